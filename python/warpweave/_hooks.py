@@ -1,0 +1,119 @@
+"""Attaches warpweave to stock Triton's backends. The hooks are inert while the passes are off.
+
+`knobs.runtime.add_stages_inspection_hook` is left to other tools: it has one slot, and from 3.7 every launch calls it.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import hashlib
+import os
+import threading
+from typing import Any
+
+from . import _launch_caches, _settings, _versions
+from ._build_id import build_id
+from ._settings import OFF, Settings
+
+# The passes that exist for each `GPUTarget.backend`.
+_BUILT = {"cuda": frozenset({"warp-pipeline", "membar"})}
+
+_lock = threading.Lock()
+_installed = False
+
+
+def install() -> None:
+    """Patches Triton and applies the environment's settings, once."""
+    global _installed
+    # Outside the lock: importing Triton calls this function.
+    from triton.backends import backends
+
+    with _lock:
+        if _installed:
+            return
+        _settings.replace(_settings.from_environment(os.environ))
+        for backend in backends.values():
+            _accept_option(backend.compiler)
+        _launch_caches.hash_configs()
+        if _versions.is_tested():
+            for backend in backends.values():
+                _weave_stages(backend.compiler)
+            _launch_caches.separate_kernels(_with_settings)
+            _launch_caches.separate_tunings()
+        _installed = True
+
+
+def _accept_option(backend_class: Any) -> None:
+    stock = backend_class.parse_options
+
+    @functools.wraps(stock)
+    def parse_options(self: Any, opts: dict[str, Any]) -> Any:
+        settings = _settings.resolve(opts.get("warpweave"), _settings.current)
+        return _with_settings(stock(self, opts), settings, self.target)
+
+    backend_class.parse_options = parse_options
+
+
+def _with_settings(options: Any, settings: Settings, target: Any) -> Any:
+    """A copy of a backend's options that also records what will run on `target`.
+
+    Triton parses options again, perhaps later and in another thread, so even "off" has to be written down.
+    """
+    if settings.passes:
+        _versions.warn_if_untested()
+    built = _BUILT.get(target.backend, frozenset()) if _versions.is_tested() else frozenset()
+    text = Settings(settings.passes & built, settings.strict).text
+    return _instance(_options_class(type(options)), {**vars(options), "warpweave": text})
+
+
+@functools.cache
+def _options_class(stock: Any) -> Any:
+    if hasattr(stock, "warpweave"):
+        return stock
+
+    class Options(stock):  # type: ignore[misc]
+        warpweave: str = OFF.text
+
+        def hash(self) -> str:
+            key: str = _without_settings(self).hash()
+            if self.warpweave == OFF.text:
+                return key
+            return hashlib.sha256(f"{key}-{self.warpweave}-{build_id()}".encode()).hexdigest()
+
+        def __reduce__(self) -> tuple[Any, ...]:
+            return _unpickle_options, (stock, vars(self))
+
+    def _without_settings(options: Options) -> Any:
+        return _instance(stock, {name: value for name, value in vars(options).items() if name != "warpweave"})
+
+    Options.__name__ = Options.__qualname__ = stock.__name__
+    if not dataclasses.is_dataclass(stock):
+        return Options
+    return dataclasses.dataclass(frozen=stock.__dataclass_params__.frozen)(Options)  # type: ignore[union-attr]
+
+
+def _unpickle_options(stock: Any, fields: dict[str, Any]) -> Any:
+    return _instance(_options_class(stock), fields)
+
+
+def _instance(cls: Any, fields: dict[str, Any]) -> Any:
+    """Skips the constructor, which has already checked and normalised these fields."""
+    instance = object.__new__(cls)
+    vars(instance).update(fields)
+    return instance
+
+
+def _weave_stages(backend_class: Any) -> None:
+    stock = backend_class.add_stages
+
+    @functools.wraps(stock)
+    def add_stages(self: Any, stages: dict[str, Any], options: Any, *args: Any, **kwargs: Any) -> Any:
+        settings = _settings.resolve(getattr(options, "warpweave", None), OFF)
+        if settings.passes:
+            from ._bridge import nvidia
+
+            self = nvidia.weave(self, settings.passes, settings.strict)
+        return stock(self, stages, options, *args, **kwargs)
+
+    backend_class.add_stages = add_stages

@@ -1,0 +1,113 @@
+"""Which passes run, and how failures are treated: the value, its spellings, and the one in force."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+PASSES = ("warp-pipeline", "membar", "in-thread-swap")
+
+_YES = ("1", "true", "on", "yes")
+_NO = ("", "0", "false", "off", "no")
+_STRICT = ";strict="
+
+
+class Settings(NamedTuple):
+    passes: frozenset[str] = frozenset()
+    strict: bool = False
+
+    @property
+    def text(self) -> str:
+        """The spelling kept in options, metadata and cache keys. `resolve` reads it back, whatever is in force."""
+        if not self.passes:
+            return "off"
+        return ",".join(name for name in PASSES if name in self.passes) + f"{_STRICT}{self.strict:d}"
+
+
+OFF = Settings()
+
+
+def parse_passes(value: object) -> frozenset[str]:
+    """Reads a switch, a comma-separated string or a collection of pass names."""
+    if isinstance(value, bool):
+        return frozenset(PASSES if value else ())
+    if isinstance(value, str):
+        word = value.strip().lower()
+        if word in _YES or word in _NO:
+            return parse_passes(word in _YES)
+        value = [name.strip() for name in value.split(",") if name.strip()]
+    if not isinstance(value, Iterable) or isinstance(value, (bytes, Mapping)):
+        raise TypeError(f"warpweave takes True, False or a list of pass names, not {value!r}")
+    names = list(value)
+    for name in names:
+        if name not in PASSES:
+            raise ValueError(f"unknown warpweave pass {name!r}; the passes are {', '.join(PASSES)}")
+    return frozenset(names)
+
+
+def from_arguments(passes: object, strict: object) -> Settings:
+    if not isinstance(strict, bool):
+        raise TypeError(f"strict takes True or False, not {strict!r}")
+    return Settings(parse_passes(True if passes is None else passes), strict)
+
+
+def from_environment(environ: Mapping[str, str]) -> Settings:
+    value = environ.get("WARPWEAVE", "")
+    try:
+        passes = parse_passes(value)
+    except ValueError as error:
+        raise ValueError(f"WARPWEAVE={value!r} is not 0, 1 or a comma-separated list of passes: {error}") from None
+    strict = environ.get("WARPWEAVE_STRICT", "")
+    if strict.strip().lower() not in _YES + _NO:
+        raise ValueError(f"WARPWEAVE_STRICT={strict!r} is not 0 or 1")
+    return Settings(passes, strict.strip().lower() in _YES)
+
+
+def resolve(option: object, ambient: Settings) -> Settings:
+    """The settings of a kernel whose `warpweave` compile option is `option` (None: not given)."""
+    if option is None:
+        return ambient
+    if isinstance(option, str) and option.endswith((f"{_STRICT}0", f"{_STRICT}1")):
+        names, _, strict = option.rpartition(_STRICT)
+        return Settings(parse_passes(names), strict == "1")
+    if isinstance(option, Iterator):
+        # A launch reads its options more than once.
+        raise TypeError(f"warpweave takes True, False or a list of pass names, not {option!r}")
+    return Settings(parse_passes(option), ambient.strict)
+
+
+# The settings in force. Launches read this without a lock, so each reads it once.
+current = OFF
+
+# The process's own settings, then those of each open `with` block, oldest first. A block removes its own entry rather
+# than restoring a saved value, so blocks of different threads may close in any order.
+_scopes: dict[object, Settings] = {None: OFF}
+_lock = threading.RLock()
+
+
+def _publish() -> None:
+    global current
+    current = next(reversed(_scopes.values()))
+
+
+def replace(settings: Settings) -> None:
+    """Changes the settings of the innermost scope."""
+    with _lock:
+        _scopes[next(reversed(_scopes))] = settings
+        _publish()
+
+
+@contextlib.contextmanager
+def scope(settings: Settings) -> Iterator[None]:
+    token = object()
+    with _lock:
+        _scopes[token] = settings
+        _publish()
+    try:
+        yield
+    finally:
+        with _lock:
+            del _scopes[token]
+            _publish()

@@ -1,0 +1,38 @@
+"""The public switches."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Iterator
+
+from . import _hooks, _settings, _versions
+
+
+def enable(passes: Iterable[str] | None = None, strict: bool = False) -> None:
+    """Turns the passes on for every kernel that this process launches or compiles from now on.
+
+    `passes` picks among "warp-pipeline", "membar" and "in-thread-swap"; None means all. With `strict`, an internal
+    failure raises; without, it warns once and the stock kernel is used.
+    """
+    _settings.replace(_prepare(passes, strict))
+
+
+def disable() -> None:
+    """Turns the passes off: kernels compile and launch as with stock Triton."""
+    _settings.replace(_prepare((), False))
+
+
+@contextlib.contextmanager
+def enabled(passes: Iterable[str] | None = None, strict: bool = False) -> Iterator[None]:
+    """`enable` for the length of a `with` block, in all threads. Blocks nest, and the earlier settings come back."""
+    with _settings.scope(_prepare(passes, strict)):
+        yield
+
+
+def _prepare(passes: Iterable[str] | None, strict: bool) -> _settings.Settings:
+    settings = _settings.from_arguments(passes, strict)
+    # Installing applies the environment's settings, which must not come after the caller's.
+    _hooks.install()
+    if settings.passes:
+        _versions.warn_if_untested()
+    return settings
