@@ -64,7 +64,7 @@ def _with_settings(options: Any, settings: Settings, target: Any) -> Any:
         _versions.warn_if_untested()
     built = _BUILT.get(target.backend, frozenset()) if _versions.is_tested() else frozenset()
     text = Settings(settings.passes & built, settings.strict).text
-    return _instance(_options_class(type(options)), {**vars(options), "warpweave": text})
+    return _instance(_options_class(options.__class__), {**vars(options), "warpweave": text})
 
 
 @functools.cache

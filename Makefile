@@ -1,0 +1,73 @@
+# Each target does the set-up that it needs, into .venv/ and build/. See docs/building.md.
+
+PYTHON ?= python3
+# The Triton releases to test. The first is the one that .venv uses.
+ALL_TRITONS := 3.6.0 3.7.1 3.8.0 3.9.0
+TRITONS ?= $(ALL_TRITONS)
+# The PyTorch that pins the first Triton. It is installed only where there is a GPU.
+TORCH ?= torch==2.11.0
+PYTEST_ARGS ?= -n auto --maxprocesses 8
+
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+PIP := $(BIN)/python -m pip --disable-pip-version-check
+DEFAULT_TRITON := build/triton/$(firstword $(ALL_TRITONS))
+CXX_FILES = $(shell find include lib python/src third_party -name '*.cpp' -o -name '*.h')
+
+.PHONY: build demo test lint format bench wheel clean toolchain gpu-packages
+.DELETE_ON_ERROR:
+.PRECIOUS: build/triton/%/.installed
+
+build: .venv/.installed | toolchain
+	$(BIN)/python setup.py --quiet build_ext --inplace
+
+demo: build gpu-packages
+	$(BIN)/warpweave demo
+
+test: lint $(addprefix test-,$(TRITONS))
+
+test-%: build build/triton/%/.installed
+	PYTHONPATH="$(CURDIR)/build/triton/$*" $(BIN)/lit --succinct --verbose test/lit
+	PYTHONPATH="$(CURDIR)/build/triton/$*" $(BIN)/python -m pytest $(PYTEST_ARGS)
+
+lint: .venv/.tools
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
+	$(BIN)/mypy
+
+format: .venv/.tools
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+	$(BIN)/clang-format -i $(CXX_FILES)
+
+bench: build gpu-packages
+	$(BIN)/python -m bench $(BENCH_ARGS)
+
+wheel: .venv/.tools | toolchain
+	$(PIP) wheel --no-deps --no-build-isolation --wheel-dir dist .
+
+clean:
+	rm -rf .venv build dist python/*.egg-info python/warpweave/*.so
+
+toolchain:
+	@$(PYTHON) scripts/toolchain.py --install
+
+gpu-packages: .venv/.installed
+	@if nvidia-smi -L >/dev/null 2>&1 && ! $(BIN)/python -c 'import torch' 2>/dev/null; then $(PIP) install '$(TORCH)'; fi
+
+.venv/.tools: requirements-dev.txt
+	$(PYTHON) scripts/make_venv.py .venv
+	$(PIP) install --quiet --requirement $<
+	touch $@
+
+# A path file, rather than a second copy, gives .venv its Triton.
+.venv/.installed: .venv/.tools $(DEFAULT_TRITON)/.installed pyproject.toml setup.py python/warpweave.pth | toolchain
+	@echo "Building the extension; the first time, this takes some minutes."
+	$(PIP) install --quiet --no-deps --no-build-isolation --editable .
+	echo "$(CURDIR)/$(DEFAULT_TRITON)" > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/triton.pth"
+	touch $@
+
+build/triton/%/.installed: | .venv/.tools
+	$(PIP) install --quiet --no-deps --upgrade --target $(@D) triton==$*
+	touch $@

@@ -1,0 +1,1 @@
+"""What `warpweave demo` compiles, counts and times."""

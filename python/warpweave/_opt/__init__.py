@@ -1,0 +1,1 @@
+"""What `warpweave opt` does with a file of IR."""

@@ -1,0 +1,74 @@
+"""What all tests share: a temporary Triton cache, strict settings, and a driver that needs no GPU."""
+
+import os
+import shutil
+import tempfile
+from types import SimpleNamespace
+
+import pytest
+
+
+def pytest_configure(config):
+    # Set before Triton is imported. The workers of pytest-xdist inherit these, and so share one cache.
+    if hasattr(config, "workerinput"):
+        return
+    cache = tempfile.mkdtemp(prefix="warpweave-test-")
+    config.add_cleanup(lambda: shutil.rmtree(cache, ignore_errors=True))
+    os.environ.update(TRITON_CACHE_DIR=cache, WARPWEAVE="0", WARPWEAVE_STRICT="1")
+    # The default of 3.6 to 3.9; the last warns unless it is spelt out.
+    os.environ.setdefault("TRITON_DEFAULT_FP_FUSION", "1")
+
+
+@pytest.fixture(autouse=True)
+def _restore_settings():
+    """Keeps a test's `enable` or `disable` from reaching the next test."""
+    import triton  # noqa: F401  (Applies the environment's settings.)
+
+    from warpweave import _settings
+
+    with _settings.scope(_settings.current):
+        yield
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    """A disk cache of this test's own, for tests of what gets compiled."""
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+class StubDriver:
+    """An H100 that runs nothing. `launches` has the metadata of each kernel launched, in order."""
+
+    def __init__(self):
+        from triton.backends.compiler import GPUTarget
+
+        self.target = GPUTarget("cuda", 90, 32)
+        self.launches = []
+        self.utils = SimpleNamespace(
+            get_device_properties=lambda device: {"max_shared_mem": 227 * 1024},
+            # No module handle, so that Triton does not try to unload it through a real driver.
+            load_binary=lambda name, binary, shared, device: (None, None, 0, 0, 1024),
+        )
+
+    def get_current_device(self):
+        return 0
+
+    def get_current_stream(self, device):
+        return 0
+
+    def get_current_target(self):
+        return self.target
+
+    def launcher_cls(self, source, metadata):
+        return lambda *arguments: self.launches.append(metadata)
+
+
+@pytest.fixture
+def stub_driver(monkeypatch):
+    """Makes launches work without a GPU. Pass `triton.MockTensor(dtype)` for a pointer."""
+    from triton.runtime import driver
+
+    stub = StubDriver()
+    monkeypatch.setattr(driver, "_active", stub)
+    return stub
