@@ -74,6 +74,10 @@ def separate_tunings() -> None:
             _swap_tunings(self, settings.passes)
         return stock_run(self, *args, **kwargs)
 
+    def launcher(self: Any, grid: Any) -> Any:
+        # Stock returns a lambda. Doing without its frame pays for that of `run`.
+        return functools.partial(self.run, grid=grid, warmup=False)
+
     @functools.wraps(stock_check_disk_cache)
     def check_disk_cache(self: Any, tuning_key: tuple[Any, ...], configs: list[Any], bench_fn: Any) -> Any:
         if self._warpweave_passes or any(config.kwargs.get("warpweave") for config in configs):
@@ -83,6 +87,7 @@ def separate_tunings() -> None:
 
     Autotuner._warpweave_passes = OFF.passes
     Autotuner.run = run
+    Autotuner.__getitem__ = launcher
     Autotuner.check_disk_cache = check_disk_cache
 
 
