@@ -1,0 +1,59 @@
+cmake_minimum_required(VERSION 3.20)
+project(warpweave LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(WARPWEAVE_OUTPUT_DIR "${PROJECT_SOURCE_DIR}/python/warpweave" CACHE PATH
+    "Where the extension module is written")
+
+find_package(MLIR REQUIRED CONFIG)
+if(LLVM_VERSION_MAJOR LESS 21 OR LLVM_VERSION_MAJOR GREATER 22)
+  message(FATAL_ERROR "warpweave needs MLIR 21 or 22; ${MLIR_DIR} has ${LLVM_PACKAGE_VERSION}")
+endif()
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 REQUIRED CONFIG)
+find_package(Threads REQUIRED)
+find_program(WARPWEAVE_TBLGEN mlir-tblgen HINTS "${LLVM_TOOLS_BINARY_DIR}" REQUIRED)
+
+# MLIR's imported targets depend on libLLVM.so. Naming the archives keeps the
+# module self-contained, so that it loads beside the LLVM inside libtriton.
+set(archives)
+foreach(name MLIRAnalysis MLIRPass MLIRParser MLIRBytecodeReader MLIRAsmParser
+             MLIRBytecodeOpInterface MLIRIR MLIRSupport LLVMSupport LLVMDemangle)
+  find_library(WARPWEAVE_${name} lib${name}.a HINTS ${LLVM_LIBRARY_DIRS} REQUIRED)
+  list(APPEND archives ${WARPWEAVE_${name}})
+endforeach()
+
+set(generated "${PROJECT_BINARY_DIR}/include")
+set(nvidia_td "${PROJECT_SOURCE_DIR}/third_party/nvidia/include/nvidia/Passes.td")
+list(TRANSFORM MLIR_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE td_includes)
+add_custom_command(
+  OUTPUT "${generated}/nvidia/Passes.h.inc"
+  COMMAND ${CMAKE_COMMAND} -E make_directory "${generated}/nvidia"
+  COMMAND ${WARPWEAVE_TBLGEN} -gen-pass-decls -name Nvidia ${td_includes} ${nvidia_td}
+          -o "${generated}/nvidia/Passes.h.inc"
+  DEPENDS ${nvidia_td})
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS lib/*.cpp third_party/*.cpp)
+list(APPEND sources python/src/Driver.cpp)
+add_library(warpweave OBJECT ${sources} "${generated}/nvidia/Passes.h.inc")
+target_include_directories(warpweave PUBLIC include third_party/nvidia/include)
+target_include_directories(warpweave SYSTEM PUBLIC
+  "${generated}" ${MLIR_INCLUDE_DIRS} ${LLVM_INCLUDE_DIRS})
+target_compile_options(warpweave PUBLIC -Wall -Wextra -Werror -ffunction-sections -fdata-sections)
+if(NOT LLVM_ENABLE_RTTI)
+  target_compile_options(warpweave PRIVATE -fno-rtti)
+endif()
+target_precompile_headers(warpweave PRIVATE
+  <mlir/IR/Builders.h> <mlir/IR/BuiltinOps.h> <mlir/IR/IRMapping.h> <mlir/Pass/Pass.h>
+  <llvm/ADT/MapVector.h> <llvm/ADT/SetVector.h> <llvm/ADT/StringSet.h>)
+
+pybind11_add_module(_C NO_EXTRAS python/src/Module.cpp)
+target_link_libraries(_C PRIVATE warpweave -Wl,--start-group ${archives} -Wl,--end-group
+  Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(_C PRIVATE -Wl,--exclude-libs,ALL -Wl,--gc-sections
+  $<$<CONFIG:Release,MinSizeRel>:-s>)
+set_target_properties(_C PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${WARPWEAVE_OUTPUT_DIR}")

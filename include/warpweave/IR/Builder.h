@@ -1,0 +1,89 @@
+// Creates Triton's ops. What differs between releases in their spelling is
+// settled here.
+#pragma once
+
+#include "mlir/IR/Builders.h"
+#include "warpweave/IR/Ops.h"
+
+namespace warpweave {
+
+class IRBuilder : public OpBuilder {
+public:
+  /// Inserts before `anchor`, with its location.
+  explicit IRBuilder(Operation *anchor);
+  static IRBuilder after(Operation *anchor);
+
+  Location location;
+
+  Operation *make(StringRef name, TypeRange results, ValueRange operands,
+                  ArrayRef<NamedAttribute> attributes = {},
+                  unsigned regions = 0);
+  template <typename Op>
+  Op make(TypeRange results, ValueRange operands,
+          ArrayRef<NamedAttribute> attributes = {}) {
+    return Op(make(Op::name, results, operands, attributes));
+  }
+  NamedAttribute i32Attribute(StringRef name, int64_t value);
+
+  //===-- arithmetic ------------------------------------------------------===//
+
+  Value constant(int64_t value, Type type);
+  Value i32(int64_t value) { return constant(value, getI32Type()); }
+  template <typename Op> Value binary(Value left, Value right) {
+    return make<Op>(left.getType(), {left, right}).result();
+  }
+  template <typename Op> Value convert(Value value, Type type) {
+    return make<Op>(type, value).result();
+  }
+  Value compare(Compare predicate, Value left, Value right);
+  Value select(Value condition, Value then, Value otherwise);
+  Value programId(int axis);
+  Value numPrograms(int axis);
+  /// One 32-bit result of PTX that takes no operand or 32-bit ones.
+  Value scalarAsm(StringRef text, ValueRange operands, bool pure);
+
+  //===-- control flow ----------------------------------------------------===//
+
+  /// The blocks of these ops are left empty, without a terminator.
+  ForOp forLoop(Value lower, Value upper, Value step, ValueRange inits);
+  IfOp ifElse(Value condition, TypeRange results);
+  void yield(Block &block, ValueRange values);
+
+  /// One partition, whose block takes over the ops of `partition`.
+  WarpSpecializeOp warpSpecialize(TypeRange results, ValueRange captures,
+                                  Block &partition, int warps, int registers);
+
+  //===-- shared memory ---------------------------------------------------===//
+
+  Value allocate(const MemDesc &desc);
+  Value index(Value buffer, Value position);
+  Operation *barrier();
+  void proxyFence();
+  void asyncCopy(Value pointers, Value buffer, Value mask, int64_t contiguity);
+  void tmaLoad(Value descriptor, ValueRange indices, Value barrier,
+               Value buffer);
+  DotWaitOp dotWait(ValueRange values, int64_t pendings);
+
+  void initBarrier(Value barrier, int64_t count);
+  void waitBarrier(Value barrier, Value parity);
+  Operation *arrive(Value barrier, int64_t count, Value predicate = {});
+  Operation *expect(Value barrier, int64_t bytes);
+  /// Each thread arrives once its earlier `cp.async` copies have landed.
+  Operation *arriveAfterCopies(Value barrier);
+
+  //===-- below Triton's analyses -----------------------------------------===//
+
+  /// The shared-memory address of a buffer.
+  Value addressOf(Value buffer);
+  /// PTX with side effects and no result, run by every thread.
+  void ptx(StringRef text, StringRef constraints, ValueRange operands);
+  /// The same buffer, with no alias that Triton's Membar can trace.
+  Value hide(Value buffer);
+
+private:
+  NamedAttribute segments(ArrayRef<int32_t> sizes);
+
+  int minor;
+};
+
+} // namespace warpweave

@@ -1,0 +1,44 @@
+// What Triton's ops do, since unregistered ops carry no effects or traits.
+#pragma once
+
+#include "warpweave/IR/Ops.h"
+
+namespace warpweave {
+
+enum class Effect {
+  /// Computes its results from its operands, or only directs control flow.
+  None,
+  /// Touches shared memory or writes a descriptor; nothing the user can alias.
+  Private,
+  GlobalRead,
+  /// A plain store.
+  GlobalWrite,
+  /// Atomics, volatile loads, barriers, prints and whatever we do not know.
+  Ordered,
+};
+
+/// The op's own effect, without those of the ops in its regions.
+Effect effectOf(Operation *op);
+
+/// The strongest effect of the op and of the ops in its regions.
+Effect strongestEffect(Operation *op);
+
+/// Whether a load from global memory may not move across the op.
+inline bool blocksLoads(Operation *op) {
+  return strongestEffect(op) >= Effect::GlobalWrite;
+}
+
+bool isAtomic(Operation *op);
+
+/// Whether each result element depends on the same element of each operand and
+/// on nothing else, so that the op works in any layout and on any warp.
+bool isElementwise(Operation *op);
+
+/// Whether the op yields another view of the buffer that is its first operand.
+bool isMemDescView(Operation *op);
+
+/// The values that flow unchanged into `value`: into a block argument, or into
+/// a result of control flow, a select or a dot wait. Empty for other values.
+SmallVector<Value> incomingValues(Value value);
+
+} // namespace warpweave

@@ -1,0 +1,37 @@
+// How a pass tells the user what it did, or why it did nothing.
+#pragma once
+
+#include "mlir/IR/Diagnostics.h"
+
+namespace warpweave {
+
+struct Decision {
+  std::string passName;
+  bool applied = false;
+  std::string reason;
+  std::string file;
+  int line = 0;
+};
+
+/// Emits a decision as a remark. `passName` is the name that users know.
+void report(llvm::StringRef passName, bool applied, mlir::Location location,
+            const llvm::Twine &reason);
+
+/// The decision in a diagnostic that `report` emitted.
+std::optional<Decision> asDecision(mlir::Diagnostic &diagnostic);
+
+/// The innermost source position in a location, or null.
+mlir::FileLineColLoc sourcePosition(mlir::Location location);
+
+/// Reports why a pass leaves the IR alone: `return decline(op, "why")`.
+class Decline {
+public:
+  explicit Decline(llvm::StringRef passName) : passName(passName) {}
+  mlir::LogicalResult operator()(mlir::Operation *op,
+                                 const llvm::Twine &reason) const;
+
+private:
+  llvm::StringRef passName;
+};
+
+} // namespace warpweave

@@ -1,0 +1,224 @@
+#include "warpweave/IR/Builder.h"
+
+#include "mlir/AsmParser/AsmParser.h"
+
+namespace warpweave {
+
+IRBuilder::IRBuilder(Operation *anchor)
+    : OpBuilder(anchor), location(anchor->getLoc()),
+      minor(tritonMinor(anchor)) {}
+
+IRBuilder IRBuilder::after(Operation *anchor) {
+  IRBuilder builder(anchor);
+  builder.setInsertionPointAfter(anchor);
+  return builder;
+}
+
+Operation *IRBuilder::make(StringRef name, TypeRange results,
+                           ValueRange operands,
+                           ArrayRef<NamedAttribute> attributes,
+                           unsigned regions) {
+  OperationState state(location, name, operands, results, attributes);
+  for (unsigned i = 0; i < regions; ++i)
+    state.addRegion()->emplaceBlock();
+  return create(state);
+}
+
+NamedAttribute IRBuilder::i32Attribute(StringRef name, int64_t value) {
+  return getNamedAttr(name, getI32IntegerAttr(value));
+}
+
+NamedAttribute IRBuilder::segments(ArrayRef<int32_t> sizes) {
+  return getNamedAttr("operandSegmentSizes", getDenseI32ArrayAttr(sizes));
+}
+
+Value IRBuilder::constant(int64_t value, Type type) {
+  return make<ConstantOp>(type, {},
+                          getNamedAttr("value", getIntegerAttr(type, value)))
+      .result();
+}
+
+Value IRBuilder::compare(Compare predicate, Value left, Value right) {
+  return make<CmpIOp>(
+             getI1Type(), {left, right},
+             getNamedAttr("predicate", getI64IntegerAttr(int(predicate))))
+      .result();
+}
+
+Value IRBuilder::select(Value condition, Value then, Value otherwise) {
+  return make<SelectOp>(then.getType(), {condition, then, otherwise}).result();
+}
+
+Value IRBuilder::programId(int axis) {
+  return make<ProgramIdOp>(getI32Type(), {}, i32Attribute("axis", axis))
+      .result();
+}
+
+Value IRBuilder::numPrograms(int axis) {
+  return make<NumProgramsOp>(getI32Type(), {}, i32Attribute("axis", axis))
+      .result();
+}
+
+Value IRBuilder::scalarAsm(StringRef text, ValueRange operands, bool pure) {
+  std::string constraints = "=r";
+  for (size_t i = 0; i < operands.size(); ++i)
+    constraints += ",r";
+  return make<InlineAsmOp>(
+             getI32Type(), operands,
+             {getNamedAttr("asm_string", getStringAttr(text)),
+              getNamedAttr("constraints", getStringAttr(constraints)),
+              getNamedAttr("pure", getBoolAttr(pure)),
+              i32Attribute("packed_element", 1)})
+      .result();
+}
+
+ForOp IRBuilder::forLoop(Value lower, Value upper, Value step,
+                         ValueRange inits) {
+  SmallVector<Value> operands{lower, upper, step};
+  llvm::append_range(operands, inits);
+  ForOp loop(make(ForOp::name, inits.getTypes(), operands, {}, 1));
+  loop.body().addArgument(lower.getType(), location);
+  for (Value init : inits)
+    loop.body().addArgument(init.getType(), location);
+  return loop;
+}
+
+IfOp IRBuilder::ifElse(Value condition, TypeRange results) {
+  return IfOp(make(IfOp::name, results, condition, {}, 2));
+}
+
+void IRBuilder::yield(Block &block, ValueRange values) {
+  InsertionGuard guard(*this);
+  setInsertionPointToEnd(&block);
+  make<YieldOp>({}, values);
+}
+
+WarpSpecializeOp IRBuilder::warpSpecialize(TypeRange results,
+                                           ValueRange captures,
+                                           Block &partition, int warps,
+                                           int registers) {
+  InsertionGuard guard(*this);
+  bool onPartitions = minor >= 7;
+  Operation *op = make(
+      WarpSpecializeOp::name, results, onPartitions ? ValueRange() : captures,
+      {getNamedAttr("partitionNumWarps", getDenseI32ArrayAttr(warps)),
+       getNamedAttr("requestedRegisters", getDenseI32ArrayAttr(registers))},
+      2);
+  setInsertionPointToEnd(&op->getRegion(1).front());
+  Region &region = make(PartitionsOp::name, {},
+                        onPartitions ? captures : ValueRange(), {}, 1)
+                       ->getRegion(0);
+  Block &body = region.front();
+  body.getOperations().splice(body.end(), partition.getOperations());
+  for (Value capture : captures)
+    capture.replaceUsesWithIf(
+        body.addArgument(capture.getType(), location), [&](OpOperand &use) {
+          return region.isAncestor(use.getOwner()->getParentRegion());
+        });
+  setInsertionPointToEnd(&body);
+  make<WarpReturnOp>({}, {});
+  return WarpSpecializeOp(op);
+}
+
+Value IRBuilder::allocate(const MemDesc &desc) {
+  return make<LocalAllocOp>(desc.type(), {}).result();
+}
+
+Value IRBuilder::index(Value buffer, Value position) {
+  MemDesc slot = MemDesc::from(buffer.getType());
+  slot.shape.erase(slot.shape.begin());
+  return make<MemDescIndexOp>(slot.type(), {buffer, position}).result();
+}
+
+Operation *IRBuilder::barrier() {
+  if (minor < 7)
+    return make("ttg.local_barrier", {}, {});
+  return make("ttg.barrier", {}, {}, i32Attribute("addrSpace", /*local=*/1));
+}
+
+void IRBuilder::proxyFence() {
+  make<ProxyFenceOp>({}, {}, getNamedAttr("bCluster", getBoolAttr(false)));
+}
+
+void IRBuilder::asyncCopy(Value pointers, Value buffer, Value mask,
+                          int64_t contiguity) {
+  SmallVector<Value> operands{pointers, buffer};
+  if (mask)
+    operands.push_back(mask);
+  make<AsyncCopyOp>(asyncTokenType(context), operands,
+                    {segments({1, 1, mask ? 1 : 0, 0}),
+                     i32Attribute("contiguity", contiguity)});
+}
+
+void IRBuilder::tmaLoad(Value descriptor, ValueRange indices, Value barrier,
+                        Value buffer) {
+  SmallVector<Value> operands{descriptor};
+  llvm::append_range(operands, indices);
+  operands.append({barrier, buffer, constant(1, getI1Type())});
+  SmallVector<NamedAttribute> attributes;
+  if (minor >= 7)
+    attributes.push_back(segments({1, int32_t(indices.size()), 0, 1, 1, 1}));
+  make<TmaLoadOp>({}, operands, attributes);
+}
+
+DotWaitOp IRBuilder::dotWait(ValueRange values, int64_t pendings) {
+  return make<DotWaitOp>(values.getTypes(), values,
+                         i32Attribute("pendings", pendings));
+}
+
+void IRBuilder::initBarrier(Value barrier, int64_t count) {
+  make<InitBarrierOp>({}, barrier, i32Attribute("count", count));
+}
+
+void IRBuilder::waitBarrier(Value barrier, Value parity) {
+  make<WaitBarrierOp>({}, {barrier, parity}, segments({1, 1, 0, 0}));
+}
+
+Operation *IRBuilder::arrive(Value barrier, int64_t count, Value predicate) {
+  SmallVector<Value> operands{barrier};
+  if (predicate)
+    operands.push_back(predicate);
+  return make<ArriveOp>({}, operands, i32Attribute("count", count));
+}
+
+Operation *IRBuilder::expect(Value barrier, int64_t bytes) {
+  return make<ExpectOp>({}, {barrier, constant(1, getI1Type())},
+                        i32Attribute("size", bytes));
+}
+
+Operation *IRBuilder::arriveAfterCopies(Value barrier) {
+  return make<CopyArriveOp>({}, barrier,
+                            getNamedAttr("noIncrement", getUnitAttr()));
+}
+
+Value IRBuilder::addressOf(Value buffer) {
+  // A lowered buffer is its base address, then one offset per dimension.
+  std::string lowered = "!llvm.struct<(ptr<3>";
+  for (size_t i = 0; i < MemDesc::from(buffer.getType()).shape.size(); ++i)
+    lowered += ", i32";
+  Value fields = make(UnrealizedConversionCastOp::getOperationName(),
+                      parseType(lowered + ")>", context), buffer)
+                     ->getResult(0);
+  return make("llvm.extractvalue", parseType("!llvm.ptr<3>", context), fields,
+              getNamedAttr("position", getDenseI64ArrayAttr(0)))
+      ->getResult(0);
+}
+
+void IRBuilder::ptx(StringRef text, StringRef constraints,
+                    ValueRange operands) {
+  make("llvm.inline_asm", {}, operands,
+       {getNamedAttr("asm_string", getStringAttr(text)),
+        getNamedAttr("constraints", getStringAttr(constraints)),
+        getNamedAttr("has_side_effects", getUnitAttr())});
+}
+
+Value IRBuilder::hide(Value buffer) {
+  // Triton's alias analysis insists on knowing an op whose first result is a
+  // buffer, and gives up on the others. The cast folds away after lowering.
+  SmallVector<Value> values{i32(0), buffer};
+  return make(UnrealizedConversionCastOp::getOperationName(),
+              ValueRange(values).getTypes(), values)
+      ->getResult(1);
+}
+
+} // namespace warpweave

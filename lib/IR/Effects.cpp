@@ -1,0 +1,174 @@
+#include "warpweave/IR/Effects.h"
+
+#include "llvm/ADT/StringSet.h"
+
+namespace warpweave {
+namespace {
+
+bool isOneOf(Operation *op, const llvm::StringSet<> &names) {
+  return names.contains(op->getName().getStringRef());
+}
+
+bool isDeclaredPure(Operation *op) {
+  auto pure = op->getAttrOfType<BoolAttr>("pure");
+  return pure && pure.getValue();
+}
+
+SmallVector<Value> incomingToArgument(BlockArgument argument) {
+  Block *block = argument.getOwner();
+  Operation *parent = block->getParentOp();
+  unsigned index = argument.getArgNumber();
+  SmallVector<Value> values;
+  for (auto edge = block->pred_begin(); edge != block->pred_end(); ++edge) {
+    Operation *branch = &(*edge)->back();
+    if (auto conditional = dyn_cast<CondBranchOp>(branch))
+      values.push_back(conditional.arguments(edge.getSuccessorIndex())[index]);
+    else if (isa<BranchOp>(branch))
+      values.push_back(branch->getOperand(index));
+    else
+      return {};
+  }
+  if (auto loop = dyn_cast<ForOp>(parent); loop && index > 0)
+    return {loop.inits()[index - 1], loop.yield()->getOperand(index - 1)};
+  if (isa<WhileOp>(parent)) {
+    if (block->getParent()->getRegionNumber() == 1)
+      return {parent->getRegion(0).front().back().getOperand(index + 1)};
+    return {parent->getOperand(index),
+            parent->getRegion(1).front().back().getOperand(index)};
+  }
+  if (isa<PartitionsOp>(parent) && block->isEntryBlock())
+    return {cast<WarpSpecializeOp>(parent->getParentOp()).captures()[index]};
+  return values;
+}
+
+} // namespace
+
+bool isElementwise(Operation *op) {
+  static const llvm::StringSet<> names = {
+      "tt.addptr",       "tt.approx_divf", "tt.bitcast", "tt.clampf",
+      "tt.fp_to_fp",     "tt.int_to_ptr",  "tt.mulhiui", "tt.precise_divf",
+      "tt.precise_sqrt", "tt.ptr_to_int"};
+  StringRef dialect = op->getName().getDialectNamespace();
+  if (dialect == "arith" || dialect == "math")
+    return !isa<ConstantOp>(op);
+  return isOneOf(op, names) ||
+         (op->getName().getStringRef() == "tt.extern_elementwise" &&
+          isDeclaredPure(op));
+}
+
+bool isAtomic(Operation *op) {
+  return op->getName().getStringRef().starts_with("tt.atomic_");
+}
+
+bool isMemDescView(Operation *op) {
+  static const llvm::StringSet<> names = {
+      "ttg.memdesc_index", "ttg.memdesc_reinterpret", "ttg.memdesc_reshape",
+      "ttg.memdesc_subslice", "ttg.memdesc_trans"};
+  return isOneOf(op, names);
+}
+
+Effect effectOf(Operation *op) {
+  static const llvm::StringSet<> none = {"arith.constant",
+                                         "cf.br",
+                                         "cf.cond_br",
+                                         "llvm.intr.assume",
+                                         "scf.condition",
+                                         "scf.for",
+                                         "scf.if",
+                                         "scf.while",
+                                         "scf.yield",
+                                         "tt.broadcast",
+                                         "tt.cat",
+                                         "tt.dot",
+                                         "tt.dot_scaled",
+                                         "tt.expand_dims",
+                                         "tt.gather",
+                                         "tt.get_num_programs",
+                                         "tt.get_program_id",
+                                         "tt.histogram",
+                                         "tt.join",
+                                         "tt.make_range",
+                                         "tt.map_elementwise",
+                                         "tt.map_elementwise.return",
+                                         "tt.reduce",
+                                         "tt.reduce.return",
+                                         "tt.reshape",
+                                         "tt.return",
+                                         "tt.scan",
+                                         "tt.scan.return",
+                                         "tt.splat",
+                                         "tt.split",
+                                         "tt.trans",
+                                         "tt.unsplat",
+                                         "ttg.convert_layout",
+                                         "ttg.fp4_to_fp",
+                                         "ttg.warp_id",
+                                         "ttg.warp_return",
+                                         "ttg.warp_yield",
+                                         "ttng.reinterpret_tensor_descriptor",
+                                         "ub.poison"};
+  static const llvm::StringSet<> privates = {
+      "tt.make_tensor_descriptor",
+      "ttg.async_commit_group",
+      "ttg.async_wait",
+      "ttg.global_scratch_alloc",
+      "ttg.local_alloc",
+      "ttg.local_dealloc",
+      "ttg.local_load",
+      "ttg.local_store",
+      "ttng.arrive_barrier",
+      "ttng.async_copy_mbarrier_arrive",
+      "ttng.async_tma_store_wait",
+      "ttng.barrier_expect",
+      "ttng.fence_async_shared",
+      "ttng.init_barrier",
+      "ttng.inval_barrier",
+      "ttng.tensormap_create",
+      "ttng.tensormap_fenceproxy_acquire",
+      "ttng.wait_barrier",
+      "ttng.warp_group_dot",
+      "ttng.warp_group_dot_wait"};
+  if (isElementwise(op) || isMemDescView(op) || isOneOf(op, none) ||
+      (isa<InlineAsmOp>(op) && isDeclaredPure(op)))
+    return Effect::None;
+  if (isOneOf(op, privates) || op->getName().getDialectNamespace() == "ww")
+    return Effect::Private;
+  if (auto load = dyn_cast<LoadOp>(op))
+    return load.isVolatile() ? Effect::Ordered : Effect::GlobalRead;
+  if (isa<DescriptorLoadOp, AsyncCopyOp, TmaLoadOp>(op))
+    return Effect::GlobalRead;
+  if (isa<StoreOp, DescriptorStoreOp, TmaStoreOp>(op))
+    return Effect::GlobalWrite;
+  return Effect::Ordered;
+}
+
+Effect strongestEffect(Operation *root) {
+  Effect strongest = Effect::None;
+  root->walk(
+      [&](Operation *op) { strongest = std::max(strongest, effectOf(op)); });
+  return strongest;
+}
+
+SmallVector<Value> incomingValues(Value value) {
+  if (auto argument = dyn_cast<BlockArgument>(value))
+    return incomingToArgument(argument);
+  Operation *op = value.getDefiningOp();
+  unsigned index = cast<OpResult>(value).getResultNumber();
+  if (auto loop = dyn_cast<ForOp>(op))
+    return incomingToArgument(loop.carried()[index]);
+  if (isa<WhileOp>(op))
+    return incomingToArgument(op->getRegion(1).getArgument(index));
+  if (isa<SelectOp>(op))
+    return {op->getOperand(1), op->getOperand(2)};
+  if (isa<DotWaitOp>(op))
+    return {op->getOperand(index)};
+  SmallVector<Value> values;
+  if (isa<IfOp, WarpSpecializeOp>(op))
+    for (Region &region : op->getRegions())
+      for (Block &block : region)
+        if (isa<YieldOp, WarpYieldOp>(&block.back()))
+          values.push_back(block.back().getOperand(index));
+  return values;
+}
+
+} // namespace warpweave

@@ -1,0 +1,184 @@
+#include "warpweave/IR/Ops.h"
+
+#include "mlir/IR/Builders.h"
+
+#include <numeric>
+
+namespace warpweave {
+namespace {
+
+constexpr StringLiteral kTritonMinor = "ww.triton_minor";
+constexpr StringLiteral kPerWarp = "ww.per_warp";
+constexpr StringLiteral kMaxRegisters = "ttg.maxnreg";
+
+int64_t integerAttribute(Operation *op, StringRef name) {
+  auto value = op->getAttrOfType<IntegerAttr>(name);
+  if (!value)
+    return 0;
+  return value.getType().isInteger(1) ? value.getValue().getZExtValue()
+                                      : value.getValue().getSExtValue();
+}
+
+ModuleOp moduleOf(Operation *op) {
+  auto module = dyn_cast<ModuleOp>(op);
+  return module ? module : op->getParentOfType<ModuleOp>();
+}
+
+/// The scalar attribute behind a constant or a splat of one; null otherwise.
+Attribute scalarConstant(Value value) {
+  while (isa_and_nonnull<SplatOp, BroadcastOp, ConvertLayoutOp>(
+      value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  auto constant = value.getDefiningOp<ConstantOp>();
+  if (!constant)
+    return {};
+  if (auto splat = dyn_cast<SplatElementsAttr>(constant.value()))
+    return splat.getSplatValue<Attribute>();
+  return constant.value();
+}
+
+} // namespace
+
+int64_t View::integer(StringRef name) {
+  return integerAttribute(getOperation(), name);
+}
+
+OperandRange View::segment(unsigned index) {
+  ArrayRef<int32_t> sizes =
+      getOperation()->getAttrOfType<DenseI32ArrayAttr>("operandSegmentSizes");
+  return getOperation()->getOperands().slice(
+      std::accumulate(sizes.begin(), sizes.begin() + index, 0), sizes[index]);
+}
+
+void ConstantOp::retype(RankedTensorType type) {
+  (*this)->setAttr("value", cast<DenseElementsAttr>(value()).resizeSplat(type));
+  result().setType(type);
+}
+
+DictionaryAttr FuncOp::argumentAttributes(unsigned index) {
+  auto all = (*this)->getAttrOfType<ArrayAttr>("arg_attrs");
+  return all ? cast<DictionaryAttr>(all[index])
+             : DictionaryAttr::get(getContext());
+}
+
+bool BarrierOp::classof(Operation *op) {
+  StringRef name = op->getName().getStringRef();
+  return name == "gpu.barrier" || name == "ttg.local_barrier" ||
+         name == "ttg.barrier";
+}
+
+bool BarrierOp::ordersSharedMemory() {
+  constexpr int64_t kLocal = 1;
+  return !(*this)->hasAttr("addrSpace") || integer("addrSpace") & kLocal;
+}
+
+void WarpGroupDotOp::setAsync() {
+  (*this)->setAttr("isAsync", BoolAttr::get(getContext(), true));
+}
+
+bool WarpGroupDotOp::hasPartialAccumulator() {
+  Type element = MemDesc::from(b().getType()).element;
+  return isa<FloatType>(element) && elementBits(element) == 8 &&
+         type().getElementType().isF32() &&
+         integer("maxNumImpreciseAcc") <= depth();
+}
+
+void DotWaitOp::setWarpGroupLocal(bool local) {
+  constexpr StringLiteral kName = "warpGroupLocal";
+  // 3.9 prints the mark as a property; earlier releases do not know it.
+  if (auto properties = dyn_cast_or_null<DictionaryAttr>(
+          (*this)->getPropertiesAsAttribute())) {
+    NamedAttrList rest(properties);
+    rest.erase(kName);
+    (void)(*this)->setPropertiesFromAttribute(rest.getDictionary(getContext()),
+                                              nullptr);
+  }
+  if (local)
+    (*this)->setDiscardableAttr(kName, UnitAttr::get(getContext()));
+  else
+    (*this)->removeDiscardableAttr(kName);
+}
+
+int tritonMinor(Operation *op) {
+  return integerAttribute(moduleOf(op), kTritonMinor);
+}
+
+void setTritonMinor(ModuleOp module, std::optional<int> minor) {
+  if (minor)
+    module->setAttr(kTritonMinor, Builder(module).getI32IntegerAttr(*minor));
+  else
+    module->removeAttr(kTritonMinor);
+}
+
+StringRef targetOf(ModuleOp module) {
+  auto target = module->getAttrOfType<StringAttr>("ttg.target");
+  return target ? target.getValue() : "";
+}
+
+int64_t numCtasOf(ModuleOp module) {
+  return std::max<int64_t>(1, integerAttribute(module, "ttg.num-ctas"));
+}
+
+int64_t maxRegistersOf(ModuleOp module) {
+  return integerAttribute(module, kMaxRegisters);
+}
+
+void setMaxRegisters(ModuleOp module, int64_t registers) {
+  module->setAttr(kMaxRegisters, Builder(module).getI32IntegerAttr(registers));
+}
+
+int64_t numWarpsAt(Operation *op) {
+  for (; op; op = op->getParentOp()) {
+    if (isa_and_nonnull<PartitionsOp>(op->getParentOp()))
+      return op->getParentOfType<WarpSpecializeOp>()
+          .partitionWarps()[op->getParentRegion()->getRegionNumber()];
+    if (int64_t warps = integerAttribute(op, "ttg.num-warps"))
+      return warps;
+  }
+  return kWarpsPerGroup;
+}
+
+int64_t firstWarpAt(Operation *op) {
+  for (; op->getParentOp(); op = op->getParentOp()) {
+    if (!isa<PartitionsOp>(op->getParentOp()))
+      continue;
+    auto starts = op->getParentOfType<WarpSpecializeOp>()
+                      ->getAttrOfType<DenseI32ArrayAttr>("warpGroupStartIds");
+    return starts ? starts[op->getParentRegion()->getRegionNumber()] : 0;
+  }
+  return 0;
+}
+
+SmallVector<FuncOp> functionsOf(ModuleOp module) {
+  SmallVector<FuncOp> functions;
+  for (Operation &op : *module.getBody())
+    if (auto function = dyn_cast<FuncOp>(&op))
+      functions.push_back(function);
+  return functions;
+}
+
+std::optional<int64_t> allocationOffset(Operation *op) {
+  if (auto offset = op->getAttrOfType<IntegerAttr>("allocation.offset"))
+    return offset.getInt();
+  return std::nullopt;
+}
+
+void setPerWarp(Operation *op) {
+  op->setAttr(kPerWarp, UnitAttr::get(op->getContext()));
+}
+
+bool isPerWarp(Operation *op) { return op->hasAttr(kPerWarp); }
+
+std::optional<int64_t> constantInteger(Value value) {
+  if (auto integer = dyn_cast_or_null<IntegerAttr>(scalarConstant(value)))
+    return integer.getValue().trySExtValue();
+  return std::nullopt;
+}
+
+bool isZeroBits(Value value) {
+  if (auto real = dyn_cast_or_null<FloatAttr>(scalarConstant(value)))
+    return real.getValue().isPosZero();
+  return constantInteger(value) == 0;
+}
+
+} // namespace warpweave

@@ -1,0 +1,216 @@
+#include "warpweave/IR/Types.h"
+
+#include "mlir/AsmParser/AsmParser.h"
+#include "mlir/IR/Diagnostics.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "warpweave/IR/Text.h"
+#include "llvm/ADT/StringSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace warpweave {
+namespace {
+
+/// The text between the brackets of `!dialect.name<...>`, if `type` is that.
+std::optional<StringRef> bodyOf(Type type, StringRef dialect, StringRef name) {
+  auto opaque = dyn_cast<OpaqueType>(type);
+  if (!opaque || opaque.getDialectNamespace() != dialect)
+    return std::nullopt;
+  StringRef data = opaque.getTypeData();
+  if (data.consume_front(name) && data.consume_front("<") &&
+      data.consume_back(">"))
+    return data;
+  return std::nullopt;
+}
+
+Attribute gpuAttribute(MLIRContext *context, const std::string &data) {
+  return OpaqueAttr::get(StringAttr::get(context, "ttg"), data,
+                         NoneType::get(context));
+}
+
+Type gpuType(MLIRContext *context, StringRef data) {
+  return OpaqueType::get(StringAttr::get(context, "ttg"), data);
+}
+
+template <typename T> std::string toString(T value) {
+  std::string text;
+  llvm::raw_string_ostream(text) << value;
+  return text;
+}
+
+std::string list(ArrayRef<int64_t> values) {
+  return llvm::formatv("[{0}]", llvm::make_range(values.begin(), values.end()));
+}
+
+RankedTensorType parseTensor(StringRef body, MLIRContext *context) {
+  return cast<RankedTensorType>(
+      parseType(("tensor<" + body + ">").str(), context));
+}
+
+} // namespace
+
+Layout::Layout(Attribute attribute) {
+  auto opaque = dyn_cast_or_null<OpaqueAttr>(attribute);
+  if (!opaque || opaque.getDialectNamespace() != "ttg")
+    return;
+  auto [name, body] = opaque.getAttrData().split('<');
+  which = llvm::StringSwitch<Kind>(name)
+              .Case("blocked", Blocked)
+              .Case("slice", Slice)
+              .Case("nvidia_mma", NvidiaMma)
+              .Case("dot_op", DotOperand)
+              .Case("linear", Linear)
+              .Case("nvmma_shared", NvmmaShared)
+              .Case("swizzled_shared", SwizzledShared)
+              .Default(Other);
+  if (which != Other)
+    parameters = dyn_cast_or_null<DictionaryAttr>(
+        parseAttribute(body.drop_back(), attribute.getContext()));
+  if (!parameters)
+    which = Other;
+}
+
+Attribute Layout::blocked(MLIRContext *context, ArrayRef<int64_t> sizePerThread,
+                          ArrayRef<int64_t> threadsPerWarp,
+                          ArrayRef<int64_t> warpsPerCTA,
+                          ArrayRef<int64_t> order) {
+  return gpuAttribute(context,
+                      "blocked<{sizePerThread = " + list(sizePerThread) +
+                          ", threadsPerWarp = " + list(threadsPerWarp) +
+                          ", warpsPerCTA = " + list(warpsPerCTA) +
+                          ", order = " + list(order) + "}>");
+}
+
+Attribute Layout::slice(int64_t dim, Attribute parent) {
+  return gpuAttribute(parent.getContext(),
+                      "slice<{dim = " + toString(dim) +
+                          ", parent = " + toString(parent) + "}>");
+}
+
+Attribute Layout::leftOperand(Attribute mma, int64_t kWidth) {
+  return gpuAttribute(mma.getContext(),
+                      "dot_op<{opIdx = 0, parent = " + toString(mma) +
+                          ", kWidth = " + toString(kWidth) + "}>");
+}
+
+Attribute Layout::nvmmaShared(MLIRContext *context, int64_t swizzleBytes,
+                              bool transposed, int64_t elementBits) {
+  return gpuAttribute(
+      context, "nvmma_shared<{swizzlingByteWidth = " + toString(swizzleBytes) +
+                   ", transposed = " + (transposed ? "true" : "false") +
+                   ", elementBitWidth = " + toString(elementBits) + "}>");
+}
+
+Attribute Layout::unswizzled(MLIRContext *context, ArrayRef<int64_t> order) {
+  return gpuAttribute(
+      context, "swizzled_shared<{vec = 1, perPhase = 1, maxPhase = 1, order = " +
+                   list(order) + "}>");
+}
+
+Attribute Layout::get(StringRef name) const {
+  return parameters ? parameters.get(name) : Attribute();
+}
+
+int64_t Layout::integer(StringRef name) const {
+  auto value = dyn_cast_or_null<IntegerAttr>(get(name));
+  return value ? value.getValue().getZExtValue() : 0;
+}
+
+Shape Layout::integers(StringRef name) const {
+  return toShape(dyn_cast_or_null<ArrayAttr>(get(name)));
+}
+
+bool MemDesc::classof(Type type) {
+  return bodyOf(type, "ttg", "memdesc").has_value();
+}
+
+MemDesc MemDesc::from(Type type) {
+  MLIRContext *context = type.getContext();
+  SmallVector<StringRef> parts =
+      splitParameters(*bodyOf(type, "ttg", "memdesc"));
+  RankedTensorType tensor = parseTensor(parts[0], context);
+  MemDesc desc{Shape(tensor.getShape()),
+               tensor.getElementType(),
+               parseAttribute(parts[1], context),
+               parseAttribute(parts[2], context),
+               /*isMutable=*/false,
+               /*allocShape=*/""};
+  for (StringRef part : ArrayRef(parts).drop_front(3)) {
+    if (part == "mutable")
+      desc.isMutable = true;
+    else
+      desc.allocShape = part.str();
+  }
+  return desc;
+}
+
+MemDesc MemDesc::shared(ArrayRef<int64_t> shape, Type element,
+                        Attribute layout) {
+  return {Shape(shape),
+          element,
+          layout,
+          gpuAttribute(element.getContext(), "shared_memory"),
+          /*isMutable=*/true,
+          /*allocShape=*/""};
+}
+
+Type MemDesc::type() const {
+  std::string text = "memdesc<";
+  llvm::raw_string_ostream stream(text);
+  for (int64_t extent : shape)
+    stream << extent << "x";
+  stream << element << ", " << layout << ", " << space
+         << (isMutable ? ", mutable" : "") << (allocShape.empty() ? "" : ", ")
+         << allocShape << ">";
+  return gpuType(element.getContext(), text);
+}
+
+int64_t MemDesc::bytes() const {
+  return ShapedType::getNumElements(shape) * byteSize(element);
+}
+
+MemDesc MemDesc::times(int64_t count) const {
+  MemDesc many = *this;
+  many.shape.insert(many.shape.begin(), count);
+  return many;
+}
+
+Type pointeeOf(Type type) {
+  std::optional<StringRef> body =
+      bodyOf(getElementTypeOrSelf(type), "tt", "ptr");
+  return body ? parseType(splitParameters(*body)[0], type.getContext())
+              : Type();
+}
+
+RankedTensorType blockOfDescriptor(Type type) {
+  std::optional<StringRef> body = bodyOf(type, "tt", "tensordesc");
+  if (!body)
+    return {};
+  // Before 3.8 the body is a whole tensor type.
+  if (body->consume_front("tensor<"))
+    body->consume_back(">");
+  return parseTensor(*body, type.getContext());
+}
+
+int64_t elementBits(Type type) {
+  Type element = getElementTypeOrSelf(type);
+  return element.isIntOrFloat() ? element.getIntOrFloatBitWidth() : 64;
+}
+
+int64_t byteSize(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return (tensor ? tensor.getNumElements() : 1) * ((elementBits(type) + 7) / 8);
+}
+
+Type asyncTokenType(MLIRContext *context) {
+  return gpuType(context, "async.token");
+}
+
+Shape toShape(ArrayAttr array) {
+  Shape values;
+  if (array)
+    for (auto value : array.getAsRange<IntegerAttr>())
+      values.push_back(value.getInt());
+  return values;
+}
+
+} // namespace warpweave

@@ -1,0 +1,77 @@
+#include "Driver.h"
+
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Pass/PassRegistry.h"
+#include "nvidia/Passes.h"
+#include "warpweave/IR/Ops.h"
+#include "warpweave/IR/Text.h"
+#include "warpweave/Report.h"
+
+namespace warpweave {
+namespace {
+
+void record(Diagnostic &diagnostic, RunResult &result) {
+  if (std::optional<Decision> decision = asDecision(diagnostic)) {
+    result.decisions.emplace_back(decision->passName, decision->applied,
+                                  decision->reason, decision->file,
+                                  decision->line);
+    return;
+  }
+  llvm::raw_string_ostream error(result.error);
+  if (FileLineColLoc at = sourcePosition(diagnostic.getLocation()))
+    error << at.getFilename().getValue() << ":" << at.getLine() << ": ";
+  error << diagnostic << "\n";
+}
+
+} // namespace
+
+std::map<std::string, std::string> passSummaries() {
+  static const std::map<std::string, std::string> summaries = [] {
+    std::map<std::string, std::string> all;
+    for (const PassAllocatorFunction &create : nvidia::allPasses()) {
+      registerPass(create);
+      std::unique_ptr<Pass> pass = create();
+      all[pass->getArgument().str()] = pass->getDescription().str();
+    }
+    return all;
+  }();
+  return summaries;
+}
+
+RunResult runPipeline(const std::string &text, const std::string &pipeline,
+                      int tritonMinor) {
+  passSummaries(); // Registers the passes, once.
+  RunResult result;
+  MLIRContext context(MLIRContext::Threading::DISABLED);
+  context.allowUnregisteredDialects();
+  context.printOpOnDiagnostic(false);
+  ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
+    record(diagnostic, result);
+    return success();
+  });
+
+  PassManager manager(&context);
+  llvm::raw_string_ostream error(result.error);
+  if (failed(parsePassPipeline(pipeline, manager, error))) {
+    error << "cannot read the pass pipeline '" << pipeline << "'";
+    return result;
+  }
+  OwningOpRef<ModuleOp> module = parseGeneric(text, &context);
+  if (!module) {
+    error << "cannot read the IR";
+    return result;
+  }
+
+  setTritonMinor(*module, tritonMinor);
+  OperationFingerPrint before(*module);
+  if (failed(manager.run(*module))) {
+    error << "the pass pipeline '" << pipeline << "' failed";
+    return result;
+  }
+  result.changed = OperationFingerPrint(*module) != before;
+  setTritonMinor(*module, std::nullopt);
+  result.text = printGeneric(*module);
+  return result;
+}
+
+} // namespace warpweave

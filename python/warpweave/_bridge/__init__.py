@@ -1,0 +1,1 @@
+"""Carries IR between stock Triton's passes and ours."""

@@ -1,0 +1,28 @@
+"""Moves a module between Triton's MLIR and ours, as text."""
+
+from __future__ import annotations
+
+import tempfile
+from typing import Any
+
+from triton._C.libtriton import ir
+
+# An attribute without a dialect prefix fails verification, which makes the printer fall back to generic form.
+# Our parser drops it again.
+_GENERIC_MARK = "print_generic"
+
+
+def to_generic(module: Any) -> str:
+    """The module in generic form. This spoils `module`: go on with one that `from_generic` returns."""
+    module.set_attr(_GENERIC_MARK, ir.builder(module.context).get_int32_attr(0))
+    return str(module)
+
+
+def from_generic(text: str, context: Any) -> Any:
+    """Parses and verifies a module, in generic form or in Triton's own."""
+    with tempfile.NamedTemporaryFile("w", suffix=".mlir", encoding="utf-8") as file:
+        file.write(text)
+        file.flush()
+        module = ir.parse_mlir_module(file.name, context)
+    module.context = context
+    return module
