@@ -75,8 +75,7 @@ def _transform(path: str, job: Job) -> str:
     if job.pipeline:
         result = _C.run(exchange.to_generic(module), job.pipeline, _versions.triton_minor())
         decisions = result.decisions if job.report else []
-        if result.changed:
-            module = exchange.from_generic(result.text, context)
+        module = exchange.from_generic(result.text, context)
     text = str(module) if job.print_locations else module.str_nodebug()
     return "\n".join([text.rstrip("\n"), *map(_comment, decisions), ""])
 
