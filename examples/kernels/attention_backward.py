@@ -97,6 +97,10 @@ class AttentionBackward(Attention):
     def flops(self) -> float:
         return 2.5 * super().flops
 
+    @property
+    def tolerance(self) -> float:
+        return 3 * super().tolerance  # the gradient of a softmax is a difference of nearly equal terms
+
     def specs(self) -> dict[str, Spec]:
         forward = super().specs()
         inputs = dict.fromkeys(("q", "k", "v", "do"), forward["q"])

@@ -111,5 +111,10 @@ class Problem(abc.ABC):
         """Operations on the tensor cores; 0 for a kernel that is bound by memory."""
         return 0.0
 
+    @property
+    def tolerance(self) -> float:
+        """The largest `tensors.error` of a right result against the reference."""
+        return FORMATS[self.dtype].tolerance
+
     def derive(self, t: Tensors) -> None:  # noqa: B027 (most problems have nothing to derive)
         """Fill the inputs that depend on other inputs."""

@@ -62,10 +62,6 @@ def error(actual: Tensors, expected: Tensors) -> float:
     return worst
 
 
-def tolerance(problem: Problem) -> float:
-    return FORMATS[problem.dtype].tolerance
-
-
 def differences(problem: Problem, first: Tensors, second: Tensors) -> Any:
     """How many written elements differ in any bit, as a tensor: counting does not wait for the GPU."""
 

@@ -1,0 +1,72 @@
+"""Draw the headline cases from the JSON that hopper.py writes."""
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+
+_SIDES = {
+    "stock": ("stock Triton", "#9aa3ad"),
+    "warpweave": ("with warpweave", "#d9560b"),
+    "library": ("cuBLAS or cuDNN", "#33475b"),
+}
+_GROUPS = {
+    "gemm-nt": "a @ b.T",
+    "gemm-nn": "a @ b",
+    "attn-ptr": "attention,\npointers",
+    "attn-desc": "attention,\ndescriptors",
+    "causal-ptr": "causal,\npointers",
+    "causal-desc": "causal,\ndescriptors",
+}
+_BAR = 0.27
+
+
+def _label(name: str) -> str:
+    group, size = name.rsplit("-", 1)
+    return f"{size}³\n{_GROUPS[group]}" if group.startswith("gemm") else f"S = {size}\n{_GROUPS[group]}"
+
+
+def draw(machine: dict[str, str], cases: list[dict[str, Any]]) -> Figure:
+    figure = Figure(figsize=(max(7.0, 1.0 + 0.95 * len(cases)), 4.2), layout="constrained")
+    axes = figure.subplots()
+    for place, (side, (label, colour)) in enumerate(_SIDES.items()):
+        shown = [(at, case) for at, case in enumerate(cases) if side in case["rates"]]
+        positions = [at + (place - 1) * _BAR for at, _ in shown]
+        bars = axes.bar(positions, [case["rates"][side] for _, case in shown], _BAR, label=label, color=colour)
+        if side == "warpweave":
+            speedups = [case["speedups"]["stock"] for _, case in shown]
+            labels = [f"{speedup:.2f}×" if speedup else "" for speedup in speedups]
+            axes.bar_label(bars, labels, padding=3, rotation=90, color=colour, fontsize=9, fontweight="bold")
+    axes.set_xticks(range(len(cases)), [_label(case["name"]) for case in cases], fontsize=9)
+    axes.set_ylabel("TFLOP/s")
+    axes.set_title(f"Unchanged bf16 kernels on {machine['gpu']}, Triton {machine['triton']}", loc="left")
+    axes.margins(x=0.01, y=0.22)
+    axes.legend(ncols=3, frameon=False, loc="upper right")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(axis="y", alpha=0.25)
+    axes.set_axisbelow(True)
+    return figure
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", type=Path, help="from hopper.py --json")
+    parser.add_argument("image", type=Path, help="the file to write: .png or .svg")
+    args = parser.parse_args()
+    try:
+        data = json.loads(args.results.read_bytes())
+        cases = [case for case in data["cases"] if case["suite"] == "headline" and case["rates"]]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        parser.error(f"cannot read results from {args.results}: {error!r}")
+    if not cases:
+        parser.error(f"{args.results} has no timed headline case")
+    try:
+        draw(data["machine"], cases).savefig(args.image, dpi=150)
+    except (OSError, ValueError) as error:
+        parser.error(f"cannot write {args.image}: {error}")
+
+
+if __name__ == "__main__":
+    main()
