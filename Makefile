@@ -14,12 +14,11 @@ PIP := $(BIN)/python -m pip --disable-pip-version-check
 DEFAULT_TRITON := build/triton/$(firstword $(ALL_TRITONS))
 CXX_FILES = $(shell find include lib python/src third_party -name '*.cpp' -o -name '*.h')
 
-.PHONY: build demo test lint format bench wheel clean toolchain gpu-packages
+.PHONY: build demo test lint format bench wheel clean extension toolchain gpu-packages
 .DELETE_ON_ERROR:
 .PRECIOUS: build/triton/%/.installed
 
-build: .venv/.installed | toolchain
-	$(BIN)/python setup.py --quiet build_ext --inplace
+build: extension .venv/.installed
 
 demo: build gpu-packages
 	$(BIN)/warpweave demo
@@ -42,13 +41,16 @@ format: .venv/.tools
 	$(BIN)/clang-format -i $(CXX_FILES)
 
 bench: build gpu-packages
-	$(BIN)/python -m bench $(BENCH_ARGS)
+	$(BIN)/python -m bench.hopper $(BENCH_ARGS)
 
-wheel: .venv/.tools | toolchain
+wheel: .venv/.tools toolchain
 	$(PIP) wheel --no-deps --no-build-isolation --wheel-dir dist .
 
 clean:
 	rm -rf .venv build dist python/*.egg-info python/warpweave/*.so
+
+extension: .venv/.tools toolchain
+	$(BIN)/python setup.py --quiet build_ext --inplace
 
 toolchain:
 	@$(PYTHON) scripts/toolchain.py --install
@@ -62,8 +64,7 @@ gpu-packages: .venv/.installed
 	touch $@
 
 # A path file, rather than a second copy, gives .venv its Triton.
-.venv/.installed: .venv/.tools $(DEFAULT_TRITON)/.installed pyproject.toml setup.py python/warpweave.pth | toolchain
-	@echo "Building the extension; the first time, this takes some minutes."
+.venv/.installed: .venv/.tools $(DEFAULT_TRITON)/.installed pyproject.toml setup.py python/warpweave.pth | extension
 	$(PIP) install --quiet --no-deps --no-build-isolation --editable .
 	echo "$(CURDIR)/$(DEFAULT_TRITON)" > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/triton.pth"
 	touch $@

@@ -18,6 +18,11 @@ toolchain = runpy.run_path(str(ROOT / "scripts" / "toolchain.py"))
 
 
 class CMakeBuild(build_ext):
+    def run(self):
+        super().run()
+        if self.editable_mode:  # setuptools leaves data files, and so warpweave.pth, out of editable wheels.
+            self.run_command("install_data")
+
     def build_extension(self, extension):
         try:
             import pybind11
@@ -35,6 +40,8 @@ class CMakeBuild(build_ext):
         arguments = [
             *(["-GNinja", f"-DCMAKE_MAKE_PROGRAM={ninja}"] if ninja else []),
             "-DCMAKE_BUILD_TYPE=Release",
+            # A warning that only the user's compiler gives must not stop an install.
+            f"-DCMAKE_CXX_FLAGS={os.environ.get('CXXFLAGS', '')} -w",
             f"-DPython_EXECUTABLE={sys.executable}",
             f"-Dpybind11_DIR={pybind11.get_cmake_dir()}",
             f"-DWARPWEAVE_OUTPUT_DIR={folder / 'out'}",
@@ -62,6 +69,6 @@ class CMakeBuild(build_ext):
 setup(
     ext_modules=[Extension("warpweave._C", sources=[])],
     cmdclass={"build_ext": CMakeBuild},
-    # A wheel's `platlib` lies beside its `data`, and goes to site-packages. This holds for editable wheels too.
+    # A wheel's `platlib` lies beside its `data`, and goes to site-packages.
     data_files=[("../platlib", ["python/warpweave.pth"])],
 )

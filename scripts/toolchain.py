@@ -44,6 +44,8 @@ class Toolchain(NamedTuple):
         arguments = [f"-DMLIR_DIR={self.mlir_dir}", f"-DCMAKE_PREFIX_PATH={self.mlir_dir.parents[2]}"]
         if self.compilers:
             arguments += [f"-DCMAKE_C_COMPILER={self.compilers[0]}", f"-DCMAKE_CXX_COMPILER={self.compilers[1]}"]
+            # By the time the extension loads, Triton has brought in the system's C++ library, which may be older.
+            arguments.append("-DCMAKE_MODULE_LINKER_FLAGS=-static-libstdc++ -static-libgcc")
         return arguments
 
 
