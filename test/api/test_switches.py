@@ -1,0 +1,133 @@
+"""`enable`, `disable`, `enabled` and the switch per kernel."""
+
+import dataclasses
+import pickle
+import re
+
+import pytest
+import triton
+from api_kernels import BOTH, GFX942, MEMBAR, PIPELINE, POINTER, SM90, compile_fill, new_fill
+from triton.compiler import make_backend
+
+import warpweave
+
+
+def in_force(**options):
+    return make_backend(SM90).parse_options(options).warpweave
+
+
+def test_enable_and_disable():
+    assert compile_fill().metadata.warpweave == "off"
+    warpweave.enable(strict=True)
+    assert compile_fill().metadata.warpweave == BOTH
+    warpweave.disable()
+    assert compile_fill().metadata.warpweave == "off"
+
+
+@pytest.mark.parametrize(
+    ("passes", "expected"),
+    [
+        (["membar"], MEMBAR),
+        (("membar", "warp-pipeline", "membar"), BOTH),
+        (iter(["warp-pipeline"]), PIPELINE),
+        ("membar", MEMBAR),
+        ("membar, warp-pipeline", BOTH),
+        (["membar", "in-thread-swap"], MEMBAR),
+        (["in-thread-swap"], "off"),
+        ([], "off"),
+    ],
+)
+def test_choice_of_passes(passes, expected):
+    warpweave.enable(passes, strict=True)
+    assert in_force() == expected
+
+
+def test_not_strict_by_default():
+    warpweave.enable(["membar"])
+    assert in_force() == "membar;strict=0"
+
+
+def test_blocks_nest_and_restore():
+    warpweave.enable(["membar"], strict=True)
+    with warpweave.enabled(strict=True):
+        with pytest.raises(KeyError), warpweave.enabled(["warp-pipeline"], strict=True):
+            assert in_force() == PIPELINE
+            raise KeyError
+        assert in_force() == BOTH
+        warpweave.disable()
+        assert in_force() == "off"
+    assert in_force() == MEMBAR
+
+
+def test_blocks_that_close_out_of_order_leave_nothing_on():
+    """As the blocks of two threads may."""
+    first, second = warpweave.enabled(["membar"], strict=True), warpweave.enabled(strict=True)
+    first.__enter__()
+    second.__enter__()
+    first.__exit__(None, None, None)
+    assert in_force() == BOTH
+    second.__exit__(None, None, None)
+    assert in_force() == "off"
+
+
+@pytest.mark.parametrize(
+    ("value", "error", "message"),
+    [
+        (["warp_pipeline"], ValueError, "unknown warpweave pass 'warp_pipeline'; the passes are warp-pipeline, membar"),
+        ("membar,x", ValueError, "unknown warpweave pass 'x'"),
+        ([["membar"]], ValueError, "unknown warpweave pass ['membar']"),
+        (3, TypeError, "True, False or a list of pass names, not 3"),
+        ({"membar": False}, TypeError, "not {'membar': False}"),
+    ],
+)
+def test_bad_passes_are_refused_and_change_nothing(value, error, message, stub_driver):
+    warpweave.enable(["membar"], strict=True)
+    for attempt in (
+        lambda: warpweave.enable(value),
+        lambda: warpweave.enabled(value).__enter__(),
+        lambda: compile_fill(warpweave=value),
+        lambda: compile_fill(GFX942, warpweave=value),
+        lambda: new_fill()[(1,)](POINTER, 32, warpweave=value),
+    ):
+        with pytest.raises(error, match=re.escape(message)):
+            attempt()
+    assert in_force() == MEMBAR
+
+
+def test_strict_must_be_a_bool():
+    with pytest.raises(TypeError, match="strict takes True or False, not 'no'"):
+        warpweave.enable(strict="no")
+
+
+@pytest.mark.parametrize("process", [[], ["warp-pipeline"]])
+@pytest.mark.parametrize(("option", "expected"), [(True, BOTH), (False, "off"), (["membar"], MEMBAR)])
+def test_a_kernels_own_switch_wins(process, option, expected, stub_driver):
+    warpweave.enable(process, strict=True)
+    assert compile_fill(warpweave=option).metadata.warpweave == expected
+    assert new_fill()[(1,)](POINTER, 32, warpweave=option).metadata.warpweave == expected
+    configs = [triton.Config({"BLOCK": 32, "warpweave": option}, num_warps=warps) for warps in (1, 4)]
+    tuned = triton.autotune(configs, key=[], do_bench=lambda call, quantiles: [1.0] * 3)(new_fill())
+    assert tuned[(1,)](POINTER).metadata.warpweave == expected
+
+
+def test_an_iterator_is_refused_at_a_launch(stub_driver):
+    with pytest.raises(TypeError, match="list of pass names"):
+        new_fill()[(1,)](POINTER, 32, warpweave=iter(["membar"]))
+
+
+def test_other_unknown_options_are_still_refused(stub_driver):
+    with pytest.raises(KeyError, match="warpwave"):
+        new_fill()[(1,)](POINTER, 32, warpwave=True)
+
+
+def test_options_keep_their_settings_when_copied():
+    options = make_backend(SM90).parse_options({"warpweave": ["membar"], "num_warps": 8})
+    warpweave.enable()
+    assert pickle.loads(pickle.dumps(options)) == options
+    assert dataclasses.replace(options, num_warps=4).warpweave == MEMBAR
+    assert in_force(**vars(options)) == MEMBAR
+
+
+def test_unknown_attribute():
+    with pytest.raises(AttributeError, match="no attribute 'enabel'"):
+        _ = warpweave.enabel
