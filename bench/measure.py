@@ -41,13 +41,15 @@ def start_gpu() -> dict[str, str]:
     torch.cuda.set_stream(torch.cuda.Stream())  # the default stream cannot be captured
     torch.set_float32_matmul_precision("high")  # tf32, like Triton
     _load_libraries()
-    return {
+    machine = {
         "gpu": torch.cuda.get_device_name(),
         "triton": triton.__version__,
         "torch": str(torch.__version__),
-        "cudnn": str(torch.backends.cudnn.version()),
         "warpweave": warpweave.__version__,
     }
+    with contextlib.suppress(RuntimeError):  # a mismatched cuDNN need not stop the other cases
+        machine["cudnn"] = str(torch.backends.cudnn.version())
+    return machine
 
 
 def _load_libraries() -> None:

@@ -42,7 +42,7 @@ def draw(machine: dict[str, str], cases: list[dict[str, Any]]) -> Figure:
     axes.set_xticks(range(len(cases)), [_label(case["name"]) for case in cases], fontsize=9)
     axes.set_ylabel("TFLOP/s")
     axes.set_title(f"Unchanged bf16 kernels on {machine['gpu']}, Triton {machine['triton']}", loc="left")
-    axes.margins(x=0.01, y=0.22)
+    axes.margins(x=0.01, y=0.32)
     axes.legend(ncols=3, frameon=False, loc="upper right")
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="y", alpha=0.25)
