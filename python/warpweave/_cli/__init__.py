@@ -14,9 +14,9 @@ from collections.abc import Sequence
 
 from .. import __version__, _settings
 from .._errors import SourceError, UserError
-from . import demo, opt, run
+from . import check, demo, opt, run
 
-_COMMANDS = (demo, run, opt)
+_COMMANDS = (demo, run, check, opt)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

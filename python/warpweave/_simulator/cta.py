@@ -1,0 +1,143 @@
+"""One program of the grid: its memory and barriers, and the scheduling of its warps."""
+
+from __future__ import annotations
+
+import itertools
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from .barriers import MBarrier, NamedBarrier
+from .errors import DeadlockError, SimulationError
+from .global_memory import Descriptor
+from .races import RaceDetector
+from .shared_memory import SharedMemory
+from .team import Team
+from .warps import COLUMNS_PER_WARP, Site, Warp, name_warps
+
+if TYPE_CHECKING:
+    from .launch import Launch
+    from .timeline import Track
+
+
+class CTA:
+    def __init__(self, launch: Launch, ids: tuple[int, int, int], timeline: Track | None) -> None:
+        self.launch, self.program, self.ids, self.timeline = launch, launch.program, ids, timeline
+        self.memory = launch.memory
+        self.shared = SharedMemory(self.program.shared_bytes)
+        self.races = RaceDetector()
+        self.barriers = [NamedBarrier(id_) for id_ in range(16)]
+        self.mbarriers: dict[int, MBarrier] = {}
+        self.tensormaps: dict[int, Descriptor] = {}
+        self.stamps = itertools.count(1)
+        self.polls: dict[Any, bytes] = {}  # what each atomic or volatile load last saw
+        self.is_polling = False
+        self._steps = 0
+        self._first_mbarrier_column = 1 + COLUMNS_PER_WARP * self.program.total_warps
+        self.columns = self._first_mbarrier_column + self.program.most_mbarriers
+        self.warps = [Warp(id_, self.columns) for id_ in range(self.program.total_warps)]
+        self._random = random.Random(f"{launch.seed} {ids}")
+        self._teams: list[Team] = []
+        team = Team(self, self.warps[: self.program.warps], barrier=0)
+        self.start(team, self._run_kernel(team, launch.arguments))
+
+    def _run_kernel(self, team: Team, arguments: Sequence[Any]) -> Any:
+        yield from team.run(self.program.entry.regions[0], arguments)
+        if self.program.is_amd:  # s_barrier does not wait for waves that have ended
+            team.emit(lambda _: self.barriers[0].excuse())
+
+    def start(self, team: Team, running: Any) -> None:
+        team.running = running
+        self._teams.append(team)
+
+    def new_mbarrier(self, address: int, name: str, count: int) -> None:
+        old = self.mbarriers.get(address)
+        column = old.column if old else self._first_mbarrier_column + len(self.mbarriers)
+        if column >= self.columns:
+            raise SimulationError(f"the simulator has room for {self.program.most_mbarriers} mbarriers in this kernel")
+        self.mbarriers[address] = MBarrier(name, count, column, self.columns, old.stamp if old else 0)
+
+    def count_steps(self, team: Team, steps: int) -> None:
+        self._steps += steps
+        self.launch.on_progress()
+        if self._steps > self.launch.max_steps:
+            raise SimulationError(
+                f"the program is still running after {self.launch.max_steps:,} steps. "
+                "If its loops do end, raise max_steps (--max-steps)"
+                + team.site().explain(f"it was stopped with {name_warps(warp.id for warp in team.warps)}")
+            )
+
+    def run(self) -> bool:
+        """Runs to the end and returns True, or until it polls global memory in vain, so that others may run."""
+        self.is_polling = False
+        while self._teams:
+            if self.is_polling:
+                return False
+            self._random.shuffle(self._teams)
+            # No short cut: each team has its turn.
+            if not sum(self._take_turn(team) for team in list(self._teams)) and not self._let_drift():
+                raise DeadlockError(self._describe_deadlock())
+        return True
+
+    def _take_turn(self, team: Team) -> bool:
+        """Moves a team on by a random number of ops, so long as all of its warps can follow."""
+        moved = False
+        for _ in range(self._random.choice((1, 4, 64))):
+            busy = [warp for warp in team.warps if warp.actions]
+            if busy:
+                self._random.shuffle(busy)
+                if not sum(map(self._run_warp, busy)):
+                    break
+            elif not self._advance(team):
+                self._teams.remove(team)
+                return True
+            moved = True
+        return moved
+
+    def _let_drift(self) -> bool:
+        """With all else stuck, warps that have done their part of an op go on without those that have not."""
+        for team in self._teams:
+            if team.running and not all(warp.actions for warp in team.warps):
+                self._advance(team)
+                return True
+        return False
+
+    def _advance(self, team: Team) -> bool:
+        if team.running is None:
+            return False
+        if next(team.running, True):
+            team.running = None
+        return True
+
+    def _run_warp(self, warp: Warp) -> bool:
+        """Runs a warp's queued actions until one blocks. Returns whether anything happened."""
+        moved = False
+        while warp.actions:
+            site, label, action = warp.actions[0]
+            start = warp.time if self.timeline else 0
+            if warp.suspended is None:
+                warp.suspended = action(warp)
+                moved = True
+            if warp.suspended is not None:
+                warp.waits_for = next(warp.suspended, None)
+                if warp.waits_for is not None:
+                    return moved
+                warp.suspended = None
+            warp.actions.popleft()
+            moved = True
+            if self.timeline:
+                self.timeline.record(warp, site, label, start)
+        return moved
+
+    def _describe_deadlock(self) -> str:
+        groups: dict[tuple[Site, str], list[int]] = defaultdict(list)
+        for warp in self.warps:
+            if warp.waits_for:
+                groups[warp.actions[0][0], warp.waits_for()].append(warp.id)
+        text = "deadlock: no warp can go on"
+        for (site, reason), ids in groups.items():
+            text += site.explain(f"{name_warps(ids)} wait{'s' * (len(ids) == 1)} {reason}")
+        if ended := [warp.id for warp in self.warps if not warp.waits_for]:
+            text += f"\n  {name_warps(ended)} had nothing left to do"
+        return text

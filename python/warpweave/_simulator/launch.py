@@ -1,0 +1,108 @@
+"""Runs a grid of programs."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import os
+import random
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from .arguments import bind
+from .cta import CTA
+from .errors import SimulationError
+from .global_memory import GlobalMemory
+from .program import Program, load
+from .timeline import Timeline
+
+MAX_STEPS = 1_000_000
+# How many programs may be held up at once, polling for one another. No GPU has room for more.
+_MOST_RESIDENT = 2048
+
+
+def simulate(
+    compiled: Any,
+    grid: Sequence[int] | int,
+    *args: Any,
+    seed: int = 0,
+    max_steps: int = MAX_STEPS,
+    timeline: str | os.PathLike[str] | None = None,
+) -> None:
+    """Runs a compiled kernel on NumPy arrays or CPU tensors, in place, and checks its synchronisation.
+
+    `compiled` is what `triton.compile` or a launch returns, and `args` are its run-time arguments. `seed` varies the
+    order of warps and of programs. A program that has not ended after `max_steps` ops is an error. `timeline` names a
+    file for Perfetto, which gets the first program's work and waits even if the run fails.
+
+    Raises `RaceError`, `DeadlockError`, `BoundsError`, or their base `SimulationError` for any other fault.
+    """
+    launch = Launch(load(compiled), compiled, grid, args, seed, max_steps)
+    if timeline is None:
+        launch.run()
+        return
+    with Timeline(timeline) as recorder:
+        launch.run(recorder)
+
+
+class Launch:
+    def __init__(
+        self, program: Program, compiled: Any, grid: Any, args: Sequence[Any], seed: int = 0, max_steps: int = MAX_STEPS
+    ) -> None:
+        if not isinstance(seed, numbers.Integral):
+            raise TypeError(f"seed must be an integer, not {seed!r}")
+        if not isinstance(max_steps, numbers.Integral) or max_steps < 1:
+            raise ValueError(f"max_steps must be a positive integer, not {max_steps!r}")
+        self.program, self.grid, self.seed, self.max_steps = program, _check_grid(grid), int(seed), max_steps
+        self.memory = GlobalMemory()
+        self.arguments = bind(compiled, program.entry, args, self.memory)
+        self.size = math.prod(self.grid)
+        self.finished = 0
+        self.on_progress: Callable[[], None] = lambda: None
+
+    def run(self, timeline: Timeline | None = None) -> None:
+        polling: deque[CTA] = deque()
+        with np.errstate(all="ignore"):
+            for ids in self._order():
+                first = not self.finished and not polling
+                track = timeline.track(self.program, ids) if timeline and first else None
+                self._resume(CTA(self, ids, track), polling)
+                for _ in range(min(len(polling), 2)):
+                    self._resume(polling.popleft(), polling)
+                while len(polling) >= _MOST_RESIDENT:
+                    self._resume(polling.popleft(), polling)
+            while polling:
+                self._resume(polling.popleft(), polling)
+
+    def _order(self) -> Iterator[tuple[int, int, int]]:
+        """Seed 0 keeps the grid's order. Another starts anywhere, and strides so as to visit each program once."""
+        start, stride = 0, 1
+        if self.seed and self.size:
+            dice = random.Random(self.seed)
+            start = dice.randrange(self.size)
+            while math.gcd(stride := dice.randrange(1, self.size + 1), self.size) != 1:
+                pass
+        width, height, _ = self.grid
+        for count in range(self.size):
+            at = (start + count * stride) % self.size
+            yield at % width, at // width % height, at // (width * height)
+
+    def _resume(self, cta: CTA, polling: deque[CTA]) -> None:
+        try:
+            if cta.run():
+                self.finished += 1
+            else:
+                polling.append(cta)
+        except SimulationError as error:
+            raise type(error)(f"{self.program.name}, program {cta.ids}: {error}") from None
+
+
+def _check_grid(grid: Any) -> tuple[int, int, int]:
+    sizes = [grid] if isinstance(grid, numbers.Integral) else list(grid) if isinstance(grid, (tuple, list)) else []
+    if not 1 <= len(sizes) <= 3 or not all(isinstance(size, numbers.Integral) and int(size) >= 0 for size in sizes):
+        raise ValueError(f"grid must be one to three integers, none negative, not {grid!r}")
+    x, y, z = (*map(int, sizes), 1, 1)[:3]
+    return x, y, z

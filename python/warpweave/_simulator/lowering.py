@@ -1,0 +1,112 @@
+"""Lowers a compiled kernel's TTGIR once more, to see the IR on both sides of the conversion to LLVM."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from typing import Any, NamedTuple
+
+from triton._C.libtriton import gluon_ir, ir
+from triton.compiler import make_backend
+
+from .. import _settings
+from .._bridge import exchange, stages
+from .errors import SimulationError
+from .ir import Op, Parser
+from .layouts import Distribution
+from .syntax import Type, parse_type
+
+_CONVERSION = "add_to_llvmir"
+# Which of these follows the conversion depends on the backend and on Triton's version.
+_NEXT_PASSES = ("add_canonicalizer", "add_initialize_ws_cluster_barriers", "add_warp_specialize_to_llvm")
+
+
+class Lowered(NamedTuple):
+    module: Op  # as it enters the conversion: a CFG, with shared memory allocated
+    distributions: dict[Type, Distribution]
+    llvm: str  # just after it, with each op located at the line of the op in `module` that it came from
+
+
+class _Done(BaseException):
+    """Ends the stage early. Not an `Exception`, which the bridge would take for a failed pass."""
+
+
+class _Observer:
+    def __init__(self) -> None:
+        self.module: Op | None = None
+        self.distributions: dict[Type, Distribution] = {}
+
+    def before(self, module: Any) -> Any:
+        parser = Parser(exchange.to_generic(module))
+        self.module = parser.parse()
+        located = exchange.from_generic(parser.without_locations(), module.context)
+        self.distributions = _distributions(located)
+        return located
+
+    def after(self, module: Any) -> Any:
+        if self.module:
+            raise _Done(Lowered(self.module, self.distributions, exchange.to_generic(module)))
+        return module
+
+
+def lower(compiled: Any) -> Lowered:
+    if "ttgir" not in compiled.asm:
+        raise SimulationError(f"{compiled.name} was compiled without keeping its TTGIR (TRITON_STORE_BINARY_ONLY)")
+    observer = _Observer()
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(stages.observing(_CONVERSION, observer.before))
+        for name in _NEXT_PASSES:
+            stack.enter_context(stages.observing(name, observer.after))
+        try:
+            _make_llir(compiled)
+        except _Done as done:
+            lowered: Lowered = done.args[0]
+            return lowered
+    raise SimulationError("the simulator cannot follow this Triton's lowering to LLVM")
+
+
+def _make_llir(compiled: Any) -> None:
+    target = compiled.metadata.target
+    backend = make_backend(target)
+    context = ir.context()
+    ir.load_dialects(context)
+    backend.load_dialects(context)
+    rest = (_options(backend, compiled.metadata), *([target.arch] if target.backend == "cuda" else []))
+    settings = _settings.resolve(getattr(compiled.metadata, "warpweave", None), _settings.OFF)
+    if settings.passes:
+        from .._bridge import nvidia
+
+        # This returns only if the passes leave the stage alone, and so never split it.
+        woven = nvidia.weave(backend, settings.passes, True)
+        woven.make_llir(exchange.from_generic(compiled.asm["ttgir"], context), {}, *rest)
+    stages.run_stage(backend.make_llir, exchange.from_generic(compiled.asm["ttgir"], context), {}, *rest, before={})
+
+
+def _options(backend: Any, metadata: Any) -> Any:
+    """The options that the kernel was compiled with. JSON has turned their tuples into lists."""
+    known = {field.name for field in dataclasses.fields(backend.parse_options({}))}
+    given = {name: value for name, value in metadata._asdict().items() if name in known and name != "extern_libs"}
+    given["num_warps"] = 4  # a specialised kernel's counts its workers too; lowering reads the module's instead
+    return backend.parse_options({name: tuple(v) if isinstance(v, list) else v for name, v in given.items()})
+
+
+def _distributions(module: Any) -> dict[Type, Distribution]:
+    """Asks Triton for the linear layout of each tensor that goes to or from shared memory."""
+    builder = gluon_ir.GluonOpBuilder(module.context)
+    tensors = {}
+
+    def visit(op: Any) -> None:
+        values = [op.get_operand(at) for at in range(op.get_num_operands())]
+        values += [op.get_result(at) for at in range(op.get_num_results())]
+        typed = {parse_type(str(value.get_type())): value for value in values}
+        if not op.get_name().startswith("cf.") and any(type_.kind == "memdesc" for type_ in typed):
+            tensors.update(
+                {type_: value for type_, value in typed.items() if type_.encoding and type_.kind == "tensor"}
+            )
+
+    module.walk(visit)
+    distributions = {}
+    for type_, value in tensors.items():
+        linear = builder.to_linear_layout(builder.get_gluon_layout_from_tensor(value)._to_ir(builder), type_.shape)
+        distributions[type_] = Distribution(type_.shape, [*linear.reg_bases, *linear.lane_bases], linear.warp_bases)
+    return distributions

@@ -1,0 +1,8 @@
+"""The meaning of each op: one function, registered under the op's name.
+
+A meaning takes the team, the op and the operands' values, and returns the result, or a sequence of them. Tensors are
+whole NumPy arrays, which nobody changes in place. What each warp does to shared memory or to a barrier goes through
+`team.emit`.
+"""
+
+from . import amd, arithmetic, control, copies, dots, library, mbarriers, memory, ptx, shapes, shared, tma  # noqa: F401

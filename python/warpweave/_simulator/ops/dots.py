@@ -1,0 +1,167 @@
+"""Matrix products: from registers, and Hopper's asynchronous wgmma."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import numerics
+from ..barriers import Waiting
+from ..errors import RaceError
+from ..held import Pending, apply_to_held, spoil
+from ..ir import Op
+from ..meanings import Flow, Meaning, meaning
+from ..races import Access, Footprint, Kind, Proxy
+from ..shared_memory import View
+from ..syntax import DTYPES, Array
+from ..warps import SEEN, TIME, Site, Warp, name_warps
+from . import shared
+
+if TYPE_CHECKING:
+    from ..team import Team
+
+_GROUP = 4  # warps in a warp group
+_TF32 = 0
+_READ = Kind("starts a wgmma that reads it", False, Proxy.ASYNC, completion="a wait for that warp group's wgmma")
+_SCALED_TYPES = {0: "f8E4M3FN", 1: "f8E5M2", 5: "bf16", 6: "f16"}
+_E2M1 = 4
+
+
+def _multiply(a: Any, b: Any, c: Any, tf32: bool) -> Any:
+    if c.dtype.kind == "i":  # exact in fp64, and far faster than NumPy's integer product
+        return c + (a.astype(np.float64) @ b.astype(np.float64)).astype(np.int64).astype(c.dtype)
+    if tf32 and a.dtype == np.float32:
+        a, b = numerics.truncate_to_tf32(a), numerics.truncate_to_tf32(b)
+    # BLAS sums in an order that depends on the strides, and those should not show in the result.
+    a, b = (np.ascontiguousarray(numerics.widen(operand)) for operand in (a, b))
+    return (a @ b + numerics.widen(c)).astype(c.dtype, copy=False)
+
+
+@meaning("tt.dot", flow=Flow.MIX)
+def dot(team: Team, op: Op, a: Any, b: Any, c: Any) -> Any:
+    has_tf32 = "_mma<" in op.type.encoding or ("_mfma<" in op.type.encoding and team.program.arch == "gfx942")
+    return _multiply(a, b, c, has_tf32 and op.attrs.get("inputPrecision") == _TF32)
+
+
+@meaning("tt.dot_scaled", flow=Flow.MIX)
+def dot_scaled(team: Team, op: Op, *operands: Any) -> Any:
+    a, b, c, a_scale, b_scale = op.optionals(operands)
+
+    def decode(x: Any, scale: Any, kind: int, packs_k: bool) -> Any:
+        """`x` has K last."""
+        if kind == _E2M1:
+            x = numerics.unpack_fp4(x, -1 if packs_k else -2)
+        elif kind in _SCALED_TYPES:
+            x = x.view(DTYPES[_SCALED_TYPES[kind]]).astype(np.float32)
+        else:
+            raise team.fault("the simulator does not know 6-bit floats")
+        if scale is None:
+            return x
+        if scale.dtype.kind == "i":
+            exponent = numerics.unsigned(scale).astype(np.float32)
+            scale = np.where(exponent == 255, np.nan, np.exp2(exponent - 127))
+        return x * np.repeat(scale.astype(np.float32), x.shape[-1] // scale.shape[-1], -1)
+
+    a = decode(a, a_scale, op.attrs["a_elem_type"], op.attrs.get("lhs_k_pack", True))
+    b = decode(b.swapaxes(-1, -2), b_scale, op.attrs["b_elem_type"], op.attrs.get("rhs_k_pack", True))
+    return _multiply(a, b.swapaxes(-1, -2), c, tf32=False)
+
+
+class Flight:
+    """One wgmma of a team. A warp's wait covers its whole warp group, whose warps must all have issued it."""
+
+    def __init__(self, team: Team) -> None:
+        self.site, self.stamp = team.site(), next(team.cta.stamps)
+        self._groups = [team.warps[at : at + _GROUP] for at in range(0, len(team.warps), _GROUP)]
+        self._issuers: list[set[int]] = [set() for _ in self._groups]
+        self._clocks: list[Array] = [np.zeros_like(team.warps[0].clock) for _ in self._groups]
+
+    def column(self, warp: Warp) -> int:
+        return self._groups[warp.rank // _GROUP][0].mma_column
+
+    def issue(self, warp: Warp, team: Team, cycles: int) -> None:
+        group = warp.rank // _GROUP
+        clock = self._clocks[group]
+        np.maximum(clock, warp.clock, out=clock)
+        clock[SEEN, self.column(warp)] = self.stamp
+        self._issuers[group].add(warp.id)
+        if len(self._issuers[group]) == _GROUP and (timeline := team.cta.timeline):
+            clock[SEEN, TIME] = timeline.run_mma(self._groups[group][0].id, self.site, int(clock[SEEN, TIME]), cycles)
+
+    def wait(self, warp: Warp) -> Waiting:
+        group = warp.rank // _GROUP
+        while absent := {other.id for other in self._groups[group]} - self._issuers[group]:
+            yield lambda: f"for a wgmma that {name_warps(absent)} did not start,"
+        warp.acquire(self._clocks[group])
+
+
+class _Accumulator(Pending):
+    def __init__(self, value: Any, site: Site, stamp: int) -> None:
+        super().__init__(value)
+        self._site, self._stamp = site, stamp
+
+    def use(self, team: Team) -> None:
+        if self._stamp > team.dots_retired:
+            warps = name_warps(warp.id for warp in team.warps)
+            raise RaceError(
+                "race on the registers of an accumulator: no wait has retired the wgmma that writes them"
+                + self._site.explain(f"{warps} start the wgmma")
+                + team.site().explain(f"{team.op.name} uses its result")
+            )
+
+
+def _operand_footprints(team: Team, op: Op, view: View, axis: int) -> list[Footprint]:
+    """What each warp group reads: the rows of A (axis 0), or the columns of B, that its part of the result needs."""
+
+    def parts() -> list[Array]:
+        held = team.program.distributions[op.type].elements()
+        elements = np.arange(view.type.size).reshape(view.type.shape)
+        groups = (np.concatenate(held[at : at + _GROUP]) for at in range(0, len(held), _GROUP))
+        return [elements.take(np.unique(np.unravel_index(part, op.type.shape)[axis]), axis).ravel() for part in groups]
+
+    return view.footprints(team.program.footprints, (op.type, axis), parts)
+
+
+def _product(team: Team, op: Op, a: Any, b: Any, c: Any, use_c: Any = np.True_) -> Any:
+    return _multiply(a, b, c if use_c else np.zeros_like(c), op.attrs.get("inputPrecision") == _TF32)
+
+
+@meaning("ttng.warp_group_dot", flow=Flow.FORWARD)
+def wgmma(team: Team, op: Op, a: Any, b: Any, c: Any, *use_c: Any) -> Any:
+    flight, record = Flight(team), team.cta.races.record
+    views = [(x, _operand_footprints(team, op, x, axis)) for axis, x in enumerate((a, b)) if isinstance(x, View)]
+    a, b = (spoil(*shared.read(team, x)) if isinstance(x, View) else x for x in (a, b))
+    if use_c and use_c[0] is np.False_:
+        c = np.zeros(op.type.shape, op.type.dtype)
+    elif isinstance(c, _Accumulator):  # wgmmas on one accumulator may follow each other with no wait
+        c = c.value
+    result = apply_to_held(team, op, Meaning(_product, Flow.MIX), [a, b, c, *use_c])
+    left = op.operand_types[0]
+    cycles = op.type.size * left.shape[1] * left.dtype.itemsize // (2048 * len(team.warps))
+
+    def issue(warp: Warp) -> None:
+        for view, footprints in views:
+            access = Access(_READ, flight.site, warp.id, view.buffer, flight.column(warp), flight.stamp)
+            record(warp, footprints[warp.rank // _GROUP], access)
+        flight.issue(warp, team, cycles)
+
+    team.emit(issue)
+    team.dots.append(flight)
+    if not op.attrs.get("isAsync"):
+        _retire(team, 0)
+        return result
+    return _Accumulator(result, flight.site, flight.stamp)
+
+
+def _retire(team: Team, pending: int) -> None:
+    retired = [team.dots.popleft() for _ in range(len(team.dots) - pending)]
+    if retired:
+        team.dots_retired = retired[-1].stamp
+        team.emit(retired[-1].wait, label="wgmma")
+
+
+@meaning("ttng.warp_group_dot_wait", flow=Flow.FORWARD)
+def wait(team: Team, op: Op, *values: Any) -> Any:
+    _retire(team, op.attrs["pendings"])
+    return values[0] if len(values) == 1 else values

@@ -1,0 +1,133 @@
+"""Ops on mbarriers, and the proxy fence."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from ..barriers import MBarrier, Waiting
+from ..errors import SimulationError
+from ..ir import Op
+from ..meanings import meaning
+from ..races import Access, Kind, Proxy, name_buffer
+from ..shared_memory import View
+from ..warps import Warp
+
+if TYPE_CHECKING:
+    from ..team import Team
+
+_INIT = Kind("initialises an mbarrier there", writes=True, proxy=Proxy.MBARRIER)
+_INVALIDATE = Kind("invalidates an mbarrier there", writes=True, proxy=Proxy.MBARRIER)
+_USE = Kind("uses an mbarrier there", writes=False, proxy=Proxy.MBARRIER)
+_LATER = Kind("has a copy signal an mbarrier there", False, Proxy.MBARRIER, completion="a wait on that mbarrier")
+# What a live mbarrier's bytes hold here, so that overwriting them shows.
+_ALIVE = 0x6D62_6172_7269_6572
+
+
+class Handle:
+    """An mbarrier as one execution of an op names it."""
+
+    def __init__(self, team: Team, view: View) -> None:
+        self.site, self._cta, self._view = team.site(), team.cta, view
+        view.check(self.site)
+        self._address = view.start
+        self._bytes = team.program.footprints.of(0xFF << self._address)
+
+    def _touch(self, warp: Warp, kind: Kind, column: int, stamp: int) -> None:
+        self._cta.races.record(warp, self._bytes, Access(kind, self.site, warp.id, self._view.buffer, column, stamp))
+
+    def _name(self) -> str:
+        buffer = self._view.buffer
+        slot = (self._address - buffer.attrs["allocation.offset"]) // 8
+        return f"{f'mbarrier {slot}' if buffer.type.size > 1 else 'the mbarrier'} in {name_buffer(buffer)}"
+
+    def initialise(self, warp: Warp, count: int) -> None:
+        self._touch(warp, _INIT, warp.column, warp.tick())
+        self._cta.shared.word(self._address)[:] = _ALIVE
+        self._cta.new_mbarrier(self._address, self._name(), count)
+
+    def invalidate(self, warp: Warp) -> None:
+        self._touch(warp, _INVALIDATE, warp.column, warp.tick())
+        self._cta.shared.word(self._address)[:] = 0
+
+    def use(self, warp: Warp) -> MBarrier:
+        self._touch(warp, _USE, warp.column, warp.tick())
+        if self._cta.shared.word(self._address)[0] != _ALIVE:
+            raise SimulationError(
+                f"{self._name()} is not initialised, or has been invalidated or overwritten"
+                + self.site.explain(f"warp {warp.id} uses it")
+            )
+        return self._cta.mbarriers[self._address]
+
+    def use_later(self, warp: Warp, column: int, stamp: int) -> None:
+        """A copy will signal it, at some time before a clock reaches `stamp` in `column`."""
+        self._touch(warp, _LATER, column, stamp)
+
+
+@meaning("ttng.init_barrier")
+def initialise(team: Team, op: Op, view: View) -> None:
+    handle = Handle(team, view)
+    team.emit(lambda warp: handle.initialise(warp, op.attrs["count"]), team.warps[:1])
+
+
+@meaning("ttng.inval_barrier")
+def invalidate(team: Team, op: Op, view: View) -> None:
+    team.emit(Handle(team, view).invalidate, team.warps[:1])
+
+
+def arrive(team: Team, view: View, warps: list[Warp], count: int, expect: int = 0) -> None:
+    if warps:
+        handle = Handle(team, view)
+        team.emit(lambda warp: handle.use(warp).arrive(warp, handle.site, count, expect), warps)
+
+
+def _leader_if(team: Team, predicate: Any) -> list[Warp]:
+    """The team's first thread speaks for all."""
+    return team.warps[:1] if predicate is None or predicate.flat[0] else []
+
+
+@meaning("ttng.arrive_barrier")
+def arrive_once(team: Team, op: Op, view: View, predicate: Any = None) -> None:
+    arrive(team, view, _leader_if(team, predicate), op.attrs["count"])
+
+
+@meaning("ttng.barrier_expect")
+def expect(team: Team, op: Op, view: View, predicate: Any = None) -> None:
+    arrive(team, view, _leader_if(team, predicate), 1, op.attrs["size"])
+
+
+@meaning("ttng.wait_barrier")
+def wait(team: Team, op: Op, *operands: Any) -> None:
+    view, phase, predicate = op.optionals(operands)[:3]
+    if warps := team.warps_where(predicate):
+        handle, parities = Handle(team, view), team.by_warp(phase)[:, 0] & 1
+
+        def spin(warp: Warp) -> Waiting:
+            yield from handle.use(warp).wait(warp, handle.site, int(parities[warp.rank]))
+            handle.use(warp)
+
+        team.emit(spin, warps, label="mbarrier")
+
+
+@meaning("ttng.async_copy_mbarrier_arrive")
+def arrive_after_copies(team: Team, op: Op, view: View) -> None:
+    """Each thread arrives once its copies have landed. Without `noIncrement` it first adds to the count."""
+    handle, count = Handle(team, view), team.program.lanes if op.attrs.get("noIncrement") else 0
+
+    def signal(warp: Warp) -> None:
+        queue, later = warp.copies, warp.clock.copy()
+        queue.issued += 1
+        queue.retire(later, queue.issued, queue.done_at)
+        handle.use_later(warp, queue.column, queue.issued)
+        handle.use(warp).arrive(warp, handle.site, count, clock=later)
+
+    team.emit(signal)
+
+
+@meaning("ttng.fence_async_shared", "nvvm.fence.proxy")
+def proxy_fence(team: Team, op: Op) -> None:
+    team.emit(Warp.fence)
+
+
+@meaning("ttng.fence_mbarrier_init_release_cluster")
+def cluster_fence(team: Team, op: Op) -> None:
+    """It orders nothing within one CTA."""

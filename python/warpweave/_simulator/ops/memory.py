@@ -1,0 +1,88 @@
+"""Pointers, and loads, stores and atomics in global memory."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..global_memory import ADDRESS_MASK
+from ..ir import Op
+from ..meanings import Flow, meaning
+from ..numerics import as_unsigned
+
+if TYPE_CHECKING:
+    from ..team import Team
+
+_RMW: dict[int, Callable[[Any, Any], Any]] = dict(
+    enumerate(
+        (
+            *(np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.add, np.add, np.maximum, np.minimum),
+            *(as_unsigned(np.maximum), as_unsigned(np.minimum), lambda old, new: new),
+        ),
+        start=1,
+    )
+)
+
+
+@meaning("tt.addptr", flow=Flow.ELEMENTWISE)
+def add_pointer(team: Team, op: Op, pointer: Any, offset: Any) -> Any:
+    return pointer + offset.astype(np.int64, copy=False) * op.type.pointee.dtype.itemsize
+
+
+@meaning("tt.ptr_to_int", flow=Flow.ELEMENTWISE)
+def pointer_to_integer(team: Team, op: Op, pointer: Any) -> Any:
+    return pointer & ADDRESS_MASK
+
+
+def _note_poll(team: Team, op: Op, pointers: Any, seen: Any) -> Any:
+    """A program that keeps seeing the same thing may be waiting for another, which must then get a turn."""
+    cta, observation = team.cta, np.asarray(pointers).tobytes() + np.asarray(seen).tobytes()
+    if cta.polls.get(op) == observation:
+        cta.is_polling = True
+        team.emit(lambda warp: None)  # pauses the team
+    cta.polls[op] = observation
+    return seen
+
+
+@meaning("tt.load")
+def load(team: Team, op: Op, *operands: Any) -> Any:
+    pointers, mask, other = op.optionals(operands)[:3]
+    loaded = team.cta.memory.load(team.site(), pointers, op.type.dtype, mask, other)
+    return _note_poll(team, op, pointers, loaded) if op.attrs.get("isVolatile") else loaded
+
+
+@meaning("tt.atomic_load")
+def atomic_load(team: Team, op: Op, pointers: Any, mask: Any = None) -> Any:
+    return _note_poll(team, op, pointers, team.cta.memory.load(team.site(), pointers, op.type.dtype, mask))
+
+
+@meaning("tt.store", "tt.atomic_store")
+def store(team: Team, op: Op, pointers: Any, values: Any, mask: Any = None) -> None:
+    team.cta.memory.store(team.site(), pointers, values, mask)
+
+
+def update(team: Team, pointers: Any, mask: Any, combine: Callable[..., Any], *operands: Any) -> Any:
+    """Replaces each element by `combine(old, *operands)` and returns the old. Repeated addresses take turns."""
+    memory, site, shape = team.cta.memory, team.site(), np.shape(pointers)
+    pointers, operands = np.ravel(pointers), tuple(np.broadcast_to(operand, shape).ravel() for operand in operands)
+    old = np.zeros(pointers.shape, operands[0].dtype)
+    left = np.flatnonzero(np.broadcast_to(True if mask is None else mask, shape))
+    while left.size:
+        _, firsts = np.unique(pointers[left] & ADDRESS_MASK, return_index=True)
+        turn, left = left[firsts], np.delete(left, firsts)
+        old[turn] = memory.load(site, pointers[turn], old.dtype)
+        memory.store(site, pointers[turn], combine(old[turn], *(operand[turn] for operand in operands)))
+    return _note_poll(team, team.op, pointers, old.reshape(shape)[()])
+
+
+@meaning("tt.atomic_rmw")
+def atomic_rmw(team: Team, op: Op, pointers: Any, values: Any, mask: Any = None) -> Any:
+    return update(team, pointers, mask, _RMW[op.attrs["atomic_rmw_op"]], values)
+
+
+@meaning("tt.atomic_cas")
+def atomic_cas(team: Team, op: Op, pointers: Any, expected: Any, values: Any) -> Any:
+    swap = as_unsigned(lambda old, expected, new: np.where(old == expected, new, old))
+    return update(team, pointers, None, swap, expected, values)

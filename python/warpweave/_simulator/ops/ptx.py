@@ -1,0 +1,199 @@
+"""Inline PTX, taken at its word: a few instructions, interpreted for all of a team's threads at once."""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..ir import Op
+from ..meanings import Flow, meaning
+from ..shared_memory import View
+from ..warps import Warp
+from . import mbarriers
+
+if TYPE_CHECKING:
+    from ..team import Team
+
+_STATEMENT = re.compile(r"(?:@(!?\S+)\s+)?(\S+)\s*(.*)", re.DOTALL)
+_ARITHMETIC: dict[str, Callable[..., Any]] = {
+    "mov": lambda x: x,
+    "not": operator.invert,
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+    "add": operator.add,
+    "sub": operator.sub,
+    "shl": operator.lshift,
+    "shr": operator.rshift,
+    "min": np.minimum,
+    "max": np.maximum,
+    "selp": lambda a, b, predicate: np.where(predicate, a, b),
+    "tanh": np.tanh,
+    "ex2": np.exp2,
+    "lg2": np.log2,
+    "rcp": np.reciprocal,
+    "sqrt": np.sqrt,
+}
+# Those that would need their operands' bits read as another type are left out.
+_TYPES = {"pred": "b", "b32": "ibf", "s32": "i", "u32": "i", "b64": "if", "s64": "i", "u64": "i", "f32": "f"}
+
+
+class _Snippet:
+    def __init__(self, team: Team, op: Op, operands: tuple[Any, ...]) -> None:
+        self.team = team
+        self.registers: dict[str, Any] = {f"${len(op.results) + at}": value for at, value in enumerate(operands)}
+        self.per_thread = all(type_.kind != "tensor" for type_ in op.types)
+        if self.per_thread:
+            threads = team.threads
+            self.registers |= {"%tid.x": threads, "%laneid": threads % 32, "%warpid": threads // 32}
+        self.guard: Any = np.True_
+        self.statement = ""
+
+    def unknown(self) -> Exception:
+        return self.team.fault(f"the simulator does not know the inline assembly `{self.statement}`")
+
+    def read(self, name: str) -> Any:
+        name = name.strip("[]")
+        if name.startswith("!"):
+            return ~self.read(name[1:])
+        if re.fullmatch(r"-?(0x[0-9a-fA-F]+|0|[1-9]\d*)", name):
+            return np.int64(int(name, 0)).astype(np.int32)
+        if name not in self.registers:
+            raise self.unknown()
+        return self.registers[name]
+
+    def write(self, name: str, value: Any) -> None:
+        self.registers[name] = value if self.guard.all() else np.where(self.guard, value, self.registers.get(name, 0))
+
+    def run(self, text: str) -> None:
+        for statement in re.sub(r"//.*|[{}]", "", text).split(";"):
+            self.statement = statement.strip()
+            parts = _STATEMENT.fullmatch(self.statement)
+            if not parts or parts[2] == ".reg":
+                continue
+            self.guard = self.read(parts[1]) if parts[1] else np.True_
+            opcode, *modifiers = parts[2].split(".")
+            instruction = _INSTRUCTIONS.get(opcode, _arithmetic)
+            instruction(self, opcode, modifiers, *filter(None, map(str.strip, parts[3].split(","))))
+
+
+def _arithmetic(snippet: _Snippet, opcode: str, modifiers: list[str], target: str = "", *sources: str) -> None:
+    if opcode not in _ARITHMETIC or not modifiers or modifiers[-1] not in _TYPES or "sat" in modifiers:
+        raise snippet.unknown()
+    values = [snippet.read(source) for source in sources]
+    if values[0].dtype.kind not in _TYPES[modifiers[-1]] or (
+        values[0].dtype.kind == "f" and modifiers[-1][0] == "b" and opcode != "mov"
+    ):
+        raise snippet.unknown()
+    if modifiers[-1][0] in "ub" and opcode in ("shr", "min", "max"):
+        values = [value.view(f"u{value.itemsize}") for value in values]
+        snippet.write(target, _ARITHMETIC[opcode](*values).view(f"i{values[0].itemsize}"))
+    else:
+        snippet.write(target, _ARITHMETIC[opcode](*values))
+
+
+def _compare(snippet: _Snippet, opcode: str, modifiers: list[str], target: str, *sources: str) -> None:
+    if modifiers[0] not in ("eq", "ne", "lt", "le", "gt", "ge") or len(sources) != 2:
+        raise snippet.unknown()
+    values = [snippet.read(source) for source in sources]
+    if modifiers[-1][0] == "u":
+        values = [value.view(f"u{value.itemsize}") for value in values]
+    snippet.write(target, getattr(operator, modifiers[0])(*values))
+
+
+def _elect(snippet: _Snippet, opcode: str, modifiers: list[str], targets: str, members: str) -> None:
+    snippet.write(targets.partition("|")[2].strip(), snippet.read("%laneid") == 0)
+
+
+def _barrier(snippet: _Snippet, opcode: str, modifiers: list[str], id_: str = "", threads: str = "") -> None:
+    if "warp" in modifiers:
+        return
+    if not {"sync", "arrive"} & set(modifiers) or "cluster" in modifiers:
+        raise snippet.unknown()
+    team, site = snippet.team, snippet.team.site()
+    size = team.uniform(snippet.read(threads)) // 32 if threads else team.program.total_warps
+    ids = team.by_warp(snippet.read(id_))[:, 0]
+    if not ((ids >= 0) & (ids < len(team.cta.barriers))).all():
+        raise team.fault(f"a barrier's id must be from 0 to 15, not {ids.max() if ids.min() >= 0 else ids.min()}")
+
+    def meet(warp: Warp) -> Any:
+        barrier = team.cta.barriers[ids[warp.rank]]
+        if "sync" in modifiers:
+            return barrier.sync(warp, site, size)
+        barrier.arrive(warp, site, size)
+        return None
+
+    team.emit(meet, team.warps_where(snippet.guard), label="barrier")
+
+
+def _mbarrier(snippet: _Snippet, opcode: str, modifiers: list[str], *operands: str) -> None:
+    if modifiers[0] != "arrive" or "noComplete" in modifiers or not isinstance(view := snippet.read(operands[1]), View):
+        raise snippet.unknown()
+    team = snippet.team
+    number = team.uniform(snippet.read(operands[2])) if operands[2:] else 1
+    count, expect = (1, number) if "expect_tx" in modifiers else (number, 0)
+    lanes = team.by_warp(snippet.guard).sum(axis=1)
+    for active in set(lanes.tolist()) - {0}:
+        warps = [warp for warp in team.warps if lanes[warp.rank] == active]
+        mbarriers.arrive(team, view, warps, active * count, active * expect)
+
+
+def _fence(snippet: _Snippet, opcode: str, modifiers: list[str]) -> None:
+    if modifiers[:2] == ["proxy", "async"] and "global" not in modifiers:
+        snippet.team.emit(Warp.fence, snippet.team.warps_where(snippet.guard))
+
+
+def _nothing(snippet: _Snippet, opcode: str, modifiers: list[str], *operands: str) -> None:
+    pass
+
+
+_INSTRUCTIONS: dict[str, Callable[..., None]] = {
+    "setp": _compare,
+    "elect": _elect,
+    "bar": _barrier,
+    "barrier": _barrier,
+    "mbarrier": _mbarrier,
+    "fence": _fence,
+    **dict.fromkeys(("membar", "griddepcontrol", "nanosleep", "setmaxnreg", "prefetch"), _nothing),
+}
+
+
+@meaning("llvm.inline_asm")
+@meaning("tt.elementwise_inline_asm", flow=Flow.ELEMENTWISE)
+def inline_asm(team: Team, op: Op, *operands: Any) -> Any:
+    snippet = _Snippet(team, op, operands)
+    if team.program.is_amd or op.attrs.get("packed_element", 1) != 1:
+        snippet.statement = op.attrs["asm_string"].strip()
+        raise snippet.unknown()
+    # A `void` result takes no operand number.
+    if op.types and op.type.text == "!llvm.void":
+        snippet.registers |= {f"${at}": value for at, value in enumerate(operands)}
+    snippet.run(op.attrs["asm_string"])
+    results = [_output(snippet.registers.get(f"${at}"), type_) for at, type_ in enumerate(op.types)]
+    return results[0] if len(results) == 1 else results
+
+
+def _output(value: Any, type_: Any) -> Any:
+    if type_.kind == "other" or isinstance(value, View):
+        return value
+    if value is None:  # Triton demands a result even of a snippet that has none
+        value = np.zeros((), type_.dtype)[()]
+    value = value.view(type_.dtype) if value.itemsize == type_.dtype.itemsize else value.astype(type_.dtype)
+    return np.broadcast_to(value, type_.shape) if type_.shape else value
+
+
+@meaning("llvm.extractvalue", flow=Flow.FORWARD)
+def base_address(team: Team, op: Op, struct: Any) -> View:
+    """A memdesc lowers to a struct whose first field is its base. The view goes on standing for that address."""
+    if not isinstance(struct, View) or op.attrs["position"] != [0]:
+        raise team.fault("the simulator knows llvm.extractvalue only for the base of a shared buffer")
+    return team.program.view(struct.buffer, struct.type, struct.base, fault=struct.fault)
+
+
+@meaning("nvvm.elect.sync", flow=Flow.MIX)
+def elect(team: Team, op: Op) -> Any:
+    return team.threads % 32 == 0

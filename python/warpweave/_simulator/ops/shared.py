@@ -1,0 +1,114 @@
+"""Shared buffers: allocation, views, and ordinary loads and stores."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import layouts
+from ..held import Pending, spoil
+from ..ir import Op
+from ..meanings import meaning
+from ..races import READ, WRITE, byte_mask, name_buffer
+from ..shared_memory import View
+from .shapes import check_indices
+
+if TYPE_CHECKING:
+    from ..team import Team
+
+
+class _LdsLoad(Pending):
+    """On AMD a load stays in flight, across bare barriers too, until a counter wait or the first use of its result."""
+
+    def __init__(self, value: Any, stamp: int) -> None:
+        super().__init__(value)
+        self._stamp = stamp
+
+    def use(self, team: Team) -> None:
+        team.wait_for_lds(self._stamp)
+
+
+def read(team: Team, view: View) -> tuple[Any, Any, str]:
+    """The view's elements, which of them are unwritten, and the start of a report on those."""
+    site = team.site()
+    values, unwritten = team.cta.shared.read(view, site)
+    if unwritten is None:
+        return values, np.False_, ""
+    element = [int(at) for at in np.argwhere(unwritten)[0]]
+    origin = f"read of unwritten shared memory: nothing has written element {element} of {name_buffer(view.buffer)}"
+    return values, unwritten, origin + site.explain(f"{site.op.name} reads it")
+
+
+@meaning("ttg.local_alloc")
+def allocate(team: Team, op: Op, values: Any = None) -> View:
+    type_ = op.type
+    view = team.program.view(op, type_, team.frame + op.attrs["allocation.offset"])
+    team.cta.shared.forget(view.base, view.base + (layouts.padded(type_, type_.size - 1) + 1) * type_.dtype.itemsize)
+    if values is not None:
+        store(team, op, values, view)
+    return view
+
+
+@meaning("ttg.local_store")
+def store(team: Team, op: Op, values: Any, view: View) -> None:
+    team.cta.shared.write(view, team.site(), values)
+    team.touch(view.buffer, WRITE, team.program.held_by_warps(view, op.operand_types[0]))
+
+
+@meaning("ttg.local_load")
+def load(team: Team, op: Op, view: View, token: Any = None) -> Any:
+    values = spoil(*read(team, view))
+    team.touch(view.buffer, READ, team.program.held_by_warps(view, op.type))
+    return _LdsLoad(values, team.lds_issued) if team.program.is_amd else values
+
+
+def _indexed(team: Team, op: Op, view: View, indices: Any, kind: Any) -> tuple[Any, ...]:
+    """Records a gather or a scatter, and returns the coordinates that it touches."""
+    axis = op.attrs["axis"]
+    check_indices(team, indices, view.type.shape[axis])
+    at = list(np.indices(indices.shape, sparse=True))
+    at[axis] = indices
+    addresses, size = view.addresses[tuple(at)].ravel(), view.type.dtype.itemsize
+    parts = team.program.distributions[op.type if op.types else op.operand_types[1]].elements()
+    team.touch(view.buffer, kind, [team.program.footprints.of(byte_mask(addresses[part], size)) for part in parts])
+    return tuple(at)
+
+
+@meaning("ttg.local_gather")
+def gather(team: Team, op: Op, view: View, indices: Any, token: Any = None) -> Any:
+    values, unwritten, origin = read(team, view)
+    at = _indexed(team, op, view, indices, READ)
+    gathered = spoil(values[at], np.broadcast_to(unwritten, values.shape)[at], origin)
+    return _LdsLoad(gathered, team.lds_issued) if team.program.is_amd else gathered
+
+
+@meaning("ttg.local_scatter")
+def scatter(team: Team, op: Op, view: View, values: Any, indices: Any, token: Any = None) -> None:
+    team.cta.shared.write(view, team.site(), values, _indexed(team, op, view, indices, WRITE))
+
+
+@meaning("ttg.memdesc_index")
+def index(team: Team, op: Op, view: View, index: Any) -> View:
+    at, count = team.uniform(index), view.type.shape[0]
+    fault = view.fault or ("" if 0 <= at < count else f"index {at} is outside the {count} slots")
+    offset = layouts.padded(op.type, (view.origin[0] + at) * math.prod(layouts.tile_shape(op.type)))
+    return team.program.view(view.buffer, op.type, view.base + offset * op.type.dtype.itemsize, view.origin[1:], fault)
+
+
+@meaning("ttg.memdesc_subslice")
+def subslice(team: Team, op: Op, view: View) -> View:
+    origin = tuple(old + new for old, new in zip(view.origin, op.attrs["offsets"], strict=True))
+    return team.program.view(view.buffer, op.type, view.base, origin, view.fault)
+
+
+@meaning("ttg.memdesc_trans")
+def transpose(team: Team, op: Op, view: View) -> View:
+    origin = tuple(view.origin[dim] for dim in op.attrs["order"])
+    return team.program.view(view.buffer, op.type, view.base, origin, view.fault)
+
+
+@meaning("ttg.memdesc_reshape", "ttg.memdesc_reinterpret")
+def reinterpret(team: Team, op: Op, view: View) -> View:
+    return team.program.view(view.buffer, op.type, view.start, fault=view.fault)

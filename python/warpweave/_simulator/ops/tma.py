@@ -1,0 +1,127 @@
+"""TMA: descriptors, and copies of blocks between global and shared memory."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import layouts
+from ..errors import SimulationError
+from ..global_memory import Descriptor
+from ..ir import Op
+from ..meanings import meaning
+from ..numerics import as_unsigned, round_to_tf32
+from ..races import Access, Footprint, Kind, Proxy
+from ..shared_memory import View
+from ..warps import MEMORY_LATENCY, Warp
+from . import memory, shared
+from .mbarriers import Handle
+
+if TYPE_CHECKING:
+    from ..team import Team
+
+_LOAD = Kind("starts a TMA copy into it", True, Proxy.ASYNC, completion="a wait on the copy's mbarrier")
+_STORE = Kind("starts a TMA store from it", False, Proxy.ASYNC, completion="a wait for the TMA store")
+_REDUCTIONS = {1: np.add, 2: np.minimum, 3: np.maximum, 6: np.bitwise_and, 7: np.bitwise_or, 8: np.bitwise_xor}
+
+
+@meaning("ttg.global_scratch_alloc")
+def allocate_scratch(team: Team, op: Op) -> Any:
+    """Triton keeps descriptors there. They are held by address, so the bytes need not exist."""
+    return np.int64(op.line << 24)
+
+
+@meaning("ttng.tensormap_create")
+def create_descriptor(team: Team, op: Op, *operands: Any) -> None:
+    (address,), (base,), _, shape, strides, _ = op.segments(operands)
+    if base % 16 or any(stride % 16 for stride in strides):
+        raise team.fault("a descriptor's base and strides must be multiples of 16 bytes")
+    size = op.operand_types[1].pointee.dtype.itemsize
+    team.cta.tensormaps[int(address)] = Descriptor(
+        base, tuple(map(int, shape[::-1])), (*map(int, strides[::-1]), size), bool(op.attrs["fill_mode"])
+    )
+
+
+@meaning("ttng.tensormap_fenceproxy_acquire")
+def acquire_descriptor(team: Team, op: Op, address: Any) -> None:
+    """Only its barrier matters here, and that comes from its lowering."""
+
+
+@meaning("ttng.reinterpret_tensor_descriptor")
+def descriptor_at(team: Team, op: Op, address: Any) -> Any:
+    return address
+
+
+def _resolve(team: Team, descriptor: Any) -> Descriptor:
+    found = descriptor if isinstance(descriptor, Descriptor) else team.cta.tensormaps.get(int(descriptor))
+    if found is None:
+        raise team.fault("this descriptor was neither passed by the host nor made by this program")
+    return found
+
+
+def _shares(team: Team, view: View) -> list[Footprint]:
+    """The bytes that each warp has TMA move. The boxes are dealt out to the warps, as far as they go."""
+    count = len(team.warps)
+
+    def parts() -> list[Any]:
+        numbers = layouts.box_numbers(view.type.shape, layouts.tma_box(view.type)) % count
+        return [np.flatnonzero(numbers == rank) for rank in range(numbers.max() + 1)]
+
+    return view.footprints(team.program.footprints, ("tma", count), parts)
+
+
+@meaning("ttng.async_tma_copy_global_to_local")
+def load(team: Team, op: Op, descriptor: Any, *operands: Any) -> None:
+    *corner, barrier, view, predicate = operands
+    if not team.uniform(predicate):
+        return
+    site, descriptor, dtype = team.site(), _resolve(team, descriptor), view.type.dtype
+    if len(corner) != len(descriptor.shape):
+        raise team.fault("the simulator does not know TMA's im2col mode")
+    pointers, inside = descriptor.block(tuple(corner), view.type.shape)
+    values = team.cta.memory.load(site, pointers, dtype, inside, np.nan if descriptor.pads_with_nan else None)
+    team.cta.shared.write(view, site, round_to_tf32(values) if descriptor.rounds_to_tf32 else values)
+    handle, shares = Handle(team, barrier), _shares(team, view)
+
+    def issue(warp: Warp) -> None:
+        mbarrier, share = handle.use(warp), shares[warp.rank]
+        team.cta.races.record(warp, share, Access(_LOAD, site, warp.id, view.buffer, mbarrier.column, mbarrier.stamp))
+        handle.use_later(warp, mbarrier.column, mbarrier.stamp)
+        mbarrier.deliver(warp, site, share.size, warp.time + MEMORY_LATENCY)
+
+    team.emit(issue, team.warps[: len(shares)])
+
+
+@meaning("ttng.async_tma_copy_local_to_global", "ttng.async_tma_reduce")
+def store(team: Team, op: Op, descriptor: Any, *operands: Any) -> None:
+    *corner, view = operands
+    site, shares = team.site(), _shares(team, view)
+    pointers, inside = _resolve(team, descriptor).block(tuple(corner), view.type.shape)
+    values, unwritten, origin = shared.read(team, view)
+    if (unwritten & inside).any():
+        raise SimulationError(origin)
+    if "kind" not in op.attrs:
+        team.cta.memory.store(site, pointers, values, inside)
+    elif combine := _REDUCTIONS.get(op.attrs["kind"]):
+        memory.update(
+            team, pointers, inside, as_unsigned(combine) if "xui" in op.operand_types[0].text else combine, values
+        )
+    else:
+        raise team.fault("the simulator does not know TMA's increment and decrement")
+
+    def issue(warp: Warp) -> None:
+        queue = warp.stores
+        if warp.rank < len(shares):
+            queue.issued += 1
+            queue.done_at = warp.time + MEMORY_LATENCY
+            access = Access(_STORE, site, warp.id, view.buffer, queue.column, queue.issued)
+            team.cta.races.record(warp, shares[warp.rank], access)
+        queue.commit()
+
+    team.emit(issue)
+
+
+@meaning("ttng.async_tma_store_wait")
+def wait_for_stores(team: Team, op: Op) -> None:
+    team.emit(lambda warp: warp.stores.wait(warp.clock, op.attrs["pendings"]), label="TMA store")

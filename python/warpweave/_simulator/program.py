@@ -1,0 +1,104 @@
+"""A compiled kernel, made ready to simulate."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Iterator
+from typing import Any
+
+from .._versions import triton_minor
+from . import lowering
+from .devices import DEVICES
+from .errors import SimulationError
+from .ir import Op
+from .layouts import Distribution
+from .meanings import MEANINGS
+from .ops.control import partition_warps
+from .races import Footprint, Footprints
+from .shared_memory import View
+from .steps import attach_steps
+from .syntax import Type
+
+_STRUCTURE = {"builtin.module", "tt.func", "ttg.warp_specialize.partitions"}
+
+
+class Program:
+    def __init__(self, compiled: Any) -> None:
+        target = compiled.metadata.target
+        device = f"sm_{target.arch}" if target.backend == "cuda" else target.arch
+        if device not in DEVICES:
+            raise SimulationError(f"the simulator knows {', '.join(DEVICES)}, but not {device}")
+        if compiled.metadata.num_ctas != 1:
+            raise SimulationError(f"the simulator does not run clusters (num_ctas={compiled.metadata.num_ctas})")
+        self.name: str = compiled.name
+        self.arch, self.is_amd = target.arch, target.backend == "hip"
+        self.triton_minor = triton_minor()
+        lowered = lowering.lower(compiled)
+        self.module = lowered.module
+        self.distributions: dict[Type, Distribution] = lowered.distributions
+        _reject_unknown_ops(self.module)
+        attrs = self.module.attrs
+        self.lanes: int = attrs["ttg.threads-per-warp"]
+        self.warps: int = attrs["ttg.num-warps"]
+        self.total_warps: int = attrs.get("ttg.total-num-warps", self.warps)
+        self.shared_bytes: int = attrs["ttg.shared"]
+        self.functions = {op.attrs["sym_name"]: op for op in self.module.regions[0][0].ops if op.name == "tt.func"}
+        self.entry = self.functions[self.name]
+        self.most_mbarriers = _most_mbarriers(self.module)
+        ops = {op.line: (op, warps) for op, warps in _with_warps(self.module, range(self.warps))}
+        attach_steps(lowered.llvm, ops, self.lanes)
+        self.footprints = Footprints()
+        self._views: dict[tuple[Any, ...], View] = {}
+        self._scratch: dict[tuple[int, int], list[Footprint]] = {}
+
+    def view(self, buffer: Op, type_: Type, base: int, origin: tuple[int, ...] = (), fault: str = "") -> View:
+        key = (buffer, type_, base, origin or (0,) * len(type_.shape), fault)
+        if key not in self._views:
+            self._views[key] = View(*key)
+        return self._views[key]
+
+    def held_by_warps(self, view: View, tensor: Type) -> list[Footprint]:
+        """For each warp, the bytes of `view` that match its elements of a tensor."""
+        return view.footprints(self.footprints, tensor, self.distributions[tensor].elements)
+
+    def scratch_footprints(self, masks: list[int], frame: int) -> list[Footprint]:
+        key = (id(masks), frame)  # the masks live as long as their op
+        if key not in self._scratch:
+            self._scratch[key] = [self.footprints.of(mask << frame) for mask in masks]
+        return self._scratch[key]
+
+
+_programs: weakref.WeakKeyDictionary[Any, Program] = weakref.WeakKeyDictionary()
+
+
+def load(compiled: Any) -> Program:
+    if not (hasattr(compiled, "asm") and hasattr(compiled, "metadata")):
+        raise TypeError(f"simulate takes what triton.compile or a launch returns, not {type(compiled).__name__}")
+    if compiled not in _programs:
+        _programs[compiled] = Program(compiled)
+    return _programs[compiled]
+
+
+def _reject_unknown_ops(module: Op) -> None:
+    unknown = {op.name: op for op in module.walk() if op.name not in MEANINGS and op.name not in _STRUCTURE}
+    if unknown:
+        listed = ", ".join(f"{name} (at {op.location})" for name, op in unknown.items())
+        raise SimulationError(f"the simulator does not know the op {listed}")
+
+
+def _most_mbarriers(module: Op) -> int:
+    ops = list(module.walk())
+    if not any(op.name == "ttng.init_barrier" for op in ops):
+        return 0
+    return 16 + min(1024, sum(op.type.size for op in ops if op.name == "ttg.local_alloc" and op.type.element == "i64"))
+
+
+def _with_warps(op: Op, warps: range, parent: Op | None = None) -> Iterator[tuple[Op, range]]:
+    yield op, warps
+    splits = partition_warps(parent) if parent and op.name == "ttg.warp_specialize.partitions" else None
+    if op.name == "tt.func":
+        warps = range(op.attrs.get("ttg.num-warps", len(warps)))
+    for at, region in enumerate(op.regions):
+        for block in region:
+            for inner in block.ops:
+                yield from _with_warps(inner, splits[at] if splits else warps, op)

@@ -1,0 +1,128 @@
+"""Finds conflicting accesses to shared memory that happens-before does not order."""
+
+from __future__ import annotations
+
+import enum
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from .errors import RaceError
+from .ir import Op
+from .syntax import Array
+from .warps import FENCED, SEEN, Site, Warp
+
+
+def byte_mask(addresses: Array, size: int) -> int:
+    """An integer with a bit set for each byte of the `size`-byte elements at `addresses`."""
+    if not addresses.size:
+        return 0
+    low = int(addresses.min())
+    bits = np.zeros(int(addresses.max()) - low + size, np.bool_)
+    bits[(addresses - low).reshape(-1, 1) + np.arange(size)] = True
+    return int.from_bytes(np.packbits(bits, bitorder="little").tobytes(), "little") << low
+
+
+class Footprint:
+    """A set of bytes. A kernel uses the same few on every trip, so their overlaps are found once."""
+
+    def __init__(self, mask: int) -> None:
+        self.mask, self.size = mask, mask.bit_count()
+        self.start, self.stop = (mask & -mask).bit_length() - 1, mask.bit_length()
+        self.overlaps: list[Footprint] = []
+
+
+class Footprints:
+    def __init__(self) -> None:
+        self._known: dict[int, Footprint] = {}
+
+    def of(self, mask: int) -> Footprint:
+        if mask not in self._known:
+            new = self._known[mask] = Footprint(mask)
+            for other in self._known.values():
+                if other.start < new.stop and new.start < other.stop and other.mask & mask:
+                    new.overlaps.append(other)
+                    if other is not new:
+                        other.overlaps.append(new)
+        return self._known[mask]
+
+
+class Proxy(enum.Enum):
+    GENERIC = enum.auto()
+    ASYNC = enum.auto()  # wgmma and TMA, which see generic accesses only through a proxy fence
+    MBARRIER = enum.auto()
+
+
+class Kind(NamedTuple):
+    """A way to access shared memory."""
+
+    verb: str
+    writes: bool
+    proxy: Proxy = Proxy.GENERIC
+    completion: str = ""  # for an asynchronous one, what must show it to be over
+
+
+READ, WRITE = Kind("reads it", writes=False), Kind("writes it", writes=True)
+
+
+class Access(NamedTuple):
+    kind: Kind
+    site: Site
+    warp: int
+    buffer: Op  # the op that allocated the bytes
+    # It is over for any warp whose clock has reached `stamp` in `column`.
+    column: int
+    stamp: int
+
+
+def name_buffer(op: Op) -> str:
+    if op.name != "ttg.local_alloc":
+        return f"the scratch memory of {op.name} at {op.location}"
+    name = f"buffer '{op.location.name}'" if op.location.name else "the buffer"
+    return f"{name} allocated at {op.location}"
+
+
+class RaceDetector:
+    """Keeps each column's last read and write of each footprint, so its size does not grow with time."""
+
+    def __init__(self) -> None:
+        self._reads: dict[Footprint, dict[int, tuple[int, Access]]] = defaultdict(dict)
+        self._writes: dict[Footprint, dict[int, tuple[int, Access]]] = defaultdict(dict)
+        self._count = 0
+
+    def record(self, warp: Warp, footprint: Footprint, access: Access) -> None:
+        seen, fenced = warp.clock.tolist()
+        generic = fenced if access.kind.proxy is Proxy.ASYNC else seen
+        conflicts = [
+            (order, earlier, other)
+            for history in ((self._writes, self._reads) if access.kind.writes else (self._writes,))
+            for other in footprint.overlaps
+            if other in history
+            for order, earlier in history[other].values()
+            if (generic if earlier.kind.proxy is Proxy.GENERIC else seen)[earlier.column] < earlier.stamp
+            # The warps of one op may write the same value twice; a wave's LDS accesses keep their order.
+            and earlier.site is not access.site
+            and not earlier.column == access.column == warp.lds.column
+        ]
+        if conflicts:
+            _, earlier, other = max(conflicts, key=lambda c: (seen[c[1].column] < c[1].stamp, c[0]))
+            raise RaceError(_report(warp, earlier, access, Footprint(other.mask & footprint.mask)))
+        self._count += 1
+        (self._writes if access.kind.writes else self._reads)[footprint][access.column] = (self._count, access)
+
+
+def _report(warp: Warp, first: Access, second: Access, common: Footprint) -> str:
+    text = f"race on {name_buffer(first.buffer)}, within bytes {common.start}-{common.stop - 1} of shared memory"
+    if second.buffer is not first.buffer:
+        text += f", which are reused for {name_buffer(second.buffer)}"
+    for access in (first, second):
+        text += access.site.explain(f"warp {access.warp} {access.kind.verb}")
+    if warp.clock[SEEN, first.column] >= first.stamp > warp.clock[FENCED, first.column]:
+        return f"{text}\n  They are in order, but need a proxy fence (fence_async_shared) between them."
+    if first.kind.completion:
+        return (
+            f"{text}\n  Warp {second.warp} cannot know that the first is over. That takes {first.kind.completion}, "
+            f"by warp {second.warp} or by a warp that then signals it through a barrier or an mbarrier."
+        )
+    return f"{text}\n  No barrier or mbarrier orders them."

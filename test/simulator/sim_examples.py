@@ -1,0 +1,42 @@
+"""The example kernels, at sizes small enough to simulate."""
+
+import dataclasses
+
+import numpy as np
+from examples.kernels import VARIANTS
+from sim_harness import DTYPES, launches
+
+from warpweave._simulator.driver import HostTensor
+
+# Several tiles, a ragged edge, and more trips than any ring has slots.
+_SIZES = {"m": 272, "n": 272, "k": 704, "batch": 1, "heads": 1, "length": 640, "rows": 128, "programs": 2}
+
+
+def shrink(name):
+    problem = VARIANTS[name].problem
+    sizes = {field: min(size, vars(problem)[field]) for field, size in _SIZES.items() if field in vars(problem)}
+    if "unaligned" in name or "ragged" in name:
+        sizes = {field: size - 3 if size > 128 else size for field, size in sizes.items()}
+    return dataclasses.replace(problem, **sizes)
+
+
+def _allocate(spec, random):
+    dtype = np.dtype(DTYPES[spec.format])
+    if spec.role == "out":
+        values = np.zeros(spec.shape)
+    elif dtype.kind == "i":
+        values = random.integers(*spec.bounds, spec.shape)
+    else:
+        values = random.standard_normal(spec.shape) * spec.scale
+    return values.astype(dtype, order="F" if spec.column_major else "C")
+
+
+def run_example(name, device="sm_90", config=None, *, run=True, seed=0, **options):
+    """The launch, and the arrays after it."""
+    problem, random = shrink(name), np.random.default_rng(0)
+    arrays = {key: _allocate(spec, random) for key, spec in problem.specs().items()}
+    with launches(device, run=run, seed=seed) as calls:
+        problem.launch({key: HostTensor(array) for key, array in arrays.items()}, config or VARIANTS[name].config)(
+            **options
+        )
+    return calls[0], arrays

@@ -1,0 +1,72 @@
+"""Launches kernels into the simulator, with NumPy arrays for tensors."""
+
+import contextlib
+from typing import Any, NamedTuple
+
+import ml_dtypes
+import numpy as np
+from triton.tools.tensor_descriptor import TensorDescriptor
+
+import warpweave
+from warpweave._simulator.driver import HostTensor, simulating
+
+DTYPES = {
+    "fp16": np.float16,
+    "bf16": ml_dtypes.bfloat16,
+    "fp32": np.float32,
+    "tf32": np.float32,
+    "fp8": ml_dtypes.float8_e4m3fn,
+    "int8": np.int8,
+    "int32": np.int32,
+}
+
+
+class Call(NamedTuple):
+    compiled: Any
+    grid: tuple
+    args: tuple
+
+
+@contextlib.contextmanager
+def launches(device="sm_90", *, run=True, **options):
+    """Simulates each launch in the block, and lists it. `options` are those of `simulate`."""
+    calls = []
+
+    def runner(compiled, grid, args):
+        calls.append(Call(compiled, grid, args))
+        if run:
+            warpweave.simulate(compiled, grid, *args, **options)
+
+    with simulating(device, runner):
+        yield calls
+
+
+def integers(shape, dtype="fp16", seed=0, most=2):
+    """Small whole numbers, whose sums and products are exact in any order and in every format."""
+    return np.random.default_rng(seed).integers(-most, most + 1, shape).astype(DTYPES[dtype])
+
+
+def normal(shape, dtype="fp32", seed=0):
+    return np.random.default_rng(seed).standard_normal(shape).astype(DTYPES[dtype])
+
+
+def wide(array):
+    return array.astype(np.float64)
+
+
+def describe(array, block):
+    return TensorDescriptor.from_tensor(HostTensor(array), list(block))
+
+
+def attention(q, k, v, scale, causal=False):
+    """The output, and each row's natural log-sum-exp."""
+    scores = wide(q) @ wide(k).swapaxes(-1, -2) * scale
+    if causal:
+        scores = np.where(np.tri(*scores.shape[-2:], dtype=bool), scores, -np.inf)
+    weights = np.exp(scores)
+    total = weights.sum(-1, keepdims=True)
+    return weights @ wide(v) / total, np.log(total[..., 0])
+
+
+def is_pipelined(compiled):
+    return any(decision.applied for decision in warpweave.report(compiled) if decision.pass_name == "warp-pipeline")
