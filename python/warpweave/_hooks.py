@@ -5,7 +5,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import hashlib
 import os
@@ -13,6 +12,7 @@ import threading
 from typing import Any
 
 from . import _launch_caches, _settings, _versions
+from ._availability import passes_can_run
 from ._build_id import build_id
 from ._settings import OFF, Settings
 
@@ -32,7 +32,7 @@ def install() -> None:
     with _lock:
         if _installed:
             return
-        _settings.replace(_settings.from_environment(os.environ))
+        _settings.start_with(_settings.from_environment(os.environ))
         for backend in backends.values():
             _accept_option(backend.compiler)
         _launch_caches.hash_configs()
@@ -60,15 +60,15 @@ def _with_settings(options: Any, settings: Settings, target: Any) -> Any:
 
     Triton parses options again, perhaps later and in another thread, so even "off" has to be written down.
     """
-    if settings.passes:
-        _versions.warn_if_untested()
-    built = _BUILT.get(target.backend, frozenset()) if _versions.is_tested() else frozenset()
-    text = Settings(settings.passes & built, settings.strict).text
+    passes = settings.passes & _BUILT.get(target.backend, frozenset())
+    text = (Settings(passes, settings.strict) if passes and passes_can_run(settings.strict) else OFF).text
     return _instance(_options_class(options.__class__), {**vars(options), "warpweave": text})
 
 
 @functools.cache
 def _options_class(stock: Any) -> Any:
+    import dataclasses  # Slow to import, and `WARPWEAVE=1` loads this module into programs that never use Triton.
+
     if hasattr(stock, "warpweave"):
         return stock
 

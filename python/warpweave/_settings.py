@@ -92,6 +92,13 @@ def _publish() -> None:
     current = next(reversed(_scopes.values()))
 
 
+def start_with(settings: Settings) -> None:
+    """Changes the process's own settings, whatever blocks are open."""
+    with _lock:
+        _scopes[None] = settings
+        _publish()
+
+
 def replace(settings: Settings) -> None:
     """Changes the settings of the innermost scope."""
     with _lock:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterable, Iterator
 
-from . import _hooks, _settings, _versions
+from . import _hooks, _settings
+from ._availability import passes_can_run
 
 
 def enable(passes: Iterable[str] | None = None, strict: bool = False) -> None:
@@ -34,5 +35,5 @@ def _prepare(passes: Iterable[str] | None, strict: bool) -> _settings.Settings:
     # Installing applies the environment's settings, which must not come after the caller's.
     _hooks.install()
     if settings.passes:
-        _versions.warn_if_untested()
+        passes_can_run(settings.strict)  # So that the warning comes now.
     return settings

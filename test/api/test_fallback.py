@@ -5,10 +5,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from api_kernels import compile_matmul
+from api_kernels import compile_fill, compile_matmul
 
 import warpweave
-from warpweave import _C
+from warpweave import _C, _availability
 
 # A process of its own, because the warning is given once per process.
 PROGRAM = """
@@ -37,6 +37,18 @@ def test_falls_back_with_one_warning(empty_cache):
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     assert result.stdout.split() == ["True"] * 6, result.stderr
     assert result.stderr.count("planted failure") == 1
+
+
+def test_an_extension_that_does_not_load(monkeypatch, request):
+    monkeypatch.setitem(sys.modules, "warpweave._C", None)
+    _availability.extension_problem.cache_clear()
+    request.addfinalizer(_availability.extension_problem.cache_clear)
+    with pytest.raises(ImportError, match="extension does not load"):
+        warpweave.enable(strict=True)
+    with pytest.warns(RuntimeWarning, match="install warpweave again") as warned:
+        warpweave.enable()
+        assert compile_fill().hash == compile_fill(warpweave=False).hash
+    assert len(warned) == 1
 
 
 @pytest.mark.parametrize("passes", [None, ["membar"]])

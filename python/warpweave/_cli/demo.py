@@ -5,6 +5,9 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
+from .._availability import extension_problem
+from .._errors import UserError
+
 
 def register(subparsers: Any) -> None:
     parser = subparsers.add_parser(
@@ -17,6 +20,8 @@ def register(subparsers: Any) -> None:
 
 
 def _demo(args: argparse.Namespace) -> int:
+    if problem := extension_problem():
+        raise UserError(problem)
     from .._demo import show
 
     return show.main()

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+from .._availability import extension_problem
 from .._errors import SourceError, UserError
 
 
@@ -18,6 +19,8 @@ def register(subparsers: Any) -> None:
 
 
 def _opt(outer: argparse.Namespace) -> int:
+    if problem := extension_problem():
+        raise UserError(problem)
     from .._opt import driver, source
 
     passes = driver.available_passes()

@@ -15,6 +15,7 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import make_backend
 
 from .. import _C, _versions
+from .._availability import passes_can_run
 from .._bridge import exchange
 from .._errors import SourceError, UserError
 from . import isolation
@@ -37,9 +38,8 @@ def available_passes() -> dict[str, str]:
 
 def process(source: Source, job: Job) -> str:
     """The text to print for `source`. Raises SourceError if it is not valid IR."""
-    if job.pipeline:
-        _versions.warn_if_untested()
-        job = job if _versions.is_tested() else job._replace(pipeline="")
+    if job.pipeline and not passes_can_run(strict=True):
+        job = job._replace(pipeline="")
     check_depth(source)
     outcome = _attempt(source, job)
     if outcome.failed:

@@ -1,0 +1,40 @@
+"""Whether the passes can run in this process."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import warnings
+
+from . import _versions
+
+
+@functools.cache
+def extension_problem() -> str | None:
+    try:
+        importlib.import_module("._C", __package__)
+    except ImportError as error:
+        return f"warpweave's extension does not load ({error}); install warpweave again, or run `make` in a checkout"
+    return None
+
+
+def passes_can_run(strict: bool) -> bool:
+    """Warns once if they cannot. A broken installation is an internal failure, so with `strict` it raises."""
+    if not _versions.is_tested():
+        _warn_once(
+            f"warpweave is not tested with Triton {_versions.triton_version()}, so its passes stay off and kernels "
+            f"compile as usual. It supports Triton {', '.join(_versions.TESTED)}."
+        )
+        return False
+    if problem := extension_problem():
+        if strict:
+            raise ImportError(problem)
+        _warn_once(f"{problem}. Until then, kernels compile as usual.")
+        return False
+    return True
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    # No line of the user's is at fault.
+    warnings.warn_explicit(message, RuntimeWarning, filename="warpweave", lineno=0)
