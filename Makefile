@@ -25,8 +25,13 @@ demo: build gpu-packages
 
 test: lint $(addprefix test-,$(TRITONS))
 
-test-%: build build/triton/%/.installed
+test-%: lit-% pytest-%
+	@echo "Triton $*: all tests pass."
+
+lit-%: build build/triton/%/.installed
 	PYTHONPATH="$(CURDIR)/build/triton/$*" $(BIN)/lit --succinct --verbose test/lit
+
+pytest-%: build build/triton/%/.installed
 	PYTHONPATH="$(CURDIR)/build/triton/$*" $(BIN)/python -m pytest $(PYTEST_ARGS)
 
 lint: .venv/.tools
