@@ -31,7 +31,7 @@ test-%: lit-% pytest-%
 lit-%: build build/triton/%/.installed
 	PYTHONPATH="$(CURDIR)/build/triton/$*" $(BIN)/lit --succinct --verbose test/lit
 
-pytest-%: build build/triton/%/.installed
+pytest-%: build gpu-packages build/triton/%/.installed
 	PYTHONPATH="$(CURDIR)/build/triton/$*" $(BIN)/python -m pytest $(PYTEST_ARGS)
 
 lint: .venv/.tools
