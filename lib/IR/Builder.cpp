@@ -24,6 +24,15 @@ Operation *IRBuilder::make(StringRef name, TypeRange results,
   return create(state);
 }
 
+Operation *IRBuilder::remake(Operation *op, TypeRange results) {
+  OperationState state(op->getLoc(), op->getName(), op->getOperands(), results,
+                       op->getRawDictionaryAttrs().getValue());
+  state.propertiesAttr = op->getPropertiesAsAttribute();
+  for (Region &region : op->getRegions())
+    state.addRegion()->takeBody(region);
+  return create(state);
+}
+
 NamedAttribute IRBuilder::i32Attribute(StringRef name, int64_t value) {
   return getNamedAttr(name, getI32IntegerAttr(value));
 }
@@ -59,16 +68,24 @@ Value IRBuilder::numPrograms(int axis) {
       .result();
 }
 
-Value IRBuilder::scalarAsm(StringRef text, ValueRange operands, bool pure) {
-  std::string constraints = "=r";
-  for (size_t i = 0; i < operands.size(); ++i)
-    constraints += ",r";
+Value IRBuilder::scalarAsm(StringRef text, bool pure, Value operand) {
+  return elementwiseAsm(text, operand ? "=r,r" : "=r", getI32Type(),
+                        operand ? ValueRange(operand) : ValueRange(), pure);
+}
+
+Value IRBuilder::pinned(Value tensor) {
+  return elementwiseAsm("mov.b32 $0, $1;", "=r,r", tensor.getType(), tensor,
+                        /*pure=*/false);
+}
+
+Value IRBuilder::elementwiseAsm(StringRef text, StringRef constraints,
+                                Type result, ValueRange operands, bool pure) {
   return make<InlineAsmOp>(
-             getI32Type(), operands,
+             result, operands,
              {getNamedAttr("asm_string", getStringAttr(text)),
               getNamedAttr("constraints", getStringAttr(constraints)),
               getNamedAttr("pure", getBoolAttr(pure)),
-              i32Attribute("packed_element", 1)})
+              i32Attribute("packed_element", 32 / elementBits(result))})
       .result();
 }
 

@@ -56,6 +56,11 @@ bool isElementwise(Operation *op) {
           isDeclaredPure(op));
 }
 
+bool isHoistable(Operation *op) {
+  return op->getNumResults() == 1 && op->getNumRegions() == 0 &&
+         (effectOf(op) == Effect::None || isa<MakeDescriptorOp>(op));
+}
+
 bool isAtomic(Operation *op) {
   return op->getName().getStringRef().starts_with("tt.atomic_");
 }

@@ -22,3 +22,8 @@ def is_tested() -> bool:
     Other patch releases are not: the passes rely on where the lowering puts barriers, which a patch may change.
     """
     return triton_version().partition("+")[0] in TESTED
+
+
+def membar_pass() -> str | None:
+    """The constructor of NVIDIA's Membar pass. Before 3.9 there is none: Membar runs inside `add_to_llvmir`."""
+    return "add_membar" if triton_minor() >= 9 else None

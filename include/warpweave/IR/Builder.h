@@ -23,6 +23,8 @@ public:
           ArrayRef<NamedAttribute> attributes = {}) {
     return Op(make(Op::name, results, operands, attributes));
   }
+  /// A copy of `op` with other result types, which takes over its regions.
+  Operation *remake(Operation *op, TypeRange results);
   NamedAttribute i32Attribute(StringRef name, int64_t value);
 
   //===-- arithmetic ------------------------------------------------------===//
@@ -39,8 +41,10 @@ public:
   Value select(Value condition, Value then, Value otherwise);
   Value programId(int axis);
   Value numPrograms(int axis);
-  /// One 32-bit result of PTX that takes no operand or 32-bit ones.
-  Value scalarAsm(StringRef text, ValueRange operands, bool pure);
+  /// The 32-bit result of PTX with one 32-bit operand or none.
+  Value scalarAsm(StringRef text, bool pure, Value operand = {});
+  /// The same tensor, computed by here and packed into 32-bit registers.
+  Value pinned(Value tensor);
 
   //===-- control flow ----------------------------------------------------===//
 
@@ -81,6 +85,8 @@ public:
   Value hide(Value buffer);
 
 private:
+  Value elementwiseAsm(StringRef text, StringRef constraints, Type result,
+                       ValueRange operands, bool pure);
   NamedAttribute segments(ArrayRef<int32_t> sizes);
 
   int minor;

@@ -95,15 +95,18 @@ struct ForOp : View {
   }
   Operation *yield() { return &body().back(); }
   bool isUnsigned() { return (*this)->hasAttr("unsignedCmp"); }
+  void takeComparisonFrom(ForOp other) {
+    if (other.isUnsigned())
+      (*this)->setAttr("unsignedCmp", UnitAttr::get(getContext()));
+  }
   /// `tl.range(num_stages=...)`, or 0.
   int64_t numStages() { return integer("tt.num_stages"); }
   /// `tl.range(flatten=True)`.
   bool isFlattened() { return (*this)->hasAttr("tt.flatten"); }
-  /// `tl.range(warp_specialize=True)`.
-  bool asksForSpecialization() {
-    return (*this)->hasAttr("tt.warp_specialize");
+  /// Drops `tl.range(warp_specialize=True)`; returns whether it was there.
+  bool dropSpecializationHint() {
+    return bool((*this)->removeAttr("tt.warp_specialize"));
   }
-  void dropSpecializationHint() { (*this)->removeAttr("tt.warp_specialize"); }
 };
 
 struct IfOp : View {

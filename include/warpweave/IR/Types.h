@@ -6,6 +6,10 @@
 
 namespace warpweave {
 using namespace mlir;
+using llvm::all_of;
+using llvm::any_of;
+using llvm::none_of;
+using llvm::zip;
 
 using Shape = SmallVector<int64_t, 4>;
 

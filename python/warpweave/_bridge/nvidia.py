@@ -3,26 +3,236 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
+import functools
+import os
+import warnings
+from collections.abc import Callable
 from typing import Any
 
+from triton import knobs
+
 from .. import _C, _versions
-from . import exchange, stages
+from . import exchange, ptxas, stages
+
+_HOPPER = 90
+_REPORT = "warpweave_report"
+
+# What `warp-pipeline` takes the place of, and two passes that would undo its work: one moves the epilogue's layout
+# conversion into a loop's guard, ahead of its narrowing; the other can sink a read of a slot below the slot's release.
+_STOCK_SCHEDULING = (
+    "add_fuse_nested_loops",
+    "add_hopper_warpspec",
+    "add_assign_latencies",
+    "add_schedule_loops",
+    "add_pipeline",
+    "add_remove_layout_conversions",
+    "add_reorder_instructions",
+)
+
+_SHARED_PER_SM = 228 * 1024
+_SHARED_RESERVED_PER_CTA = 1024
+# Spills of a few words are of values that live across a loop, not in it.
+_TOLERATED_SPILL_BYTES = 64
+# Options of `warp-pipeline` that each give up something to save registers, in the order in which they are tried.
+_RETREATS: tuple[dict[str, object], ...] = ({"resident": 0, "programs": False}, {"defer": False})
+
+Metadata = dict[str, Any]
 
 
 def weave(backend: Any, passes: frozenset[str], strict: bool) -> Any:
+    """A copy of `backend`, good for one compile, whose stages run `passes`."""
+    compilation = _Compilation(backend, passes, strict)
     woven = copy.copy(backend)
-
-    def make_llir(module: Any, metadata: dict[str, Any], options: Any, capability: int) -> Any:
-        def membar(module: Any) -> Any:
-            result = _C.run(exchange.to_generic(module), "membar{lower=true}", _versions.triton_minor())
-            metadata["warpweave_report"] = result.decisions
-            return exchange.from_generic(result.text, module.context)
-
-        metadata["warpweave_report"] = []
-        if capability != 90 or "warp_group_dot" not in module.str_nodebug():
-            return backend.make_llir(module, metadata, options, capability)
-        at = "add_membar" if _versions.triton_minor() >= 9 else "add_to_llvmir"
-        return stages.run_stage(backend.make_llir, module, metadata, options, capability, before={at: membar})
-
-    woven.make_llir = make_llir
+    for stage in ("make_ttgir", "make_llir", "make_ptx", "make_cubin"):
+        setattr(woven, stage, getattr(compilation, stage))
     return woven
+
+
+@dataclasses.dataclass
+class _Lookahead:
+    """A rewritten kernel is compiled to the end before it is accepted. The later stages reuse that work."""
+
+    ttgir: str
+    llir: str
+    ptx: str
+    cubin: bytes
+    log: ptxas.Log
+    metadata: Metadata
+
+
+class _TooLarge(Exception):
+    def __init__(self, excess: int) -> None:
+        self.excess = excess
+
+
+class _Compilation:
+    def __init__(self, backend: Any, passes: frozenset[str], strict: bool) -> None:
+        self._backend, self._passes, self._strict = backend, passes, strict
+        self._ahead: _Lookahead | None = None
+
+    def make_ttgir(self, module: Any, metadata: Metadata, options: Any, capability: int) -> Any:
+        metadata[_REPORT] = []
+        stock = functools.partial(self._backend.make_ttgir, metadata=metadata, opt=options, capability=capability)
+        if "warp-pipeline" not in self._passes or not self._may_touch(module, "tt.dot", options, capability):
+            return stock(module)
+        source, context = str(module), module.context
+        return self._guarded(
+            "warp-pipeline",
+            metadata,
+            lambda: self._pipeline(module, source, metadata, options),
+            lambda: stock(exchange.from_generic(source, context)),
+        )
+
+    def make_llir(self, module: Any, metadata: Metadata, options: Any, capability: int) -> Any:
+        metadata.setdefault(_REPORT, [])
+        stock = functools.partial(self._backend.make_llir, metadata=metadata, options=options, capability=capability)
+        if not self._may_touch(module, "ttng.warp_group_dot", options, capability):
+            return stock(module)
+        source, context = str(module), module.context
+        if self._ahead and self._ahead.ttgir == source:
+            metadata.update(self._ahead.metadata)
+            return self._ahead.llir
+        # The rings of a rewritten kernel rely on `membar`.
+        if "membar" not in self._passes and module.get_int_attr("ww.ring_bytes") is None:
+            return stock(module)
+        return self._guarded(
+            "membar",
+            metadata,
+            lambda: self._lower(module, metadata, options),
+            lambda: stock(exchange.from_generic(source, context)),
+        )
+
+    def make_ptx(self, llir: str, metadata: Metadata, *args: Any) -> Any:
+        if self._ahead and self._ahead.llir == llir:
+            return self._ahead.ptx
+        return self._backend.make_ptx(llir, metadata, *args)
+
+    def make_cubin(self, ptx: str, metadata: Metadata, *args: Any) -> Any:
+        if not self._ahead or self._ahead.ptx != ptx:
+            return self._backend.make_cubin(ptx, metadata, *args)
+        if knobs.nvidia.dump_ptxas_log:
+            print(self._ahead.log.text)
+        return self._ahead.cubin
+
+    def _may_touch(self, module: Any, op: str, options: Any, capability: int) -> bool:
+        """Spares a kernel the trip through our MLIR if no pass can apply. Instrumentation expects stock's IR."""
+        instrumented = options.instrumentation_mode or getattr(self._backend, "instrumentation", None)
+        return capability == _HOPPER and not instrumented and op in module.str_nodebug()
+
+    def _guarded(self, name: str, metadata: Metadata, ours: Callable[[], Any], stock: Callable[[], Any]) -> Any:
+        if self._strict:
+            return ours()
+        earlier = list(metadata[_REPORT])
+        try:
+            return ours()
+        except Exception as error:
+            failure = f"{type(error).__name__}: {error}".strip()
+        # An error that stock Triton raises as well is the user's to see, and no failure of ours.
+        result = stock()
+        metadata[_REPORT] = [*earlier, _decision(name, f"internal failure: {failure}")]
+        _warn_once(name, failure)
+        return result
+
+    def _pipeline(self, module: Any, source: str, metadata: Metadata, options: Any) -> Any:
+        """Makes TTGIR with the boldest schedule that compiles well, or with stock's."""
+        settings: dict[str, object] = {"num-stages": options.num_stages, "force": _forced()}
+        settings.update(item.split("=") for item in os.environ.get("WARPWEAVE_TUNE", "").split())
+        retreats = [] if "WARPWEAVE_TUNE" in os.environ else list(_RETREATS)
+        context = module.context
+        while True:
+            ttgir = self._schedule(module, settings, metadata, options)
+            ring_bytes = ttgir.get_int_attr("ww.ring_bytes")
+            if ring_bytes is None:
+                return ttgir
+            try:
+                ahead = self._compile_ahead(ttgir, metadata, options)
+            except _TooLarge as overflow:
+                settings["max-ring-bytes"] = ring_bytes - overflow.excess
+            else:
+                flaw = _flaw(ahead.log)
+                if not flaw or (not retreats and (_forced() or "WARPWEAVE_TUNE" in os.environ)):
+                    self._ahead = ahead
+                    return ttgir
+                settings.update(retreats.pop(0) if retreats else {"refuse": flaw})
+            module = exchange.from_generic(source, context)
+
+    def _schedule(self, module: Any, settings: dict[str, object], metadata: Metadata, options: Any) -> Any:
+        skipped: list[str] = []
+
+        def step(module: Any) -> Any:
+            pipeline = " ".join(f"{name}={_spell(value)}" for name, value in settings.items())
+            module, metadata[_REPORT] = _run(module, f"warp-pipeline{{{pipeline}}}")
+            if module.get_int_attr("ww.ring_bytes") is not None:
+                skipped.extend(_STOCK_SCHEDULING)
+            return module
+
+        stage = self._backend.make_ttgir
+        before = {_STOCK_SCHEDULING[0]: step}
+        return stages.run_stage(stage, module, metadata, options, _HOPPER, before=before, skip=skipped)
+
+    def _compile_ahead(self, ttgir: Any, metadata: Metadata, options: Any) -> _Lookahead:
+        text, later = str(ttgir), dict(metadata)
+        llir = self._lower(exchange.from_generic(text, ttgir.context), later, options, check_size=True)
+        arch = self._backend.target.arch
+        ptx = self._backend.make_ptx(llir, later, options, arch)
+        cubin, log = ptxas.assemble(self._backend, ptx, later, options, arch)
+        changes = {name: value for name, value in later.items() if name not in metadata or metadata[name] != value}
+        return _Lookahead(text, llir, ptx, cubin, log, changes)
+
+    def _lower(self, module: Any, metadata: Metadata, options: Any, check_size: bool = False) -> Any:
+        skipped: list[str] = []
+        stock_membar = _versions.membar_pass()
+
+        def step(module: Any) -> Any:
+            if check_size:
+                limit = _SHARED_PER_SM // module.get_int_attr("ww.ctas_per_sm") - _SHARED_RESERVED_PER_CTA
+                if (excess := module.get_int_attr("ttg.shared") - limit) > 0:
+                    raise _TooLarge(excess)
+            module, decisions = _run(module, "membar{lower=true}")
+            metadata[_REPORT] = [*metadata[_REPORT], *decisions]
+            if stock_membar and all(decision["applied"] for decision in decisions):
+                skipped.append(stock_membar)
+            return module
+
+        before = {stock_membar or "add_to_llvmir": step}
+        stage = self._backend.make_llir
+        return stages.run_stage(stage, module, metadata, options, _HOPPER, before=before, skip=skipped)
+
+
+def _run(module: Any, pipeline: str) -> tuple[Any, list[dict[str, Any]]]:
+    result = _C.run(exchange.to_generic(module), pipeline, _versions.triton_minor())
+    return exchange.from_generic(result.text, module.context), result.decisions
+
+
+def _spell(value: object) -> str:
+    return f'"{value}"' if isinstance(value, str) and " " in value else str(value).lower()
+
+
+def _forced() -> bool:
+    """For tests, which need small kernels rewritten too."""
+    return os.environ.get("WARPWEAVE_FORCE") == "1"
+
+
+def _flaw(log: ptxas.Log) -> str | None:
+    if log.serialization:
+        return f"ptxas would serialise the MMAs ({log.serialization})"
+    if log.ignores_register_split:
+        return "ptxas would not move the producer's registers to the consumer"
+    if log.spilled_bytes > _TOLERATED_SPILL_BYTES:
+        return f"beside a producer, {log.spilled_bytes} bytes of registers would spill"
+    return None
+
+
+def _decision(name: str, reason: str) -> dict[str, Any]:
+    return {"pass_name": name, "applied": False, "reason": reason, "file": "", "line": 0}
+
+
+_warned: set[str] = set()
+
+
+def _warn_once(name: str, failure: str) -> None:
+    if name not in _warned:
+        _warned.add(name)
+        message = f"warpweave's {name} pass failed, so Triton compiles the kernel without it. {failure}"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
