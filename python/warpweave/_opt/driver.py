@@ -93,8 +93,8 @@ def _explain(source: Source, job: Job, outcome: isolation.Outcome) -> SourceErro
     if not reading.failed:
         bare, reading = source, _attempt(source, job._replace(pipeline=""))
     if reading.crash:
-        message = f"malformed or too deeply nested IR stopped Triton's parser ({reading.crash})"
-        return source.error(_crashing_line(bare, job), message)
+        message = f"the IR up to here is malformed or too deeply nested, and stopped Triton's parser ({reading.crash})"
+        return source.error(_crashing_line(bare, job), f"{message}\n{reading.stderr}".strip())
     if reading.failed:
         return _diagnostics(source, reading)
     cause = f"stopped on {outcome.crash}" if outcome.crash else "failed"
