@@ -1,14 +1,28 @@
 """Launches kernels into the simulator, with NumPy arrays for tensors."""
 
 import contextlib
+import os
+import re
+import tempfile
 from typing import Any, NamedTuple
+from unittest import mock
 
 import ml_dtypes
 import numpy as np
+import pytest
+from triton._C.libtriton import llvm
+from triton.backends import backends
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 import warpweave
+from warpweave._bridge import ptxas
 from warpweave._simulator.driver import HostTensor, simulating
+from warpweave._versions import triton_minor
+
+MINOR = triton_minor()
+broad = pytest.mark.skipif(
+    MINOR != 6 and not os.environ.get("WARPWEAVE_TEST_ALL"), reason="runs on Triton 3.6, or with WARPWEAVE_TEST_ALL=1"
+)
 
 DTYPES = {
     "fp16": np.float16,
@@ -39,6 +53,26 @@ def launches(device="sm_90", *, run=True, **options):
 
     with simulating(device, runner):
         yield calls
+
+
+@contextlib.contextmanager
+def without_code_generation():
+    """Skips LLVM and ptxas, which take most of a compile and whose output the simulator does not read."""
+    backend = backends["nvidia"].compiler
+
+    def make_ptx(self, llir, metadata, *_):
+        metadata["name"] = re.search(r"define .*@(\w+)\(", llir)[1]
+        return ""
+
+    with (
+        tempfile.TemporaryDirectory() as cache,
+        mock.patch.dict(os.environ, TRITON_CACHE_DIR=cache),
+        mock.patch.object(llvm, "optimize_module"),
+        mock.patch.object(backend, "make_ptx", make_ptx),
+        mock.patch.object(backend, "make_cubin", return_value=b""),
+        mock.patch.object(ptxas, "assemble", return_value=(b"", ptxas.Log(""))),
+    ):
+        yield
 
 
 def integers(shape, dtype="fp16", seed=0, most=2):

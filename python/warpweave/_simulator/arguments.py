@@ -91,7 +91,8 @@ def _value(name: str, arg: Any, type_: Type, memory: GlobalMemory) -> Any:
             return np.int64(arg or 0)
         raise TypeError(f"{name} must be a NumPy array or a CPU tensor, not {type(arg).__name__}")
     dtype = type_.dtype
-    if not isinstance(arg, (numbers.Integral, np.bool_) if dtype.kind in "ib" else (numbers.Real, np.generic)):
+    kinds: Any = (numbers.Integral, np.bool_) if dtype.kind in "ib" else (numbers.Real, np.generic)
+    if not isinstance(arg, kinds):
         raise TypeError(f"{name} must be a number that fits {type_.text}, not {type(arg).__name__}")
     if dtype.kind != "i":
         return np.array(arg).astype(dtype)[()]

@@ -18,12 +18,14 @@ from .warps import COLUMNS_PER_WARP, Site, Warp, name_warps
 
 if TYPE_CHECKING:
     from .launch import Launch
+    from .program import Program
     from .timeline import Track
 
 
 class CTA:
     def __init__(self, launch: Launch, ids: tuple[int, int, int], timeline: Track | None) -> None:
-        self.launch, self.program, self.ids, self.timeline = launch, launch.program, ids, timeline
+        self.launch, self.ids, self.timeline = launch, ids, timeline
+        self.program: Program = launch.program
         self.memory = launch.memory
         self.shared = SharedMemory(self.program.shared_bytes)
         self.races = RaceDetector()

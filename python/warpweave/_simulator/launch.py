@@ -52,15 +52,18 @@ class Launch:
     def __init__(
         self, program: Program, compiled: Any, grid: Any, args: Sequence[Any], seed: int = 0, max_steps: int = MAX_STEPS
     ) -> None:
-        if not isinstance(seed, numbers.Integral):
+        if not isinstance(seed, (int, np.integer)):
             raise TypeError(f"seed must be an integer, not {seed!r}")
-        if not isinstance(max_steps, numbers.Integral) or max_steps < 1:
+        if not isinstance(max_steps, (int, np.integer)) or max_steps < 1:
             raise ValueError(f"max_steps must be a positive integer, not {max_steps!r}")
-        self.program, self.grid, self.seed, self.max_steps = program, _check_grid(grid), int(seed), max_steps
-        self.memory = GlobalMemory()
-        self.arguments = bind(compiled, program.entry, args, self.memory)
-        self.size = math.prod(self.grid)
-        self.finished = 0
+        self.program: Program = program
+        self.grid: tuple[int, int, int] = _check_grid(grid)
+        self.seed: int = int(seed)
+        self.max_steps: int = max_steps
+        self.memory: GlobalMemory = GlobalMemory()
+        self.arguments: list[Any] = bind(compiled, program.entry, args, self.memory)
+        self.size: int = math.prod(self.grid)
+        self.finished: int = 0
         self.on_progress: Callable[[], None] = lambda: None
 
     def run(self, timeline: Timeline | None = None) -> None:

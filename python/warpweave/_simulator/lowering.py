@@ -73,13 +73,19 @@ def _make_llir(compiled: Any) -> None:
     backend.load_dialects(context)
     rest = (_options(backend, compiled.metadata), *([target.arch] if target.backend == "cuda" else []))
     settings = _settings.resolve(getattr(compiled.metadata, "warpweave", None), _settings.OFF)
-    if settings.passes:
+    if settings.passes and not _fell_back(compiled):
         from .._bridge import nvidia
 
         # This returns only if the passes leave the stage alone, and so never split it.
         woven = nvidia.weave(backend, settings.passes, True)
         woven.make_llir(exchange.from_generic(compiled.asm["ttgir"], context), {}, *rest)
     stages.run_stage(backend.make_llir, exchange.from_generic(compiled.asm["ttgir"], context), {}, *rest, before={})
+
+
+def _fell_back(compiled: Any) -> bool:
+    """Whether a pass failed in this stage, so that the binary comes from stock's."""
+    decisions = getattr(compiled.metadata, "warpweave_report", ())
+    return any(d["pass_name"] == "membar" and d["reason"].startswith("internal failure") for d in decisions)
 
 
 def _options(backend: Any, metadata: Any) -> Any:

@@ -45,7 +45,7 @@ def to_integer(value: Any, dtype: np.dtype[Any]) -> Any:
 def to_float(value: Any, dtype: np.dtype[Any], towards_zero: bool = False) -> Any:
     value = widen(value)
     if dtype.itemsize == 1:  # conversions to fp8 saturate
-        largest = float(ml_dtypes.finfo(dtype).max)
+        largest = float(ml_dtypes.finfo(dtype).max)  # type: ignore[no-untyped-call, unused-ignore]
         value = np.clip(value, -largest, largest)
     result = value.astype(dtype)
     if towards_zero:

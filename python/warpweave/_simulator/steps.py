@@ -42,7 +42,9 @@ class Scratch:
 Step = Barrier | CounterWait | Scratch
 
 _INSTRUCTION = re.compile(r'\s*(?:(%[^\s:,]+)\S* = )?"([\w.]+)"\(([^)]*)\)')
-_LINE_OF = re.compile(r'^(#loc\d*) = loc\(".*":(\d+):\d+\)$', re.MULTILINE)
+_LINE_OF = re.compile(r'^(#loc\d*) = loc\(".*":(\d+):\d+\)$')
+# Most of the text only packs and unpacks registers.
+_PLUMBING = {"llvm.insertvalue", "llvm.extractvalue", "llvm.insertelement", "llvm.extractelement", "llvm.mlir.undef"}
 _BARRIERS = {"nvvm.barrier0", "nvvm.barrier", "rocdl.barrier", "rocdl.s.barrier"}
 _EFFECT = re.compile(
     r"llvm\.(inline_asm|load|store|call|atomicrmw|cmpxchg)$|amdg\.|nvg\.(wgmma|ld)"
@@ -56,9 +58,10 @@ _NOT_SCRATCH = {"ttg.local_alloc", "ttg.warp_specialize", "tt.call", "tt.func"}
 
 def attach_steps(text: str, ops: Mapping[int, tuple[Op, range]], lanes: int) -> None:
     """Fills in `before` and `after`. `ops` maps a line to its op and to the warps that run it."""
-    lines = {alias: int(line) for alias, line in _LINE_OF.findall(text)}
+    rows = text.split("\n")
+    lines = {found[1]: int(found[2]) for found in map(_LINE_OF.match, rows) if found}
     lowered: dict[int, list[Instruction]] = defaultdict(list)
-    for instruction in _instructions(text):
+    for instruction in _instructions(rows):
         line = lines.get(instruction.location, 0)
         if line in ops:
             lowered[line].append(instruction)
@@ -74,13 +77,16 @@ def attach_steps(text: str, ops: Mapping[int, tuple[Op, range]], lanes: int) -> 
             _plain_steps(op, instructions)
 
 
-def _instructions(text: str) -> Iterator[Instruction]:
+def _instructions(rows: list[str]) -> Iterator[Instruction]:
     values: dict[str, Instruction] = {}
     guards: dict[str, Instruction | None] = {}
     guard = None
-    for line in text.split("\n"):
+    for line in rows:
         if found := _INSTRUCTION.match(line):
             result, name, operands = found.groups()
+            if name in _PLUMBING:
+                values.pop(result, None)  # another region may have used the name
+                continue
             instruction = Instruction(name, [values.get(operand) for operand in operands.split(", ")], line, guard)
             if result:
                 values[result] = instruction

@@ -18,6 +18,7 @@ from .warps import Action, Loops, Site, Warp
 
 if TYPE_CHECKING:
     from .cta import CTA
+    from .program import Program
 
 # Pauses whenever the warps have been given something to do, and returns a region's results.
 Running = Generator[None, None, Sequence[Any]]
@@ -27,7 +28,8 @@ _LDS_WAIT = "a wait for the wave's LDS accesses (a bare s_barrier has none)"
 
 class Team:
     def __init__(self, cta: CTA, warps: list[Warp], barrier: int) -> None:
-        self.cta, self.program = cta, cta.program
+        self.cta = cta
+        self.program: Program = cta.program
         self.warps = warps
         self.barrier = barrier  # the id of the hardware barrier that spans it
         self.values: dict[int, Any] = {}

@@ -46,10 +46,12 @@ class _Snippet:
     def __init__(self, team: Team, op: Op, operands: tuple[Any, ...]) -> None:
         self.team = team
         self.registers: dict[str, Any] = {f"${len(op.results) + at}": value for at, value in enumerate(operands)}
-        self.per_thread = all(type_.kind != "tensor" for type_ in op.types)
-        if self.per_thread:
+        if all(type_.kind != "tensor" for type_ in op.types):
             threads = team.threads
             self.registers |= {"%tid.x": threads, "%laneid": threads % 32, "%warpid": threads // 32}
+            # Few SMs, so that even a small grid makes a persistent kernel's programs take several tiles each.
+            processors = np.int32(1 + (team.cta.launch.seed + 1) % 3)
+            self.registers |= {"%nsmid": processors, "%smid": team.cta.ids[0] % processors}
         self.guard: Any = np.True_
         self.statement = ""
 
@@ -166,8 +168,10 @@ _INSTRUCTIONS: dict[str, Callable[..., None]] = {
 @meaning("tt.elementwise_inline_asm", flow=Flow.ELEMENTWISE)
 def inline_asm(team: Team, op: Op, *operands: Any) -> Any:
     snippet = _Snippet(team, op, operands)
-    if team.program.is_amd or op.attrs.get("packed_element", 1) != 1:
-        snippet.statement = op.attrs["asm_string"].strip()
+    snippet.statement = op.attrs["asm_string"].strip()
+    # Only a plain move means the same for elements that are packed into one register.
+    is_packed = op.attrs.get("packed_element", 1) != 1 and not re.fullmatch(r"mov\.b32 \$0, \$1;", snippet.statement)
+    if team.program.is_amd or is_packed:
         raise snippet.unknown()
     # A `void` result takes no operand number.
     if op.types and op.type.text == "!llvm.void":
