@@ -8,6 +8,7 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(WARPWEAVE_OUTPUT_DIR "${PROJECT_SOURCE_DIR}/python/warpweave" CACHE PATH
     "Where the extension module is written")
+option(WARPWEAVE_WERROR "Treat compiler warnings as errors" ON)
 
 find_package(MLIR REQUIRED CONFIG)
 if(LLVM_VERSION_MAJOR LESS 21 OR LLVM_VERSION_MAJOR GREATER 22)
@@ -28,22 +29,30 @@ foreach(name MLIRAnalysis MLIRPass MLIRParser MLIRBytecodeReader MLIRAsmParser
 endforeach()
 
 set(generated "${PROJECT_BINARY_DIR}/include")
-set(nvidia_td "${PROJECT_SOURCE_DIR}/third_party/nvidia/include/nvidia/Passes.td")
 list(TRANSFORM MLIR_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE td_includes)
-add_custom_command(
-  OUTPUT "${generated}/nvidia/Passes.h.inc"
-  COMMAND ${CMAKE_COMMAND} -E make_directory "${generated}/nvidia"
-  COMMAND ${WARPWEAVE_TBLGEN} -gen-pass-decls -name Nvidia ${td_includes} ${nvidia_td}
-          -o "${generated}/nvidia/Passes.h.inc"
-  DEPENDS ${nvidia_td})
-
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS lib/*.cpp third_party/*.cpp)
-list(APPEND sources python/src/Driver.cpp)
-add_library(warpweave OBJECT ${sources} "${generated}/nvidia/Passes.h.inc")
-target_include_directories(warpweave PUBLIC include third_party/nvidia/include)
+add_library(warpweave OBJECT ${sources} python/src/Driver.cpp)
+target_include_directories(warpweave PUBLIC include)
+
+# Each folder of third_party declares its passes in include/<folder>/Passes.td.
+file(GLOB declarations CONFIGURE_DEPENDS third_party/*/include/*/Passes.td)
+foreach(td ${declarations})
+  cmake_path(GET td PARENT_PATH folder)
+  cmake_path(GET folder FILENAME name)
+  add_custom_command(
+    OUTPUT "${generated}/${name}/Passes.h.inc"
+    COMMAND ${CMAKE_COMMAND} -E make_directory "${generated}/${name}"
+    COMMAND ${WARPWEAVE_TBLGEN} -gen-pass-decls -name ${name} ${td_includes} ${td}
+            -o "${generated}/${name}/Passes.h.inc"
+    DEPENDS ${td})
+  target_sources(warpweave PRIVATE "${generated}/${name}/Passes.h.inc")
+  target_include_directories(warpweave PUBLIC "${folder}/..")
+endforeach()
+
 target_include_directories(warpweave SYSTEM PUBLIC
   "${generated}" ${MLIR_INCLUDE_DIRS} ${LLVM_INCLUDE_DIRS})
-target_compile_options(warpweave PUBLIC -Wall -Wextra -Werror -ffunction-sections -fdata-sections)
+target_compile_options(warpweave PUBLIC -Wall -Wextra -ffunction-sections -fdata-sections
+  $<$<BOOL:${WARPWEAVE_WERROR}>:-Werror>)
 if(NOT LLVM_ENABLE_RTTI)
   target_compile_options(warpweave PRIVATE -fno-rtti)
 endif()

@@ -41,7 +41,7 @@ class CMakeBuild(build_ext):
             *(["-GNinja", f"-DCMAKE_MAKE_PROGRAM={ninja}"] if ninja else []),
             "-DCMAKE_BUILD_TYPE=Release",
             # A warning that only the user's compiler gives must not stop an install.
-            f"-DCMAKE_CXX_FLAGS={os.environ.get('CXXFLAGS', '')} -w",
+            f"-DWARPWEAVE_WERROR={os.environ.get('WARPWEAVE_WERROR', 'OFF')}",
             f"-DPython_EXECUTABLE={sys.executable}",
             f"-Dpybind11_DIR={pybind11.get_cmake_dir()}",
             f"-DWARPWEAVE_OUTPUT_DIR={folder / 'out'}",

@@ -38,10 +38,10 @@ Axis cut(Axis axis, int64_t length, int64_t unit = 1) {
 /// What holds for both.
 Axis meet(Axis a, Axis b, int64_t unit) {
   int64_t length = min(a.contiguity, b.contiguity);
-  return {length,
-          min(cut(a, length, unit).divisibility,
-              cut(b, length, unit).divisibility),
-          min(a.constancy, b.constancy)};
+  return {
+      length,
+      min(cut(a, length, unit).divisibility, cut(b, length, unit).divisibility),
+      min(a.constancy, b.constancy)};
 }
 
 void meetInto(Axes &axes, const Axes &other, int64_t unit) {
@@ -172,8 +172,8 @@ Axes AxisInfo::inferResult(Operation *op) const {
         axis = axisOf(source, dim - (int64_t(dim) > expand.axis()));
       else
         for (Axis old : known.lookup(source))
-          axis.divisibility = max(axis.divisibility,
-                                  cut(old, 1, unitOf(source)).divisibility);
+          axis.divisibility =
+              max(axis.divisibility, cut(old, 1, unitOf(source)).divisibility);
     } else if (isElementwise(op) || isa<LoadOp>(op)) {
       axis = inferElementwise(op, dim);
     }
@@ -208,7 +208,8 @@ Axis AxisInfo::inferElementwise(Operation *op, unsigned dim) const {
   if (isa<ShLIOp>(op) && by && *by >= 0 && *by < 30)
     return {1, eachA << *by, plain.constancy};
   if (isa<DivSIOp, DivUIOp>(op))
-    return {1, by && llvm::isPowerOf2_64(*by) ? max<int64_t>(1, eachA / *by) : 1,
+    return {1,
+            by && llvm::isPowerOf2_64(*by) ? max<int64_t>(1, eachA / *by) : 1,
             max(plain.constancy, runBelow(a, b))};
   if (isa<RemSIOp, RemUIOp>(op))
     return {runBelow(a, b), min(cut(a, runBelow(a, b)).divisibility, eachB),
@@ -222,9 +223,11 @@ Axis AxisInfo::inferElementwise(Operation *op, unsigned dim) const {
   }
   if (auto compare = dyn_cast<CmpIOp>(op)) {
     using C = Compare;
-    if (llvm::is_contained({C::slt, C::ult, C::sge, C::uge}, compare.predicate()))
+    if (llvm::is_contained({C::slt, C::ult, C::sge, C::uge},
+                           compare.predicate()))
       plain.constancy = max(plain.constancy, runBelow(a, b));
-    if (llvm::is_contained({C::sgt, C::ugt, C::sle, C::ule}, compare.predicate()))
+    if (llvm::is_contained({C::sgt, C::ugt, C::sle, C::ule},
+                           compare.predicate()))
       plain.constancy = max(plain.constancy, runBelow(b, a));
   }
   if (isa<IntToPtrOp, PtrToIntOp>(op) ||

@@ -24,7 +24,7 @@ void addTerms(Polynomial &sum, Value value, int64_t factor, int depth = 8) {
   } else if (depth > 0 && isa_and_nonnull<AddIOp, SubIOp>(op)) {
     addTerms(sum, op->getOperand(0), factor, depth - 1);
     addTerms(sum, op->getOperand(1), times(isa<SubIOp>(op) ? -1 : 1),
-               depth - 1);
+             depth - 1);
   } else {
     sum[value] += factor;
   }

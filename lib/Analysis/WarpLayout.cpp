@@ -34,8 +34,8 @@ std::optional<Bits> linearBits(const Layout &layout) {
       bits.push_back(only);
     }
   }
-  return Bits(ArrayRef(bits).take_back(
-      cast<ArrayAttr>(layout.get("warp")).size()));
+  return Bits(
+      ArrayRef(bits).take_back(cast<ArrayAttr>(layout.get("warp")).size()));
 }
 
 void dropDimension(Bits &bits, int64_t dim, bool renumber) {

@@ -32,8 +32,8 @@ StringRef takeSymbol(StringRef text) {
 void appendExpanded(StringRef line, const llvm::StringMap<std::string> &aliases,
                     std::string &out) {
   while (!line.empty()) {
-    StringRef token =
-        line.take_until([](char c) { return c == '"' || c == '#' || c == '!'; });
+    StringRef token = line.take_until(
+        [](char c) { return c == '"' || c == '#' || c == '!'; });
     if (token.empty())
       token = line.front() == '"' ? takeString(line) : takeSymbol(line);
     auto alias = aliases.find(token);
@@ -77,9 +77,10 @@ OwningOpRef<ModuleOp> parseGeneric(StringRef text, MLIRContext *context) {
 std::string printGeneric(ModuleOp module) {
   std::string text;
   llvm::raw_string_ostream stream(text);
-  module->print(
-      stream,
-      OpPrintingFlags().printGenericOpForm().enableDebugInfo().assumeVerified());
+  module->print(stream, OpPrintingFlags()
+                            .printGenericOpForm()
+                            .enableDebugInfo()
+                            .assumeVerified());
   return text;
 }
 

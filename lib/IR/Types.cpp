@@ -102,8 +102,9 @@ Attribute Layout::nvmmaShared(MLIRContext *context, int64_t swizzleBytes,
 
 Attribute Layout::unswizzled(MLIRContext *context, ArrayRef<int64_t> order) {
   return gpuAttribute(
-      context, "swizzled_shared<{vec = 1, perPhase = 1, maxPhase = 1, order = " +
-                   list(order) + "}>");
+      context,
+      "swizzled_shared<{vec = 1, perPhase = 1, maxPhase = 1, order = " +
+          list(order) + "}>");
 }
 
 Attribute Layout::get(StringRef name) const {

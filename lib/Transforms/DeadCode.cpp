@@ -53,7 +53,8 @@ private:
     Operation *op = value.getDefiningOp();
     if (op)
       mark(op);
-    auto loop = dyn_cast<ForOp>(op ? op : value.getParentBlock()->getParentOp());
+    auto loop =
+        dyn_cast<ForOp>(op ? op : value.getParentBlock()->getParentOp());
     if (loop && op)
       values.insert(loop.carried()[cast<OpResult>(value).getResultNumber()]);
     if (loop || isa_and_nonnull<IfOp>(op))
@@ -82,7 +83,8 @@ void dropResults(Operation *op, const BitVector &dead) {
   for (auto [old, result] : zip(kept, narrower->getResults()))
     old.replaceAllUsesWith(result);
   if (auto loop = dyn_cast<ForOp>(narrower))
-    for (int index = dead.find_last(); index >= 0; index = dead.find_prev(index))
+    for (int index = dead.find_last(); index >= 0;
+         index = dead.find_prev(index))
       loop.body().eraseArgument(1 + index);
   op->erase();
 }

@@ -81,10 +81,10 @@ private:
     SmallVector<Value> next;
     for (auto [carried, value] : zip(loop.carried(), state)) {
       bool isLate = lateCarried.contains(carried);
-      next.push_back((isLate ? previous : early)
-                         ? (isLate ? before : now).lookupOrDefault(
-                               yielded(carried))
-                         : value);
+      next.push_back(
+          (isLate ? previous : early)
+              ? (isLate ? before : now).lookupOrDefault(yielded(carried))
+              : value);
     }
     if (early)
       for (Value value : crossing)
@@ -141,7 +141,8 @@ bool canRotate(ForOp loop, const DenseSet<Operation *> &late) {
   for (Operation *op : late)
     for (OpOperand &use : op->getUses())
       if (use.getOwner() == loop.yield()
-              ? !all_of(loop.carried()[use.getOperandNumber()].getUsers(), isLate)
+              ? !all_of(loop.carried()[use.getOperandNumber()].getUsers(),
+                        isLate)
               : !isLate(use.getOwner()))
         return false;
   return true;

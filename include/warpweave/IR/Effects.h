@@ -28,8 +28,8 @@ inline bool blocksLoads(Operation *op) {
   return strongestEffect(op) >= Effect::GlobalWrite;
 }
 
-/// Whether the op may run earlier in its block, or once for a whole loop: it has
-/// one result and no effect that another op could see.
+/// Whether the op may run earlier in its block, or once for a whole loop: it
+/// has one result and no effect that another op could see.
 bool isHoistable(Operation *op);
 
 bool isAtomic(Operation *op);

@@ -34,7 +34,7 @@ protected:
   }
 #define WW_PLAIN_VIEW(Class, spelling)                                         \
   struct Class : View {                                                        \
-    WW_VIEW(spelling)                                                   \
+    WW_VIEW(spelling)                                                          \
   }
 
 //===-- arith -------------------------------------------------------------===//
