@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import copy
 import dataclasses
 import functools
 import os
-import warnings
-from collections.abc import Callable
 from typing import Any
 
 from triton import knobs
 
-from .. import _C, _versions
+from .. import _versions
 from . import exchange, ptxas, stages
+from .compilation import REPORT, Compilation, Metadata, run_pass
 
 _HOPPER = 90
-_REPORT = "warpweave_report"
 
 # What `warp-pipeline` takes the place of, and two passes that would undo its work: one moves the epilogue's layout
 # conversion into a loop's guard, ahead of its narrowing; the other can sink a read of a slot below the slot's release.
@@ -37,16 +34,10 @@ _TOLERATED_SPILL_BYTES = 64
 # Options of `warp-pipeline` that each give up something to save registers, in the order in which they are tried.
 _RETREATS: tuple[dict[str, object], ...] = ({"resident": 0, "programs": False}, {"defer": False})
 
-Metadata = dict[str, Any]
-
 
 def weave(backend: Any, passes: frozenset[str], strict: bool) -> Any:
     """A copy of `backend`, good for one compile, whose stages run `passes`."""
-    compilation = _Compilation(backend, passes, strict)
-    woven = copy.copy(backend)
-    for stage in ("make_ttgir", "make_llir", "make_ptx", "make_cubin"):
-        setattr(woven, stage, getattr(compilation, stage))
-    return woven
+    return _Compilation(backend, passes, strict).woven()
 
 
 @dataclasses.dataclass
@@ -66,13 +57,13 @@ class _TooLarge(Exception):
         self.excess = excess
 
 
-class _Compilation:
-    def __init__(self, backend: Any, passes: frozenset[str], strict: bool) -> None:
-        self._backend, self._passes, self._strict = backend, passes, strict
-        self._ahead: _Lookahead | None = None
+class _Compilation(Compilation):
+    STAGES = ("make_ttgir", "make_llir", "make_ptx", "make_cubin")
+
+    _ahead: _Lookahead | None = None
 
     def make_ttgir(self, module: Any, metadata: Metadata, options: Any, capability: int) -> Any:
-        metadata[_REPORT] = []
+        metadata[REPORT] = []
         stock = functools.partial(self._backend.make_ttgir, metadata=metadata, opt=options, capability=capability)
         if "warp-pipeline" not in self._passes or not self._may_touch(module, "tt.dot", options, capability):
             return stock(module)
@@ -85,7 +76,7 @@ class _Compilation:
         )
 
     def make_llir(self, module: Any, metadata: Metadata, options: Any, capability: int) -> Any:
-        metadata.setdefault(_REPORT, [])
+        metadata.setdefault(REPORT, [])
         stock = functools.partial(self._backend.make_llir, metadata=metadata, options=options, capability=capability)
         if not self._may_touch(module, "ttng.warp_group_dot", options, capability):
             return stock(module)
@@ -116,23 +107,8 @@ class _Compilation:
         return self._ahead.cubin
 
     def _may_touch(self, module: Any, op: str, options: Any, capability: int) -> bool:
-        """Spares a kernel the trip through our MLIR if no pass can apply. Instrumentation expects stock's IR."""
-        instrumented = options.instrumentation_mode or getattr(self._backend, "instrumentation", None)
-        return capability == _HOPPER and not instrumented and op in module.str_nodebug()
-
-    def _guarded(self, name: str, metadata: Metadata, ours: Callable[[], Any], stock: Callable[[], Any]) -> Any:
-        if self._strict:
-            return ours()
-        earlier = list(metadata[_REPORT])
-        try:
-            return ours()
-        except Exception as error:
-            failure = f"{type(error).__name__}: {error}".strip()
-        # An error that stock Triton raises as well is the user's to see, and no failure of ours.
-        result = stock()
-        metadata[_REPORT] = [*earlier, _decision(name, f"internal failure: {failure}")]
-        _warn_once(name, failure)
-        return result
+        """Spares a kernel the trip through our MLIR if no pass can apply."""
+        return capability == _HOPPER and not self._is_instrumented(options) and op in module.str_nodebug()
 
     def _pipeline(self, module: Any, source: str, metadata: Metadata, options: Any) -> Any:
         """Makes TTGIR with the boldest schedule that compiles well, or with stock's."""
@@ -161,8 +137,7 @@ class _Compilation:
         skipped: list[str] = []
 
         def step(module: Any) -> Any:
-            pipeline = " ".join(f"{name}={_spell(value)}" for name, value in settings.items())
-            module, metadata[_REPORT] = _run(module, f"warp-pipeline{{{pipeline}}}")
+            module, metadata[REPORT] = run_pass(module, "warp-pipeline", settings)
             if module.get_int_attr("ww.ring_bytes") is not None:
                 skipped.extend(_STOCK_SCHEDULING)
             return module
@@ -189,8 +164,8 @@ class _Compilation:
                 limit = _SHARED_PER_SM // module.get_int_attr("ww.ctas_per_sm") - _SHARED_RESERVED_PER_CTA
                 if (excess := module.get_int_attr("ttg.shared") - limit) > 0:
                     raise _TooLarge(excess)
-            module, decisions = _run(module, "membar{lower=true}")
-            metadata[_REPORT] = [*metadata[_REPORT], *decisions]
+            module, decisions = run_pass(module, "membar", {"lower": True})
+            metadata[REPORT] = [*metadata[REPORT], *decisions]
             if stock_membar and all(decision["applied"] for decision in decisions):
                 skipped.append(stock_membar)
             return module
@@ -198,15 +173,6 @@ class _Compilation:
         before = {stock_membar or "add_to_llvmir": step}
         stage = self._backend.make_llir
         return stages.run_stage(stage, module, metadata, options, _HOPPER, before=before, skip=skipped)
-
-
-def _run(module: Any, pipeline: str) -> tuple[Any, list[dict[str, Any]]]:
-    result = _C.run(exchange.to_generic(module), pipeline, _versions.triton_minor())
-    return exchange.from_generic(result.text, module.context), result.decisions
-
-
-def _spell(value: object) -> str:
-    return f'"{value}"' if isinstance(value, str) and " " in value else str(value).lower()
 
 
 def _forced() -> bool:
@@ -222,17 +188,3 @@ def _flaw(log: ptxas.Log) -> str | None:
     if log.spilled_bytes > _TOLERATED_SPILL_BYTES:
         return f"beside a producer, {log.spilled_bytes} bytes of registers would spill"
     return None
-
-
-def _decision(name: str, reason: str) -> dict[str, Any]:
-    return {"pass_name": name, "applied": False, "reason": reason, "file": "", "line": 0}
-
-
-_warned: set[str] = set()
-
-
-def _warn_once(name: str, failure: str) -> None:
-    if name not in _warned:
-        _warned.add(name)
-        message = f"warpweave's {name} pass failed, so Triton compiles the kernel without it. {failure}"
-        warnings.warn(message, RuntimeWarning, stacklevel=2)

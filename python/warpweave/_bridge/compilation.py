@@ -1,0 +1,76 @@
+"""What the backends' stages share: running a pass, keeping its decisions, and falling back if it fails."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
+
+from .. import _C, _versions
+from . import exchange
+
+# The entry of a kernel's metadata that holds the decisions.
+REPORT = "warpweave_report"
+
+Metadata = dict[str, Any]
+
+_warned = False
+
+
+class Compilation:
+    """One compile of one kernel. A subclass has a method for each of the backend's stages that it replaces."""
+
+    STAGES: ClassVar[tuple[str, ...]]
+
+    def __init__(self, backend: Any, passes: frozenset[str], strict: bool) -> None:
+        self._backend, self._passes, self._strict = backend, passes, strict
+
+    def woven(self) -> Any:
+        """A copy of the backend whose stages are ours."""
+        backend = copy.copy(self._backend)
+        for stage in self.STAGES:
+            setattr(backend, stage, getattr(self, stage))
+        return backend
+
+    def _is_instrumented(self, options: Any) -> bool:
+        """Instrumentation expects stock's IR."""
+        return bool(getattr(options, "instrumentation_mode", None) or getattr(self._backend, "instrumentation", None))
+
+    def _guarded(self, name: str, metadata: Metadata, ours: Callable[[], Any], stock: Callable[[], Any]) -> Any:
+        if self._strict:
+            return ours()
+        earlier = list(metadata[REPORT])
+        try:
+            return ours()
+        except Exception as error:
+            failure = f"{type(error).__name__}: {error}".strip()
+        # An error that stock Triton raises as well is the user's to see, and no failure of ours.
+        result = stock()
+        metadata[REPORT] = [*earlier, declined(name, f"internal failure: {failure}")]
+        _warn_once(name, failure)
+        return result
+
+
+def run_pass(module: Any, name: str, options: Mapping[str, object] | None = None) -> tuple[Any, list[dict[str, Any]]]:
+    """The module after one of our passes, and the pass's decisions. This spoils `module`."""
+    spelled = " ".join(f"{option}={_spell(value)}" for option, value in (options or {}).items())
+    result = _C.run(exchange.to_generic(module), f"{name}{{{spelled}}}", _versions.triton_minor())
+    return exchange.from_generic(result.text, module.context), result.decisions
+
+
+def declined(name: str, reason: str) -> dict[str, Any]:
+    """A decision about the whole kernel."""
+    return {"pass_name": name, "applied": False, "reason": reason, "file": "", "line": 0}
+
+
+def _spell(value: object) -> str:
+    return f'"{value}"' if isinstance(value, str) else str(value).lower()
+
+
+def _warn_once(name: str, failure: str) -> None:
+    global _warned
+    if not _warned:
+        _warned = True
+        message = f"warpweave's {name} pass failed, so Triton compiles the kernel without it. {failure}"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
