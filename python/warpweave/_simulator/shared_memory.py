@@ -29,8 +29,8 @@ class View:
     @functools.cached_property
     def addresses(self) -> Array:
         window = tuple(slice(start, start + size) for start, size in zip(self.origin, self.type.shape, strict=True))
-        offsets: Array = layouts.element_offsets(self.type)[window]
-        return self.base + offsets * self.type.dtype.itemsize
+        addresses: Array = self.base + layouts.element_offsets(self.type)[window] * self.type.dtype.itemsize
+        return addresses
 
     @functools.cached_property
     def indices(self) -> Array:
