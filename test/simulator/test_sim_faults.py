@@ -19,6 +19,7 @@ from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 
 import warpweave
 from warpweave import BoundsError, DeadlockError, RaceError, SimulationError
+from warpweave._simulator.cta import CTA
 
 
 def line_of(kernel, text):
@@ -64,7 +65,12 @@ def test_a_producer_and_a_consumer_are_clean_in_any_order(use_tma):
         ("early release", True, RaceError, "starts a TMA copy into it"),
         ("weak wait", True, RaceError, "no wait has retired|starts a TMA copy into it"),
         ("no proxy fence", False, RaceError, "need a proxy fence"),
-        ("no wait for the data", True, RaceError, "race on buffer 'tiles'|pass too early|wrong phase"),
+        (
+            "no wait for the data",
+            True,
+            (RaceError, DeadlockError),
+            "race on buffer 'tiles'|too early|(wrong|missed) phase",
+        ),
         (
             "no wait for a free slot",
             False,
@@ -199,6 +205,17 @@ def test_a_tma_store_must_be_waited_for_before_its_buffer_is_reused():
             kernel[(1,)](x, sim_gluon.describe_swizzled(out, (64, 64)), 1)
 
 
+def test_a_tma_store_must_be_waited_for_before_the_program_ends():
+    @gluon.jit
+    def kernel(x, out):
+        buffer = gl.allocate_shared_memory(gl.float16, [64, 64], SWIZZLED, gl.load(x + tile(64)))
+        hopper.fence_async_shared()
+        start_tma_store(out, [0, 0], buffer)
+
+    with launches(), pytest.raises(RaceError, match=r"'buffer' .* the program ends.* without a wait for the TMA store"):
+        kernel[(1,)](integers((64, 64)), sim_gluon.describe_swizzled(integers((64, 64)), (64, 64)))
+
+
 def test_a_dead_buffer_is_reused_while_a_wgmma_still_reads_it():
     """Only real offsets show this: the source never writes the operand again."""
 
@@ -293,6 +310,19 @@ def test_a_runaway_kernel_is_stopped():
 
     with launches(max_steps=1000), pytest.raises(SimulationError, match=r"(?s)after 1,000 steps.*max_steps.*iteration"):
         kernel[(3,)](np.zeros(1, np.int32))
+
+
+def test_a_large_grid_that_polls_in_vain_is_stopped_after_the_steps_of_a_few_programs(monkeypatch):
+    @triton.jit
+    def kernel(lock):
+        while tl.atomic_cas(lock, 0, 1) == 1:
+            pass
+
+    steps, count = [], CTA.count_steps
+    monkeypatch.setattr(CTA, "count_steps", lambda cta, team, more: (steps.append(more), count(cta, team, more)))
+    with launches(max_steps=5000), pytest.raises(SimulationError, match="after 5,000 steps"):
+        kernel[(100,)](np.ones(1, np.int32))
+    assert sum(steps) < 5 * 5000
 
 
 def test_a_failed_assertion():

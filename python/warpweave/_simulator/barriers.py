@@ -37,6 +37,7 @@ class NamedBarrier:
                 f"barrier {self._id} is in use for {meeting.size} warps by {name_warps(meeting.warps)}"
                 + site.explain(f"warp {warp.id} uses it for {size} warps")
             )
+        warp.join_lanes()
         np.maximum(meeting.clock, warp.clock, out=meeting.clock)
         meeting.warps.append(warp.id)
         self._close_if_full()
@@ -102,9 +103,11 @@ class MBarrier:
         return self._first_stamp + self.completed
 
     def arrive(self, warp: Warp, site: Site, count: int, expect: int = 0, clock: Array | None = None) -> None:
-        """`clock` is for an arrival that comes later than its instruction, and so knows more than the warp."""
+        """`clock` is for an arrival that knows more than the warp, by coming later, or less, by being one lane's."""
         event = _Event(site, warp.id, warp.column, warp.tick())
-        self._signal(event, warp.clock if clock is None else np.maximum(clock, warp.clock))
+        if clock is not None:
+            clock[SEEN, warp.column] = event.stamp
+        self._signal(event, warp.clock if clock is None else clock)
         if count > self._arrivals:
             raise SimulationError(
                 f"{self.name} gets more arrivals than its count of {self.count} in phase {self.completed}"

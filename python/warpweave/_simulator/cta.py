@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from .barriers import MBarrier, NamedBarrier
 from .errors import DeadlockError, SimulationError
 from .global_memory import Descriptor
+from .global_races import GlobalRaceDetector
 from .races import RaceDetector
 from .shared_memory import SharedMemory
 from .team import Team
@@ -39,8 +40,9 @@ class CTA:
         self._first_mbarrier_column = 1 + COLUMNS_PER_WARP * self.program.total_warps
         self.columns = self._first_mbarrier_column + self.program.most_mbarriers
         self.warps = [Warp(id_, self.columns) for id_ in range(self.program.total_warps)]
+        self.global_races = GlobalRaceDetector(self.warps)
         self._random = random.Random(f"{launch.seed} {ids}")
-        self._teams: list[Team] = []
+        self.teams: list[Team] = []
         team = Team(self, self.warps[: self.program.warps], barrier=0)
         self.start(team, self._run_kernel(team, launch.arguments))
 
@@ -51,7 +53,7 @@ class CTA:
 
     def start(self, team: Team, running: Any) -> None:
         team.running = running
-        self._teams.append(team)
+        self.teams.append(team)
 
     def new_mbarrier(self, address: int, name: str, count: int) -> None:
         old = self.mbarriers.get(address)
@@ -73,13 +75,14 @@ class CTA:
     def run(self) -> bool:
         """Runs to the end and returns True, or until it polls global memory in vain, so that others may run."""
         self.is_polling = False
-        while self._teams:
+        while self.teams:
             if self.is_polling:
                 return False
-            self._random.shuffle(self._teams)
+            self._random.shuffle(self.teams)
             # No short cut: each team has its turn.
-            if not sum(self._take_turn(team) for team in list(self._teams)) and not self._let_drift():
+            if not sum(self._take_turn(team) for team in list(self.teams)) and not self._let_drift():
                 raise DeadlockError(self._describe_deadlock())
+        self.races.check_exit(self.warps)
         return True
 
     def _take_turn(self, team: Team) -> bool:
@@ -92,14 +95,14 @@ class CTA:
                 if not sum(map(self._run_warp, busy)):
                     break
             elif not self._advance(team):
-                self._teams.remove(team)
+                self.teams.remove(team)
                 return True
             moved = True
         return moved
 
     def _let_drift(self) -> bool:
         """With all else stuck, warps that have done their part of an op go on without those that have not."""
-        for team in self._teams:
+        for team in self.teams:
             if team.running and not all(warp.actions for warp in team.warps):
                 self._advance(team)
                 return True

@@ -65,10 +65,15 @@ def extent_of(name: str, array: Any) -> Extent:
 class GlobalMemory:
     def __init__(self) -> None:
         self._extents: list[Extent] = []
+        self.stores = 0
 
     def add(self, extent: Extent) -> np.int64:
         self._extents.append(extent)
         return np.int64(len(self._extents) << _TAG_SHIFT | extent.pointer)
+
+    def name_element(self, address: int, size: int) -> str:
+        holders = [extent for extent in self._extents if extent.start <= address < extent.stop]
+        return ", which is ".join(f"element {(address - e.pointer) // size} of {e.name}" for e in holders)
 
     def load(self, site: Site, pointers: Any, dtype: np.dtype[Any], mask: Any = None, other: Any = None) -> Any:
         bits = f"u{dtype.itemsize}"
@@ -89,6 +94,7 @@ class GlobalMemory:
         values = values.ravel() if active is None else values[active]
         for part, memory, indices in self._locate(site, pointers, size, writes=True):
             memory[indices] = values[part]
+            self.stores += 1
 
     def _locate(self, site: Site, pointers: Array, size: int, writes: bool) -> Iterator[tuple[Any, Array, Array]]:
         """Sorts the pointers by array: which of them, that array's memory, and their indices into it."""

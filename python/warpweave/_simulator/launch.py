@@ -75,10 +75,19 @@ class Launch:
                 self._resume(CTA(self, ids, track), polling)
                 for _ in range(min(len(polling), 2)):
                     self._resume(polling.popleft(), polling)
-                while len(polling) >= _MOST_RESIDENT:
-                    self._resume(polling.popleft(), polling)
-            while polling:
+                self._drain(polling, _MOST_RESIDENT - 1)
+            self._drain(polling, 0)
+
+    def _drain(self, polling: deque[CTA], left: int) -> None:
+        """Gives the polling programs turns until only `left` of them remain."""
+        while (count := len(polling)) > left:
+            stores = self.memory.stores
+            for _ in range(count):
                 self._resume(polling.popleft(), polling)
+            # While all poll in vain, one gets half the turns, so that the step limit comes soon in a large grid too.
+            for _ in range(count):
+                if len(polling) == count and self.memory.stores == stores:
+                    self._resume(polling.pop(), polling)
 
     def _order(self) -> Iterator[tuple[int, int, int]]:
         """Seed 0 keeps the grid's order. Another starts anywhere, and strides so as to visit each program once."""

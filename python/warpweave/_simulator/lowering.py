@@ -97,7 +97,7 @@ def _options(backend: Any, metadata: Any) -> Any:
 
 
 def _distributions(module: Any) -> dict[Type, Distribution]:
-    """Asks Triton for the linear layout of each tensor that goes to or from shared memory."""
+    """Asks Triton for the linear layout of each tensor that goes to or from memory."""
     builder = gluon_ir.GluonOpBuilder(module.context)
     tensors = {}
 
@@ -105,7 +105,8 @@ def _distributions(module: Any) -> dict[Type, Distribution]:
         values = [op.get_operand(at) for at in range(op.get_num_operands())]
         values += [op.get_result(at) for at in range(op.get_num_results())]
         typed = {parse_type(str(value.get_type())): value for value in values}
-        if not op.get_name().startswith("cf.") and any(type_.kind == "memdesc" for type_ in typed):
+        name = op.get_name()
+        if name.endswith(("load", "store")) or (not name.startswith("cf.") and any(t.kind == "memdesc" for t in typed)):
             tensors.update(
                 {type_: value for type_, value in typed.items() if type_.encoding and type_.kind == "tensor"}
             )

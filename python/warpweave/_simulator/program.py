@@ -44,6 +44,7 @@ class Program:
         self.shared_bytes: int = attrs["ttg.shared"]
         self.functions = {op.attrs["sym_name"]: op for op in self.module.regions[0][0].ops if op.name == "tt.func"}
         self.entry = self.functions[self.name]
+        self.is_scheduled_by_triton: bool = _is_plain_triton(compiled) and self.total_warps == self.warps
         self.most_mbarriers = _most_mbarriers(self.module)
         ops = {op.line: (op, warps) for op, warps in _with_warps(self.module, range(self.warps))}
         attach_steps(lowered.llvm, ops, self.lanes)
@@ -84,6 +85,10 @@ def _reject_unknown_ops(module: Op) -> None:
     if unknown:
         listed = ", ".join(f"{name} (at {op.location})" for name, op in unknown.items())
         raise SimulationError(f"the simulator does not know the op {listed}")
+
+
+def _is_plain_triton(compiled: Any) -> bool:
+    return hasattr(compiled.src, "fn") and not compiled.src.fn.is_gluon()
 
 
 def _most_mbarriers(module: Op) -> int:

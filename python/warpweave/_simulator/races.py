@@ -111,6 +111,18 @@ class RaceDetector:
         self._count += 1
         (self._writes if access.kind.writes else self._reads)[footprint][access.column] = (self._count, access)
 
+    def check_exit(self, warps: list[Warp]) -> None:
+        """The program's shared memory goes to another, so no TMA store may still be reading it."""
+        unfinished = {w.stores.column: w for w in warps if w.clock[SEEN, w.stores.column] < w.stores.issued}
+        for reads in self._reads.values() if unfinished else ():
+            for column, (_, access) in reads.items():
+                if column in unfinished and unfinished[column].clock[SEEN, column] < access.stamp:
+                    raise RaceError(
+                        f"race on {name_buffer(access.buffer)}: the program ends, and so gives it up, without "
+                        + access.kind.completion
+                        + access.site.explain(f"warp {access.warp} {access.kind.verb}")
+                    )
+
 
 def _report(warp: Warp, first: Access, second: Access, common: Footprint) -> str:
     text = f"race on {name_buffer(first.buffer)}, within bytes {common.start}-{common.stop - 1} of shared memory"

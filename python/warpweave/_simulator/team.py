@@ -91,7 +91,9 @@ class Team:
         """Each warp reads or writes its footprint with ordinary instructions."""
         site, record = site or self.site(), self.cta.races.record
         if not self.program.is_amd:
-            self.emit(lambda w: record(w, footprints[w.rank], Access(kind, site, w.id, buffer, w.column, w.tick())))
+            self.emit(
+                lambda w: record(w, footprints[w.rank], Access(kind, site, w.id, buffer, w.lane_column, w.tick_lanes()))
+            )
             return
         stamp = self.lds_issued = next(self.cta.stamps)
         kind = kind._replace(completion=_LDS_WAIT)

@@ -15,8 +15,9 @@ from .syntax import Array
 SEEN, FENCED = 0, 1
 # Column 0 is a rough time in cycles, for the timeline. It merges by maximum, like the others.
 TIME = 0
-# Then each warp has a column for its own instructions, and one for each queue of work that finishes behind its back.
-COLUMNS_PER_WARP = 5
+# Then each warp has a column for its own instructions, one for the accesses that its lanes make each by itself, and one
+# for each queue of work that finishes behind its back.
+COLUMNS_PER_WARP = 6
 
 MEMORY_LATENCY = 600  # cycles
 
@@ -84,6 +85,8 @@ class Warp:
         self.stores = Queue(self.column + 2)  # TMA stores
         self.lds = Queue(self.column + 3)  # AMD's LDS reads and writes
         self.mma_column = self.column + 4  # in a warp group's first warp, that group's wgmmas
+        self.lane_column = self.column + 5
+        self._lanes_met = 0
         self.actions: deque[tuple[Site, str, Action]] = deque()
         self.suspended: Iterator[Callable[[], str]] | None = None
         self.waits_for: Callable[[], str] | None = None
@@ -98,6 +101,20 @@ class Warp:
         self._ticks += 1
         self.clock[SEEN, self.column] = self._ticks
         return self._ticks
+
+    def tick_lanes(self) -> int:
+        """Numbers a new access of its lanes."""
+        self.clock[SEEN, self.lane_column] += 1
+        return int(self.clock[SEEN, self.lane_column])
+
+    def join_lanes(self) -> None:
+        self._lanes_met = int(self.clock[SEEN, self.lane_column])
+
+    def clock_of_one_lane(self) -> Array:
+        """A lane can speak for the others only as far as they have met."""
+        clock = self.clock.copy()
+        clock[:, self.lane_column] = np.minimum(clock[:, self.lane_column], self._lanes_met)
+        return clock
 
     def acquire(self, clock: Array) -> None:
         np.maximum(self.clock, clock, out=self.clock)

@@ -12,6 +12,7 @@ from ..ir import Op
 from ..meanings import Flow, Meaning, meaning
 from ..races import Kind
 from ..syntax import Type
+from ..warps import Warp
 
 if TYPE_CHECKING:
     from ..team import Running, Team
@@ -126,9 +127,14 @@ def as_lowered(team: Team, op: Op, *tokens: Any) -> None:
     """These do what their lowering does, which `steps` has read."""
 
 
+@meaning("nvvm.bar.warp.sync")
+def join_lanes(team: Team, op: Op, members: Any) -> None:
+    team.emit(Warp.join_lanes)
+
+
 @meaning("llvm.intr.assume", "tt.grid_dependency_wait", "tt.grid_dependency_launch_dependents", flow=Flow.FORWARD)
 @meaning("rocdl.sched.barrier", "rocdl.sched.group.barrier", "rocdl.iglp.opt", "rocdl.s.setprio", flow=Flow.FORWARD)
-@meaning("amdg.instruction_sched_hint", "nvvm.bar.warp.sync", "ttg.local_dealloc", flow=Flow.FORWARD)
+@meaning("amdg.instruction_sched_hint", "ttg.local_dealloc", flow=Flow.FORWARD)
 def hint(team: Team, op: Op, *operands: Any) -> None:
     """These change no value, and order no warp against another."""
 

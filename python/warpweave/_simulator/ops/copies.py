@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..global_races import GlobalAccess
 from ..ir import Op
 from ..meanings import meaning
 from ..races import Access, Kind
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from ..team import Team
 
 _COPY = Kind("starts an asynchronous copy into it", writes=True, completion="a wait for the copy")
+_SOURCE = _COPY._replace(verb="starts an asynchronous copy from it", writes=False)
 
 
 def copy(team: Team, op: Op, pointers: Any, layout: Type, view: View, mask: Any, other: Any) -> None:
@@ -24,11 +26,13 @@ def copy(team: Team, op: Op, pointers: Any, layout: Type, view: View, mask: Any,
     site, program, record = team.site(), team.program, team.cta.races.record
     team.cta.shared.write(view, site, team.cta.memory.load(site, pointers, view.type.dtype, mask, other))
     footprints, distribution = program.held_by_warps(view, layout), program.distributions[layout]
+    source = GlobalAccess(team, _SOURCE, pointers, mask, view.type.dtype.itemsize, layout)
 
     def issue(warp: Warp) -> None:
         queue = warp.copies
         queue.issued += op.lds_copies or 1
         queue.done_at = warp.time + MEMORY_LATENCY
+        team.cta.global_races.record(warp, source, queue.column, queue.issued)
         if not distribution.is_replica(warp.rank):
             record(warp, footprints[warp.rank], Access(_COPY, site, warp.id, view.buffer, queue.column, queue.issued))
 

@@ -102,6 +102,9 @@ class _Accumulator(Pending):
         self._site, self._stamp = site, stamp
 
     def use(self, team: Team) -> None:
+        if self._stamp > team.dots_retired and team.program.is_scheduled_by_triton:
+            # Its pipeliner misses uses under an `if`. `ptxas` sees them, and adds the wait or serialises the wgmmas.
+            _retire(team, sum(flight.stamp > self._stamp for flight in team.dots))
         if self._stamp > team.dots_retired:
             warps = name_warps(warp.id for warp in team.warps)
             raise RaceError(

@@ -74,10 +74,15 @@ def invalidate(team: Team, op: Op, view: View) -> None:
     team.emit(Handle(team, view).invalidate, team.warps[:1])
 
 
-def arrive(team: Team, view: View, warps: list[Warp], count: int, expect: int = 0) -> None:
-    if warps:
-        handle = Handle(team, view)
-        team.emit(lambda warp: handle.use(warp).arrive(warp, handle.site, count, expect), warps)
+def arrive(team: Team, view: View, warps: list[Warp], count: int, expect: int = 0, all_lanes: bool = True) -> None:
+    if not warps:
+        return
+    handle = Handle(team, view)
+
+    def signal(warp: Warp) -> None:
+        handle.use(warp).arrive(warp, handle.site, count, expect, None if all_lanes else warp.clock_of_one_lane())
+
+    team.emit(signal, warps)
 
 
 def _leader_if(team: Team, predicate: Any) -> list[Warp]:

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .. import global_races
 from ..global_memory import ADDRESS_MASK
 from ..ir import Op
 from ..meanings import Flow, meaning
-from ..numerics import as_unsigned
+from ..numerics import as_unsigned, unsigned
+from ..races import READ, WRITE
 
 if TYPE_CHECKING:
     from ..team import Team
@@ -50,7 +52,10 @@ def _note_poll(team: Team, op: Op, pointers: Any, seen: Any) -> Any:
 def load(team: Team, op: Op, *operands: Any) -> Any:
     pointers, mask, other = op.optionals(operands)[:3]
     loaded = team.cta.memory.load(team.site(), pointers, op.type.dtype, mask, other)
-    return _note_poll(team, op, pointers, loaded) if op.attrs.get("isVolatile") else loaded
+    if op.attrs.get("isVolatile"):
+        return _note_poll(team, op, pointers, loaded)
+    global_races.touch(team, READ, pointers, mask, op.type, op.type.dtype.itemsize)
+    return loaded
 
 
 @meaning("tt.atomic_load")
@@ -61,6 +66,8 @@ def atomic_load(team: Team, op: Op, pointers: Any, mask: Any = None) -> Any:
 @meaning("tt.store", "tt.atomic_store")
 def store(team: Team, op: Op, pointers: Any, values: Any, mask: Any = None) -> None:
     team.cta.memory.store(team.site(), pointers, values, mask)
+    if op.name != "tt.atomic_store":
+        global_races.touch(team, WRITE, pointers, mask, op.operand_types[0], values.dtype.itemsize)
 
 
 def update(team: Team, pointers: Any, mask: Any, combine: Callable[..., Any], *operands: Any) -> Any:
@@ -73,7 +80,8 @@ def update(team: Team, pointers: Any, mask: Any, combine: Callable[..., Any], *o
         _, firsts = np.unique(pointers[left] & ADDRESS_MASK, return_index=True)
         turn, left = left[firsts], np.delete(left, firsts)
         old[turn] = memory.load(site, pointers[turn], old.dtype)
-        memory.store(site, pointers[turn], combine(old[turn], *(operand[turn] for operand in operands)))
+        new = combine(old[turn], *(operand[turn] for operand in operands))
+        memory.store(site, pointers[turn], new, unsigned(new) != unsigned(old[turn]))
     return _note_poll(team, team.op, pointers, old.reshape(shape)[()])
 
 

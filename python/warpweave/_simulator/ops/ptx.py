@@ -113,6 +113,7 @@ def _elect(snippet: _Snippet, opcode: str, modifiers: list[str], targets: str, m
 
 def _barrier(snippet: _Snippet, opcode: str, modifiers: list[str], id_: str = "", threads: str = "") -> None:
     if "warp" in modifiers:
+        snippet.team.emit(Warp.join_lanes, snippet.team.warps_where(snippet.guard))
         return
     if not {"sync", "arrive"} & set(modifiers) or "cluster" in modifiers:
         raise snippet.unknown()
@@ -141,7 +142,7 @@ def _mbarrier(snippet: _Snippet, opcode: str, modifiers: list[str], *operands: s
     lanes = team.by_warp(snippet.guard).sum(axis=1)
     for active in set(lanes.tolist()) - {0}:
         warps = [warp for warp in team.warps if lanes[warp.rank] == active]
-        mbarriers.arrive(team, view, warps, active * count, active * expect)
+        mbarriers.arrive(team, view, warps, active * count, active * expect, all_lanes=active == 32)
 
 
 def _fence(snippet: _Snippet, opcode: str, modifiers: list[str]) -> None:

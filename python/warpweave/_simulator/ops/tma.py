@@ -9,6 +9,7 @@ import numpy as np
 from .. import layouts
 from ..errors import SimulationError
 from ..global_memory import Descriptor
+from ..global_races import GlobalAccess
 from ..ir import Op
 from ..meanings import meaning
 from ..numerics import as_unsigned, round_to_tf32
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
 _LOAD = Kind("starts a TMA copy into it", True, Proxy.ASYNC, completion="a wait on the copy's mbarrier")
 _STORE = Kind("starts a TMA store from it", False, Proxy.ASYNC, completion="a wait for the TMA store")
+_SOURCE = _LOAD._replace(verb="starts a TMA copy from it", writes=False)
+_TARGET = _STORE._replace(verb="starts a TMA store to it", writes=True)
 _REDUCTIONS = {1: np.add, 2: np.minimum, 3: np.maximum, 6: np.bitwise_and, 7: np.bitwise_or, 8: np.bitwise_xor}
 
 
@@ -83,10 +86,13 @@ def load(team: Team, op: Op, descriptor: Any, *operands: Any) -> None:
     values = team.cta.memory.load(site, pointers, dtype, inside, np.nan if descriptor.pads_with_nan else None)
     team.cta.shared.write(view, site, round_to_tf32(values) if descriptor.rounds_to_tf32 else values)
     handle, shares = Handle(team, barrier), _shares(team, view)
+    source = GlobalAccess(team, _SOURCE, pointers, inside, dtype.itemsize, None)
 
     def issue(warp: Warp) -> None:
         mbarrier, share = handle.use(warp), shares[warp.rank]
         team.cta.races.record(warp, share, Access(_LOAD, site, warp.id, view.buffer, mbarrier.column, mbarrier.stamp))
+        if not warp.rank:
+            team.cta.global_races.record(warp, source, mbarrier.column, mbarrier.stamp)
         handle.use_later(warp, mbarrier.column, mbarrier.stamp)
         mbarrier.deliver(warp, site, share.size, warp.time + MEMORY_LATENCY)
 
@@ -109,6 +115,7 @@ def store(team: Team, op: Op, descriptor: Any, *operands: Any) -> None:
         )
     else:
         raise team.fault("the simulator does not know TMA's increment and decrement")
+    target = GlobalAccess(team, _TARGET, pointers, inside, view.type.dtype.itemsize, None)
 
     def issue(warp: Warp) -> None:
         queue = warp.stores
@@ -117,6 +124,8 @@ def store(team: Team, op: Op, descriptor: Any, *operands: Any) -> None:
             queue.done_at = warp.time + MEMORY_LATENCY
             access = Access(_STORE, site, warp.id, view.buffer, queue.column, queue.issued)
             team.cta.races.record(warp, shares[warp.rank], access)
+        if not warp.rank and "kind" not in op.attrs:
+            team.cta.global_races.record(warp, target, queue.column, queue.issued)
         queue.commit()
 
     team.emit(issue)
