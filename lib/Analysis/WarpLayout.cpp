@@ -38,6 +38,30 @@ std::optional<Bits> linearBits(const Layout &layout) {
       ArrayRef(bits).take_back(cast<ArrayAttr>(layout.get("warp")).size()));
 }
 
+/// AMD's matrix layouts. From 3.7 a WMMA layout lists its warps' tiles.
+std::optional<Bits> matrixCoreBits(const Layout &layout) {
+  Shape tile = layout.integers("instrShape");
+  Shape warps = layout.integers("warpsPerCTA");
+  if (tile.empty() || layout.get("tilesPerWarp"))
+    return std::nullopt;
+  if (warps.size() == 2)
+    return tiled(tile, warps, {1, 0});
+  auto tiles = dyn_cast_or_null<DictionaryAttr>(layout.get("ctaLayout"));
+  if (!tiles || tiles.size() != 1 || !tiles.contains("warp"))
+    return std::nullopt;
+  Bits bits;
+  for (auto basis : tiles.getAs<ArrayAttr>("warp").getAsRange<ArrayAttr>()) {
+    Shape steps = toShape(basis);
+    if (steps.size() != 2 || (steps[0] != 0) == (steps[1] != 0))
+      return std::nullopt;
+    int64_t dim = steps[1] != 0;
+    if (!llvm::isPowerOf2_64(steps[dim]))
+      return std::nullopt;
+    bits.push_back(Bit{dim, llvm::Log2_64(tile[dim] * steps[dim])});
+  }
+  return bits;
+}
+
 void dropDimension(Bits &bits, int64_t dim, bool renumber) {
   for (std::optional<Bit> &bit : bits) {
     if (bit && bit->dim == dim)
@@ -64,6 +88,9 @@ std::optional<Bits> unboundedBits(Attribute attribute) {
     return tiled(layout.integers("instrShape"), warps,
                  layout.integer("versionMajor") == 3 ? Shape{0, 1}
                                                      : Shape{1, 0});
+  case Layout::AmdMfma:
+  case Layout::AmdWmma:
+    return matrixCoreBits(layout);
   case Layout::Slice: {
     std::optional<Bits> bits = unboundedBits(layout.parent());
     if (bits)
@@ -71,7 +98,9 @@ std::optional<Bits> unboundedBits(Attribute attribute) {
     return bits;
   }
   case Layout::DotOperand: {
-    if (Layout(layout.parent()).kind() != Layout::NvidiaMma)
+    if (!llvm::is_contained(
+            {Layout::NvidiaMma, Layout::AmdMfma, Layout::AmdWmma},
+            Layout(layout.parent()).kind()))
       return std::nullopt;
     std::optional<Bits> bits = unboundedBits(layout.parent());
     if (bits)

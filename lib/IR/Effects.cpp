@@ -73,7 +73,13 @@ bool isMemDescView(Operation *op) {
 }
 
 Effect effectOf(Operation *op) {
-  static const llvm::StringSet<> none = {"arith.constant",
+  static const llvm::StringSet<> none = {"amdg.concat",
+                                         "amdg.extract_slice",
+                                         "amdg.in_thread_transpose",
+                                         "amdg.scaled_upcast_fp4",
+                                         "amdg.scaled_upcast_fp8",
+                                         "amdg.update_tensor_descriptor",
+                                         "arith.constant",
                                          "cf.br",
                                          "cf.cond_br",
                                          "llvm.intr.assume",
@@ -133,6 +139,16 @@ Effect effectOf(Operation *op) {
       "ttng.wait_barrier",
       "ttng.warp_group_dot",
       "ttng.warp_group_dot_wait"};
+  static const llvm::StringSet<> amdReads = {
+      "amdg.async_tdm_copy_global_to_local",
+      "amdg.async_tdm_fused_copy_global_to_local",
+      "amdg.async_tdm_gather",
+      "amdg.buffer_load",
+      "amdg.buffer_load_to_local",
+      "amdg.tdm_prefetch"};
+  static const llvm::StringSet<> amdWrites = {
+      "amdg.async_copy_local_to_global", "amdg.async_tdm_copy_local_to_global",
+      "amdg.async_tdm_scatter", "amdg.buffer_store"};
   if (isElementwise(op) || isMemDescView(op) || isOneOf(op, none) ||
       (isa<InlineAsmOp>(op) && isDeclaredPure(op)))
     return Effect::None;
@@ -140,9 +156,10 @@ Effect effectOf(Operation *op) {
     return Effect::Private;
   if (auto load = dyn_cast<LoadOp>(op))
     return load.isVolatile() ? Effect::Ordered : Effect::GlobalRead;
-  if (isa<DescriptorLoadOp, AsyncCopyOp, TmaLoadOp>(op))
+  if (isa<DescriptorLoadOp, AsyncCopyOp, TmaLoadOp>(op) ||
+      isOneOf(op, amdReads))
     return Effect::GlobalRead;
-  if (isa<StoreOp, DescriptorStoreOp, TmaStoreOp>(op))
+  if (isa<StoreOp, DescriptorStoreOp, TmaStoreOp>(op) || isOneOf(op, amdWrites))
     return Effect::GlobalWrite;
   return Effect::Ordered;
 }

@@ -57,6 +57,8 @@ Layout::Layout(Attribute attribute) {
               .Case("blocked", Blocked)
               .Case("slice", Slice)
               .Case("nvidia_mma", NvidiaMma)
+              .Case("amd_mfma", AmdMfma)
+              .Case("amd_wmma", AmdWmma)
               .Case("dot_op", DotOperand)
               .Case("linear", Linear)
               .Case("nvmma_shared", NvmmaShared)

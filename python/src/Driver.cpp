@@ -1,5 +1,6 @@
 #include "Driver.h"
 
+#include "amd/Passes.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "nvidia/Passes.h"
@@ -28,7 +29,9 @@ void record(Diagnostic &diagnostic, RunResult &result) {
 std::map<std::string, std::string> passSummaries() {
   static const std::map<std::string, std::string> summaries = [] {
     std::map<std::string, std::string> all;
-    for (const PassAllocatorFunction &create : nvidia::allPasses()) {
+    std::vector<PassAllocatorFunction> passes = nvidia::allPasses();
+    llvm::append_range(passes, amd::allPasses());
+    for (const PassAllocatorFunction &create : passes) {
       registerPass(create);
       std::unique_ptr<Pass> pass = create();
       all[pass->getArgument().str()] = pass->getDescription().str();

@@ -189,6 +189,7 @@ WW_PLAIN_VIEW(StoreOp, "tt.store");
 WW_PLAIN_VIEW(MakeDescriptorOp, "tt.make_tensor_descriptor");
 WW_PLAIN_VIEW(SplatOp, "tt.splat");
 WW_PLAIN_VIEW(BroadcastOp, "tt.broadcast");
+WW_PLAIN_VIEW(ReshapeOp, "tt.reshape");
 WW_PLAIN_VIEW(AddPtrOp, "tt.addptr");
 WW_PLAIN_VIEW(BitcastOp, "tt.bitcast");
 WW_PLAIN_VIEW(IntToPtrOp, "tt.int_to_ptr");

@@ -23,6 +23,8 @@ public:
     Blocked,
     Slice,
     NvidiaMma,
+    AmdMfma,
+    AmdWmma,
     DotOperand,
     Linear,
     NvmmaShared,
