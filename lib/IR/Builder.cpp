@@ -68,14 +68,14 @@ Value IRBuilder::numPrograms(int axis) {
       .result();
 }
 
-Value IRBuilder::scalarAsm(StringRef text, bool pure, Value operand) {
-  return elementwiseAsm(text, operand ? "=r,r" : "=r", getI32Type(),
-                        operand ? ValueRange(operand) : ValueRange(), pure);
+Value IRBuilder::scalarAsm(StringRef text, bool pure) {
+  return elementwiseAsm(text, "=r", getI32Type(), {}, pure);
 }
 
-Value IRBuilder::pinned(Value tensor) {
-  return elementwiseAsm("mov.b32 $0, $1;", "=r,r", tensor.getType(), tensor,
-                        /*pure=*/false);
+Value IRBuilder::wideAddPtr(Value pointers, Value offsets) {
+  std::string size = std::to_string(byteSize(pointeeOf(pointers.getType())));
+  return elementwiseAsm("mad.wide.s32 $0, $2, " + size + ", $1;", "=l,l,r",
+                        pointers.getType(), {pointers, offsets}, /*pure=*/true);
 }
 
 Value IRBuilder::elementwiseAsm(StringRef text, StringRef constraints,
@@ -85,7 +85,7 @@ Value IRBuilder::elementwiseAsm(StringRef text, StringRef constraints,
              {getNamedAttr("asm_string", getStringAttr(text)),
               getNamedAttr("constraints", getStringAttr(constraints)),
               getNamedAttr("pure", getBoolAttr(pure)),
-              i32Attribute("packed_element", 32 / elementBits(result))})
+              i32Attribute("packed_element", 1)})
       .result();
 }
 

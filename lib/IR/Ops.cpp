@@ -72,6 +72,13 @@ bool BarrierOp::ordersSharedMemory() {
   return !(*this)->hasAttr("addrSpace") || integer("addrSpace") & kLocal;
 }
 
+int64_t WarpGroupDotOp::instructionRegisters() {
+  constexpr int64_t kLeftOperand = 4;
+  Shape shape = Layout(type().getEncoding()).integers("instrShape");
+  return shape[0] * shape[1] * elementBits(type()) / 32 / kWarpSize +
+         (takesRegisters() ? kLeftOperand : 0);
+}
+
 void WarpGroupDotOp::setAsync() {
   (*this)->setAttr("isAsync", BoolAttr::get(getContext(), true));
 }

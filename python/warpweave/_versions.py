@@ -27,3 +27,8 @@ def is_tested() -> bool:
 def membar_pass() -> str | None:
     """The constructor of NVIDIA's Membar pass. Before 3.9 there is none: Membar runs inside `add_to_llvmir`."""
     return "add_membar" if triton_minor() >= 9 else None
+
+
+def ptxas_serialises_unguarded_loops() -> bool:
+    """Whether this Triton's code needs `settle-dots`."""
+    return triton_minor() == 6

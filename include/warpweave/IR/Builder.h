@@ -41,10 +41,11 @@ public:
   Value select(Value condition, Value then, Value otherwise);
   Value programId(int axis);
   Value numPrograms(int axis);
-  /// The 32-bit result of PTX with one 32-bit operand or none.
-  Value scalarAsm(StringRef text, bool pure, Value operand = {});
-  /// The same tensor, computed by here and packed into 32-bit registers.
-  Value pinned(Value tensor);
+  /// The 32-bit result of PTX with no operands.
+  Value scalarAsm(StringRef text, bool pure);
+  /// `tt.addptr` of 32-bit offsets, as one instruction that LLVM cannot take
+  /// apart. Triton no longer knows the alignment of the result.
+  Value wideAddPtr(Value pointers, Value offsets);
 
   //===-- control flow ----------------------------------------------------===//
 

@@ -256,6 +256,8 @@ struct WarpGroupDotOp : View {
   bool takesRegisters() { return isa<RankedTensorType>(a().getType()); }
   /// The extent that the product sums over.
   int64_t depth() { return MemDesc::from(b().getType()).shape.front(); }
+  /// The registers that one of its instructions names, per thread.
+  int64_t instructionRegisters();
   bool isAsync() { return integer("isAsync"); }
   void setAsync();
   /// Whether the lowering sums partial fp8 products with ordinary adds.

@@ -8,6 +8,7 @@ import os
 from typing import Any
 
 from triton import knobs
+from triton._C.libtriton import ir, passes
 
 from .. import _versions
 from . import exchange, ptxas, stages
@@ -32,12 +33,12 @@ _SHARED_RESERVED_PER_CTA = 1024
 # Spills of a few words are of values that live across a loop, not in it.
 _TOLERATED_SPILL_BYTES = 64
 # Options of `warp-pipeline` that each give up something to save registers, in the order in which they are tried.
-_RETREATS: tuple[dict[str, object], ...] = ({"resident": 0, "programs": False}, {"defer": False})
+_RETREATS: tuple[dict[str, object], ...] = ({"programs": False}, {"defer": False})
 
 
-def weave(backend: Any, passes: frozenset[str], strict: bool) -> Any:
-    """A copy of `backend`, good for one compile, whose stages run `passes`."""
-    return _Compilation(backend, passes, strict).woven()
+def weave(backend: Any, names: frozenset[str], strict: bool) -> Any:
+    """A copy of `backend`, good for one compile, whose stages run the named passes."""
+    return _Compilation(backend, names, strict).woven()
 
 
 @dataclasses.dataclass
@@ -120,7 +121,7 @@ class _Compilation(Compilation):
             ttgir = self._schedule(module, settings, metadata, options)
             ring_bytes = ttgir.get_int_attr("ww.ring_bytes")
             if ring_bytes is None:
-                return ttgir
+                return _settle_dots(ttgir, metadata)
             try:
                 ahead = self._compile_ahead(ttgir, metadata, options)
             except _TooLarge as overflow:
@@ -137,10 +138,13 @@ class _Compilation(Compilation):
         skipped: list[str] = []
 
         def step(module: Any) -> Any:
-            module, metadata[REPORT] = run_pass(module, "warp-pipeline", settings)
+            source = str(module)
+            module, metadata[REPORT] = run_pass(_without_conversions(module), "warp-pipeline", settings)
             if module.get_int_attr("ww.ring_bytes") is not None:
                 skipped.extend(_STOCK_SCHEDULING)
-            return module
+                return module
+            # Declining changes nothing but such hints.
+            return module if "tt.warp_specialize" in source else exchange.from_generic(source, module.context)
 
         stage = self._backend.make_ttgir
         before = {_STOCK_SCHEDULING[0]: step}
@@ -173,6 +177,23 @@ class _Compilation(Compilation):
         before = {stock_membar or "add_to_llvmir": step}
         stage = self._backend.make_llir
         return stages.run_stage(stage, module, metadata, options, _HOPPER, before=before, skip=skipped)
+
+
+def _without_conversions(module: Any) -> Any:
+    """Triton's last round of removing layout conversions, which cannot run after `warp-pipeline`."""
+    manager = ir.pass_manager(module.context)
+    passes.ttgpuir.add_remove_layout_conversions(manager)
+    passes.common.add_cse(manager)
+    manager.run(module, "warp-pipeline")
+    return module
+
+
+def _settle_dots(module: Any, metadata: Metadata) -> Any:
+    if not _versions.ptxas_serialises_unguarded_loops() or "warp_group_dot_wait" not in module.str_nodebug():
+        return module
+    module, decisions = run_pass(module, "settle-dots")
+    metadata[REPORT] = [*metadata[REPORT], *decisions]
+    return module
 
 
 def _forced() -> bool:
