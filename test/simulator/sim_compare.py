@@ -1,19 +1,31 @@
-"""Compares generated kernels with the passes on against off, in the simulator."""
+"""Compares generated kernels with the passes on against off: in the simulator and, if asked, on a GPU too."""
 
 import argparse
 import collections
 import contextlib
+import dataclasses
+import functools
+import multiprocessing
 import os
 import sys
 from typing import NamedTuple
 
 import numpy as np
+import triton
 from sim_generator import Generated
 from sim_harness import describe, is_pipelined, launches, wide, without_code_generation
+from sim_recipes import make_recipe, simpler
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 import warpweave
 
-_EARLY_READ = "race on the registers of an accumulator"
+FAILED = "FAILED"
+
+
+class Run(NamedTuple):
+    compiled: object
+    arrays: dict
+    fault: str  # what the simulator reported, if anything
 
 
 class Outcome(NamedTuple):
@@ -21,51 +33,87 @@ class Outcome(NamedTuple):
     detail: str = ""
 
 
-def simulate(case, **options):
-    """The compiled kernel, and the arrays after its run."""
+def simulate(case, seed, **options):
     arrays = case.arrays()
-    with launches(seed=case.seed):
-        return case.launch(arrays, describe, **options), arrays
+    with launches(seed=seed) as calls:
+        try:
+            return Run(case.launch(arrays, describe, **options), arrays, "")
+        except warpweave.SimulationError as error:
+            return Run(calls[0].compiled, arrays, f"{type(error).__name__}: {error}")
+
+
+def run_on_gpu(case, **options):
+    import torch
+
+    def move(array):
+        return torch.from_numpy(array.view(np.uint8)).cuda().view(getattr(torch, array.dtype.name))
+
+    triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.int8, device="cuda"))
+    arrays = case.arrays()
+    tensors = {name: move(array) for name, array in arrays.items()}
+    case.launch(tensors, TensorDescriptor.from_tensor, **options)
+    return {name: tensors[name].view(torch.uint8).cpu().numpy().view(array.dtype) for name, array in arrays.items()}
 
 
 def differences(got, want):
     return ", ".join(name for name in want if not np.array_equal(wide(got[name]), wide(want[name])))
 
 
-def reference(case):
-    """Stock's values, and the fault that the simulator finds in stock's kernel, if any."""
-    try:
-        return simulate(case, **case.stock_options)[1], ""
-    except warpweave.SimulationError as error:
-        # One warp group and no pipelining avoid stock's own faults.
-        return simulate(case, warpweave=False, num_warps=4, num_stages=1)[1], str(error)
+def plainest(recipe, seed):
+    """Stock's run with one warp group and no pipelining, which avoids stock's own faults."""
+    return simulate(Generated(dataclasses.replace(recipe, hint="")), seed, warpweave=False, num_warps=4, num_stages=1)
 
 
-def compare(case):
-    want, stock_fault = reference(case)
-    got = case.arrays()
+def compare(recipe, seed=0, gpu=False):
+    case = Generated(recipe)
     try:
-        with launches(seed=case.seed) as calls:
-            compiled = case.launch(got, describe, warpweave=True)
+        off = simulate(case, seed, warpweave=False)
     except Exception as error:
-        # Stock's pipeliner can read an accumulator too early, and no pass of ours claims to mend that.
-        if calls and not is_pipelined(calls[0].compiled) and _EARLY_READ in str(error) and _EARLY_READ in stock_fault:
-            return Outcome("left to stock, which has a fault", stock_fault)
-        return Outcome("FAILED", f"{type(error).__name__}: {error}")
-    verdict = "pipelined" if is_pipelined(compiled) else "not pipelined"
-    if verdict != "pipelined" and case.recipe.aliasing == "feeds next trip":  # left to stock's pipeliner
-        with contextlib.suppress(warpweave.SimulationError):
-            if not differences(got, simulate(case, warpweave=False)[1]):
-                return Outcome(verdict, reasons(compiled))
-    if names := differences(got, want):
-        return Outcome("FAILED", f"{verdict}, and differs from stock in {names}")
-    if stock_fault:
-        return Outcome(f"{verdict}, and clean where stock is not", stock_fault)
-    return Outcome(verdict, "" if verdict == "pipelined" else reasons(compiled))
+        return Outcome("stock does not compile it", f"{type(error).__name__}: {error}")
+    try:
+        on = simulate(case, seed, warpweave=True)
+    except Exception as error:
+        return Outcome(FAILED, f"{type(error).__name__}: {error}")
+    verdict = "pipelined" if is_pipelined(on.compiled) else "not pipelined"
+    # Stock's pipeliner moves loads across stores that they depend on. No pass of ours mends a loop that it declines.
+    is_misordered = recipe.aliasing == "feeds next trip"
+    if is_misordered and verdict != "pipelined" and "in global memory" in on.fault and off.fault:
+        return Outcome("left to stock, which moves a load across a store", on.fault)
+    if on.fault:
+        return Outcome(FAILED, f"{verdict}; {on.fault}")
+    want = plainest(recipe, seed) if off.fault or (is_misordered and verdict == "pipelined") else off
+    if want.fault:
+        return Outcome(FAILED, f"no reference; {want.fault}")
+    if names := differences(on.arrays, want.arrays):
+        return Outcome(FAILED, f"{verdict}; differs from stock in {names}")
+    for run, state in ((on, True), (off, False)) if gpu else ():
+        if not run.fault and (names := differences(run_on_gpu(case, warpweave=state), run.arrays)):
+            return Outcome(FAILED, f"{verdict}; with warpweave={state} the GPU differs from the simulator in {names}")
+    if off.fault:
+        return Outcome(f"{verdict}, and clean where stock is not", off.fault)
+    reasons = {d.reason for d in warpweave.report(on.compiled) if d.pass_name == "warp-pipeline" and not d.applied}
+    return Outcome(verdict, "; ".join(reasons))
 
 
-def reasons(compiled):
-    return "; ".join({d.reason for d in warpweave.report(compiled) if d.pass_name == "warp-pipeline"})
+def shrink(recipe, seed, outcome):
+    """The simplest recipe that fails in the same way."""
+    for candidate in simpler(recipe):
+        found = compare(candidate, seed)
+        if found.verdict == FAILED and found.detail[:30] == outcome.detail[:30]:
+            return shrink(candidate, seed, found)
+    return recipe, outcome
+
+
+def _try_seed(args, seed):
+    recipe = make_recipe(seed)
+    with contextlib.nullcontext() if args.full or args.gpu else without_code_generation():
+        outcome = compare(recipe, seed, args.gpu)
+        if args.shrink and outcome.verdict == FAILED:
+            recipe, outcome = shrink(recipe, seed, outcome)
+    text = f"{seed}: {outcome.verdict}" + f": {outcome.detail}" * bool(outcome.detail)
+    if args.show or outcome.verdict == FAILED:
+        text += f"\n  {recipe}"
+    return outcome.verdict, text + f"\n{Generated(recipe).source}" * args.show
 
 
 def main():
@@ -73,24 +121,20 @@ def main():
     parser.add_argument("first", type=int, help="the first seed")
     parser.add_argument("count", type=int, nargs="?", default=1)
     parser.add_argument("--full", action="store_true", help="run LLVM and ptxas too, which is three times slower")
+    parser.add_argument("--gpu", action="store_true", help="also require a Hopper GPU to give the simulator's values")
     parser.add_argument("--show", action="store_true", help="print each kernel")
+    parser.add_argument("--shrink", action="store_true", help="simplify each kernel that fails")
+    parser.add_argument("--jobs", type=int, default=1, help="processes to use")
     args = parser.parse_args()
     os.environ.update(WARPWEAVE_FORCE="1")
     warpweave.enable(strict=True)
-    tally = collections.Counter()
-    for seed in range(args.first, args.first + args.count):
-        case = Generated(seed)
-        if args.show:
-            print(case)
-        with contextlib.nullcontext() if args.full else without_code_generation():
-            try:
-                outcome = compare(case)
-            except Exception as error:
-                outcome = Outcome("stock fails", f"{type(error).__name__}: {error}")
-        tally[outcome.verdict] += 1
-        print(f"{seed}: {outcome.verdict}", outcome.detail, flush=True)
+    tally, seeds = collections.Counter(), range(args.first, args.first + args.count)
+    with multiprocessing.get_context("fork").Pool(args.jobs) if args.jobs > 1 else contextlib.nullcontext() as pool:
+        for verdict, text in (pool.imap_unordered if pool else map)(functools.partial(_try_seed, args), seeds):
+            tally[verdict] += 1
+            print(text, flush=True)
     print(dict(tally))
-    return int("FAILED" in tally)
+    return int(FAILED in tally)
 
 
 if __name__ == "__main__":
