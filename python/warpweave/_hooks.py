@@ -17,7 +17,9 @@ from ._build_id import build_id
 from ._settings import OFF, Settings
 
 # The passes that exist for each `GPUTarget.backend`.
-_BUILT = {"cuda": frozenset({"warp-pipeline", "membar"})}
+_BUILT = {"cuda": frozenset({"warp-pipeline", "membar"}), "hip": frozenset(_settings.PASSES)}
+
+_OUR_OPTIONS = ("warpweave", "auto_stage")
 
 _lock = threading.Lock()
 _installed = False
@@ -50,9 +52,18 @@ def _accept_option(backend_class: Any) -> None:
     @functools.wraps(stock)
     def parse_options(self: Any, opts: dict[str, Any]) -> Any:
         settings = _settings.resolve(opts.get("warpweave"), _settings.current)
-        return _with_settings(stock(self, opts), settings, self.target)
+        return _with_settings(_with_staging(stock(self, opts), opts.get("auto_stage")), settings, self.target)
 
     backend_class.parse_options = parse_options
+
+
+def _with_staging(options: Any, wanted: object) -> Any:
+    """Records the option `auto_stage`. Every backend takes it, so that one list of configs serves them all."""
+    if wanted is None:
+        return options
+    if not isinstance(wanted, bool):
+        raise TypeError(f"auto_stage takes True or False, not {wanted!r}")
+    return _instance(options.__class__, {**vars(options), "auto_stage": wanted})
 
 
 def _with_settings(options: Any, settings: Settings, target: Any) -> Any:
@@ -61,6 +72,8 @@ def _with_settings(options: Any, settings: Settings, target: Any) -> Any:
     Triton parses options again, perhaps later and in another thread, so even "off" has to be written down.
     """
     passes = settings.passes & _BUILT.get(target.backend, frozenset())
+    if target.backend == "hip" and getattr(options, "auto_stage", False):
+        passes |= {"warp-pipeline"}
     text = (Settings(passes, settings.strict) if passes and passes_can_run(settings.strict) else OFF).text
     return _instance(_options_class(options.__class__), {**vars(options), "warpweave": text})
 
@@ -79,13 +92,14 @@ def _options_class(stock: Any) -> Any:
             key: str = _without_settings(self).hash()
             if self.warpweave == OFF.text:
                 return key
-            return hashlib.sha256(f"{key}-{self.warpweave}-{build_id()}".encode()).hexdigest()
+            staged = getattr(self, "auto_stage", False)
+            return hashlib.sha256(f"{key}-{self.warpweave}-{staged}-{build_id()}".encode()).hexdigest()
 
         def __reduce__(self) -> tuple[Any, ...]:
             return _unpickle_options, (stock, vars(self))
 
     def _without_settings(options: Options) -> Any:
-        return _instance(stock, {name: value for name, value in vars(options).items() if name != "warpweave"})
+        return _instance(stock, {name: value for name, value in vars(options).items() if name not in _OUR_OPTIONS})
 
     Options.__name__ = Options.__qualname__ = stock.__name__
     if not dataclasses.is_dataclass(stock):
@@ -111,9 +125,9 @@ def _weave_stages(backend_class: Any) -> None:
     def add_stages(self: Any, stages: dict[str, Any], options: Any, *args: Any, **kwargs: Any) -> Any:
         settings = _settings.resolve(getattr(options, "warpweave", None), OFF)
         if settings.passes:
-            from ._bridge import nvidia
+            from ._bridge.backends import weave
 
-            self = nvidia.weave(self, settings.passes, settings.strict)
+            self = weave(self, settings.passes, settings.strict)
         return stock(self, stages, options, *args, **kwargs)
 
     backend_class.add_stages = add_stages

@@ -44,7 +44,7 @@ def test_says_when_there_was_nothing_to_do(stub_driver):
 
 
 def test_says_when_no_pass_ran():
-    for compiled in compile_fill(warpweave=False), compile_fill(GFX942, warpweave=True):
+    for compiled in compile_fill(warpweave=False), compile_fill(GFX942, warpweave=False):
         assert list(warpweave.report(compiled)) == []
         assert "compiled by stock Triton alone" in str(warpweave.report(compiled))
 

@@ -45,8 +45,8 @@ def test_an_untouched_kernel_has_stocks_bytes(stock, empty_cache):
         assert compile_fill(target).kernel.hex() == stock[target][1]
 
 
-def test_another_vendor_takes_the_option_and_keeps_stocks_key(stock):
-    assert compile_fill(GFX942, warpweave=True).hash == stock[GFX942][0]
+def test_an_amd_kernel_that_no_pass_touches_has_stocks_bytes(stock):
+    assert compile_fill(GFX942, warpweave=True).kernel.hex() == stock[GFX942][1]
 
 
 def test_a_dot_for_ampere_has_stocks_bytes():

@@ -11,6 +11,7 @@ from triton.compiler import make_backend
 
 from .. import _settings
 from .._bridge import exchange, stages
+from .._bridge.backends import weave
 from .errors import SimulationError
 from .ir import Op, Parser
 from .layouts import Distribution
@@ -74,10 +75,9 @@ def _make_llir(compiled: Any) -> None:
     rest = (_options(backend, compiled.metadata), *([target.arch] if target.backend == "cuda" else []))
     settings = _settings.resolve(getattr(compiled.metadata, "warpweave", None), _settings.OFF)
     if settings.passes and not _fell_back(compiled):
-        from .._bridge import nvidia
-
         # This returns only if the passes leave the stage alone, and so never split it.
-        woven = nvidia.weave(backend, settings.passes, True)
+        # `in-thread-swap` changes no value and no access, and leaves ops that only LLVM knows.
+        woven = weave(backend, settings.passes - {"in-thread-swap"}, True)
         woven.make_llir(exchange.from_generic(compiled.asm["ttgir"], context), {}, *rest)
     stages.run_stage(backend.make_llir, exchange.from_generic(compiled.asm["ttgir"], context), {}, *rest, before={})
 

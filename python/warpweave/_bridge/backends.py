@@ -1,0 +1,12 @@
+"""Chooses our stages for one of Triton's backends."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from . import amd, nvidia
+
+
+def weave(backend: Any, passes: frozenset[str], strict: bool) -> Any:
+    """A copy of `backend`, good for one compile, whose stages run `passes`."""
+    return (amd if backend.target.backend == "hip" else nvidia).weave(backend, passes, strict)
