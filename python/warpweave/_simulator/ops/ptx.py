@@ -11,6 +11,7 @@ import numpy as np
 
 from ..ir import Op
 from ..meanings import Flow, meaning
+from ..numerics import unsigned
 from ..shared_memory import View
 from ..warps import Warp
 from . import mbarriers
@@ -27,6 +28,10 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "xor": operator.xor,
     "add": operator.add,
     "sub": operator.sub,
+    "mul": operator.mul,
+    "mad": lambda a, b, c: a * b + c,
+    "neg": operator.neg,
+    "abs": np.abs,
     "shl": operator.lshift,
     "shr": operator.rshift,
     "min": np.minimum,
@@ -63,7 +68,8 @@ class _Snippet:
         if name.startswith("!"):
             return ~self.read(name[1:])
         if re.fullmatch(r"-?(0x[0-9a-fA-F]+|0|[1-9]\d*)", name):
-            return np.int64(int(name, 0)).astype(np.int32)
+            number = int(name, 0)
+            return np.uint64(number % 2**64).astype(np.int32 if -(2**31) <= number < 2**32 else np.int64)
         if name not in self.registers:
             raise self.unknown()
         return self.registers[name]
@@ -84,13 +90,15 @@ class _Snippet:
 
 
 def _arithmetic(snippet: _Snippet, opcode: str, modifiers: list[str], target: str = "", *sources: str) -> None:
-    if opcode not in _ARITHMETIC or not modifiers or modifiers[-1] not in _TYPES or "sat" in modifiers:
+    if opcode not in _ARITHMETIC or not modifiers or modifiers[-1] not in _TYPES or {"sat", "hi"} & set(modifiers):
         raise snippet.unknown()
     values = [snippet.read(source) for source in sources]
     if values[0].dtype.kind not in _TYPES[modifiers[-1]] or (
         values[0].dtype.kind == "f" and modifiers[-1][0] == "b" and opcode != "mov"
     ):
         raise snippet.unknown()
+    if "wide" in modifiers:
+        values[:2] = [(unsigned(value) if modifiers[-1][0] == "u" else value).astype(np.int64) for value in values[:2]]
     if modifiers[-1][0] in "ub" and opcode in ("shr", "min", "max"):
         values = [value.view(f"u{value.itemsize}") for value in values]
         snippet.write(target, _ARITHMETIC[opcode](*values).view(f"i{values[0].itemsize}"))
