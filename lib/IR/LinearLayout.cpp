@@ -1,5 +1,7 @@
 #include "warpweave/IR/LinearLayout.h"
 
+#include "mlir/AsmParser/AsmParser.h"
+
 namespace warpweave {
 namespace {
 
@@ -72,6 +74,30 @@ std::optional<LinearLayout> LinearLayout::of(Type type) {
   if (!tensor)
     return std::nullopt;
   return fromAttribute(tensor.getEncoding(), Shape(tensor.getShape()));
+}
+
+RankedTensorType LinearLayout::appliedTo(Type type) const {
+  auto tensor = cast<RankedTensorType>(type);
+  ArrayRef<int64_t> shape = tensor.getShape();
+  std::string text = "#ttg.linear<{";
+  llvm::raw_string_ostream stream(text);
+  for (auto [name, bases] :
+       {std::pair("register", &registers), std::pair("lane", &lanes),
+        std::pair("warp", &warps)}) {
+    stream << name << " = [";
+    llvm::interleaveComma(*bases, stream, [&](int64_t element) {
+      stream << "[";
+      llvm::interleaveComma(llvm::seq(shape.size()), stream, [&](size_t dim) {
+        stream << element /
+                      ShapedType::getNumElements(shape.drop_front(dim + 1)) %
+                      shape[dim];
+      });
+      stream << "]";
+    });
+    stream << "], ";
+  }
+  stream << "block = []}>";
+  return tensor.cloneWithEncoding(parseAttribute(text, type.getContext()));
 }
 
 int64_t LinearLayout::elementIn(unsigned index) const {

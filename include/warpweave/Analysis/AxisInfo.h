@@ -28,6 +28,8 @@ public:
 
   explicit AxisInfo(FuncOp function);
 
+  Axis axisOf(Value value, unsigned dim) const;
+
   /// How many elements along `dim` one aligned access can read: they are
   /// adjacent, and the mask treats them alike.
   int64_t vectorWidth(LoadOp load, int64_t dim) const;
@@ -36,7 +38,6 @@ private:
   Axes infer(Value value) const;
   Axes inferResult(Operation *op) const;
   Axis inferElementwise(Operation *op, unsigned dim) const;
-  Axis axisOf(Value value, unsigned dim) const;
 
   DenseMap<Value, Axes> known;
 };

@@ -14,6 +14,9 @@ struct LinearLayout {
   /// Knows blocked and linear layouts, and their slices, within one CTA.
   static std::optional<LinearLayout> of(Type tensor);
 
+  /// A tensor like `tensor`, in this layout.
+  RankedTensorType appliedTo(Type tensor) const;
+
   /// The element in a register of the first thread.
   int64_t elementIn(unsigned index) const;
 };

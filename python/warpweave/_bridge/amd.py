@@ -11,9 +11,9 @@ from .compilation import REPORT, Compilation, Metadata, declined, run_pass
 
 _ARCHITECTURES = ("gfx942", "gfx950", "gfx1250")
 
-_NARROW = r".*x(i8|i16|f8\w+|b?f16)\b"
-_CONVERTS_BYTES = re.compile(r"ttg\.convert_layout" + _NARROW)
-_MOVES_BYTES = re.compile(r"(convert_layout|in_thread_transpose|tt\.(trans|reshape|join|split|cat))" + _NARROW)
+_MOVES_BYTES = re.compile(
+    r"(convert_layout|in_thread_transpose|tt\.(trans|reshape|join|split|cat)).*x(i8|i16|f8|b?f16)"
+)
 
 
 def weave(backend: Any, passes: frozenset[str], strict: bool) -> Any:
@@ -55,22 +55,28 @@ class _Compilation(Compilation):
 
     def _swap(self, module: Any, source: str, metadata: Metadata, options: Any) -> str:
         """Makes LLVM IR with our permutes, unless stock's compiles to something better in any respect."""
-        context = module.context
+        reread = functools.partial(exchange.from_generic, source, module.context)
+        llir, decisions = self._lower(module, metadata, options, in_order=False)
+        if any(decision["applied"] for decision in decisions):
+            stock = self._backend.make_llir(reread(), metadata, options)
+            limit = self._cost(stock, options)
+            if self._cost(llir, options).vgprs > limit.vgprs:
+                llir, decisions = self._lower(reread(), metadata, options, in_order=True)
+            if not (cost := self._cost(llir, options)).is_within(limit):
+                llir, decisions = stock, [declined("in-thread-swap", f"it would take {cost}; Triton takes {limit}")]
+        metadata[REPORT] = [*metadata[REPORT], *decisions]
+        return llir
+
+    def _lower(self, module: Any, metadata: Metadata, options: Any, in_order: bool) -> tuple[str, list[dict[str, Any]]]:
         decisions: list[dict[str, Any]] = []
 
         def step(module: Any) -> Any:
-            module, made = run_pass(module, "in-thread-swap")
+            module, made = run_pass(module, "in-thread-swap", {"in-order": in_order})
             decisions.extend(made)
             return module
 
-        before = {"add_symbol_dce": step}
-        if _CONVERTS_BYTES.search(source):
-            before["add_to_llvmir"] = step
-        llir: str = stages.run_stage(self._backend.make_llir, module, metadata, options, before=before)
-        if any(decision["applied"] for decision in decisions):
-            stock = self._backend.make_llir(exchange.from_generic(source, context), metadata, options)
-            mine, theirs = (amdgcn.cost(self.make_amdgcn(text, dict(metadata), options)) for text in (llir, stock))
-            if not mine.is_within(theirs):
-                llir, decisions = stock, [declined("in-thread-swap", f"it would take {mine}; Triton takes {theirs}")]
-        metadata[REPORT] = [*metadata[REPORT], *decisions]
-        return llir
+        before = {"add_to_llvmir": step, "add_symbol_dce": step}
+        return stages.run_stage(self._backend.make_llir, module, metadata, options, before=before), decisions
+
+    def _cost(self, llir: str, options: Any) -> amdgcn.Cost:
+        return amdgcn.cost(self.make_amdgcn(llir, {}, options))
