@@ -88,12 +88,6 @@ Attribute Layout::slice(int64_t dim, Attribute parent) {
                           ", parent = " + toString(parent) + "}>");
 }
 
-Attribute Layout::leftOperand(Attribute mma, int64_t kWidth) {
-  return gpuAttribute(mma.getContext(),
-                      "dot_op<{opIdx = 0, parent = " + toString(mma) +
-                          ", kWidth = " + toString(kWidth) + "}>");
-}
-
 Attribute Layout::nvmmaShared(MLIRContext *context, int64_t swizzleBytes,
                               bool transposed, int64_t elementBits) {
   return gpuAttribute(

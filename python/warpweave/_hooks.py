@@ -93,7 +93,9 @@ def _options_class(stock: Any) -> Any:
             if self.warpweave == OFF.text:
                 return key
             staged = getattr(self, "auto_stage", False)
-            return hashlib.sha256(f"{key}-{self.warpweave}-{staged}-{build_id()}".encode()).hexdigest()
+            return hashlib.sha256(
+                f"{key}-{self.warpweave}-{staged}-{_settings.is_forced()}-{build_id()}".encode()
+            ).hexdigest()
 
         def __reduce__(self) -> tuple[Any, ...]:
             return _unpickle_options, (stock, vars(self))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
@@ -63,6 +64,11 @@ def from_environment(environ: Mapping[str, str]) -> Settings:
     if strict.strip().lower() not in _YES + _NO:
         raise ValueError(f"WARPWEAVE_STRICT={strict!r} is not 0 or 1")
     return Settings(passes, strict.strip().lower() in _YES)
+
+
+def is_forced() -> bool:
+    """Whether `warp-pipeline` rewrites kernels even where that would not pay. Tests need that for small kernels."""
+    return os.environ.get("WARPWEAVE_FORCE") == "1"
 
 
 def resolve(option: object, ambient: Settings) -> Settings:

@@ -101,8 +101,6 @@ struct ForOp : View {
   }
   /// `tl.range(num_stages=...)`, or 0.
   int64_t numStages() { return integer("tt.num_stages"); }
-  /// `tl.range(flatten=True)`.
-  bool isFlattened() { return (*this)->hasAttr("tt.flatten"); }
   /// Drops `tl.range(warp_specialize=True)`; returns whether it was there.
   bool dropSpecializationHint() {
     return bool((*this)->removeAttr("tt.warp_specialize"));

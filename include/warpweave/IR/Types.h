@@ -40,8 +40,6 @@ public:
                            ArrayRef<int64_t> warpsPerCTA,
                            ArrayRef<int64_t> order);
   static Attribute slice(int64_t dim, Attribute parent);
-  /// The layout of a wgmma's left operand in registers.
-  static Attribute leftOperand(Attribute mma, int64_t kWidth);
   static Attribute nvmmaShared(MLIRContext *context, int64_t swizzleBytes,
                                bool transposed, int64_t elementBits);
   static Attribute unswizzled(MLIRContext *context, ArrayRef<int64_t> order);

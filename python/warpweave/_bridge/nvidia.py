@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import os
 from typing import Any
 
 from triton import knobs
 from triton._C.libtriton import ir, passes
 
 from .. import _versions
+from .._settings import is_forced
 from . import exchange, ptxas, stages
-from .compilation import REPORT, Compilation, Metadata, run_pass
+from .compilation import REPORT, Compilation, Metadata, declined, run_pass
 
 _HOPPER = 90
 
@@ -85,9 +85,6 @@ class _Compilation(Compilation):
         if self._ahead and self._ahead.ttgir == source:
             metadata.update(self._ahead.metadata)
             return self._ahead.llir
-        # The rings of a rewritten kernel rely on `membar`.
-        if "membar" not in self._passes and module.get_int_attr("ww.ring_bytes") is None:
-            return stock(module)
         return self._guarded(
             "membar",
             metadata,
@@ -113,26 +110,47 @@ class _Compilation(Compilation):
 
     def _pipeline(self, module: Any, source: str, metadata: Metadata, options: Any) -> Any:
         """Makes TTGIR with the boldest schedule that compiles well, or with stock's."""
-        settings: dict[str, object] = {"num-stages": options.num_stages, "force": _forced()}
-        settings.update(item.split("=") for item in os.environ.get("WARPWEAVE_TUNE", "").split())
-        retreats = [] if "WARPWEAVE_TUNE" in os.environ else list(_RETREATS)
+        settings: dict[str, object] = {"num-stages": options.num_stages, "force": is_forced()}
+        retreats = list(_RETREATS)
         context = module.context
         while True:
             ttgir = self._schedule(module, settings, metadata, options)
             ring_bytes = ttgir.get_int_attr("ww.ring_bytes")
             if ring_bytes is None:
-                return _settle_dots(ttgir, metadata)
+                return self._settle_dots(ttgir, metadata, options)
             try:
                 ahead = self._compile_ahead(ttgir, metadata, options)
             except _TooLarge as overflow:
-                settings["max-ring-bytes"] = ring_bytes - overflow.excess
+                # Only a CTA that runs several programs has its epilogue beside its rings.
+                shared = ttgir.get_int_attr("ww.programs")
+                settings.update({"programs": False} if shared else {"max-ring-bytes": ring_bytes - overflow.excess})
             else:
                 flaw = _flaw(ahead.log)
-                if not flaw or (not retreats and (_forced() or "WARPWEAVE_TUNE" in os.environ)):
+                if not ttgir.get_int_attr("ww.programs") and {"programs": False} in retreats:
+                    retreats.remove({"programs": False})
+                if not flaw or (not retreats and is_forced()):
                     self._ahead = ahead
                     return ttgir
                 settings.update(retreats.pop(0) if retreats else {"refuse": flaw})
             module = exchange.from_generic(source, context)
+
+    def _settle_dots(self, module: Any, metadata: Metadata, options: Any) -> Any:
+        """Makes the least change to Triton's schedule that keeps its MMAs asynchronous."""
+        source, context, earlier = str(module), module.context, metadata[REPORT]
+        if not _versions.ptxas_serialises_unguarded_loops() or "warp_group_dot_wait" not in source:
+            return module
+        for drain in (False, True):
+            module, decisions = run_pass(module, "settle-dots", {"drain": drain})
+            if not decisions:
+                return module
+            metadata[REPORT] = [*earlier, *decisions]
+            self._ahead = self._compile_ahead(module, metadata, options)
+            if not self._ahead.log.serialization:
+                return module
+            module = exchange.from_generic(source, context)
+        code = self._ahead.log.serialization if self._ahead else ""
+        metadata[REPORT] = [*earlier, declined("settle-dots", f"ptxas serialises the MMAs ({code}) either way")]
+        return module
 
     def _schedule(self, module: Any, settings: dict[str, object], metadata: Metadata, options: Any) -> Any:
         skipped: list[str] = []
@@ -152,20 +170,24 @@ class _Compilation(Compilation):
 
     def _compile_ahead(self, ttgir: Any, metadata: Metadata, options: Any) -> _Lookahead:
         text, later = str(ttgir), dict(metadata)
-        llir = self._lower(exchange.from_generic(text, ttgir.context), later, options, check_size=True)
+        llir = self._lower(exchange.from_generic(text, ttgir.context), later, options)
         arch = self._backend.target.arch
         ptx = self._backend.make_ptx(llir, later, options, arch)
         cubin, log = ptxas.assemble(self._backend, ptx, later, options, arch)
         changes = {name: value for name, value in later.items() if name not in metadata or metadata[name] != value}
         return _Lookahead(text, llir, ptx, cubin, log, changes)
 
-    def _lower(self, module: Any, metadata: Metadata, options: Any, check_size: bool = False) -> Any:
+    def _lower(self, module: Any, metadata: Metadata, options: Any) -> Any:
+        ctas = module.get_int_attr("ww.ctas_per_sm")
+        # The rings of a rewritten kernel rely on `membar`.
+        if "membar" not in self._passes and not ctas:
+            return self._backend.make_llir(module, metadata, options, _HOPPER)
         skipped: list[str] = []
         stock_membar = _versions.membar_pass()
 
         def step(module: Any) -> Any:
-            if check_size:
-                limit = _SHARED_PER_SM // module.get_int_attr("ww.ctas_per_sm") - _SHARED_RESERVED_PER_CTA
+            if ctas:
+                limit = _SHARED_PER_SM // ctas - _SHARED_RESERVED_PER_CTA
                 if (excess := module.get_int_attr("ttg.shared") - limit) > 0:
                     raise _TooLarge(excess)
             module, decisions = run_pass(module, "membar", {"lower": True})
@@ -186,19 +208,6 @@ def _without_conversions(module: Any) -> Any:
     passes.common.add_cse(manager)
     manager.run(module, "warp-pipeline")
     return module
-
-
-def _settle_dots(module: Any, metadata: Metadata) -> Any:
-    if not _versions.ptxas_serialises_unguarded_loops() or "warp_group_dot_wait" not in module.str_nodebug():
-        return module
-    module, decisions = run_pass(module, "settle-dots")
-    metadata[REPORT] = [*metadata[REPORT], *decisions]
-    return module
-
-
-def _forced() -> bool:
-    """For tests, which need small kernels rewritten too."""
-    return os.environ.get("WARPWEAVE_FORCE") == "1"
 
 
 def _flaw(log: ptxas.Log) -> str | None:
