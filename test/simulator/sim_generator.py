@@ -275,7 +275,7 @@ class Generated:
     def __init__(self, recipe):
         self.recipe, self.source = recipe, _Writer(recipe).source()
         # Triton reads a kernel's text through `inspect`, which looks in this cache first.
-        name, text = f"generated_{zlib.crc32(self.source.encode()):08x}.py", "@triton.jit\n" + self.source
+        name, text = f"generated_{zlib.crc32(self.source.encode()):08x}.py", "@triton.jit(do_not_specialize=['trips'])\n" + self.source
         linecache.cache[name] = (len(text), None, text.splitlines(keepends=True), name)
         scope = {"triton": triton, "tl": tl, "__name__": __name__}
         exec(compile(text, name, "exec"), scope)
@@ -303,13 +303,13 @@ class Generated:
             "counts": np.append(r.trips, dice.integers(0, r.trips + 1, rows // r.m)).astype(np.int32),
         }
 
-    def launch(self, tensors, describe, **options):
+    def launch(self, tensors, describe, trips=None, **options):
         """`describe(tensor, block)` makes a host descriptor. Stock gets no `warp_specialize`, as it aborts on many."""
         r, t = self.recipe, dict(tensors)
         for name, operand, width in (("a", r.a, r.m), ("b", r.b, r.n), ("v", r.b, r.n)):
             if operand.style == "host descriptor":
                 t[name] = describe(t[name], [width, r.k] if operand.k_major else [r.k, width])
         buffers = (t["a"], t["b"], t["v"], tensors["a"], t["queries"], t["out"], t["log"], t["side"], t["order"])
-        sizes = (r.trips, self._tiles, self._length, self._rows)
+        sizes = (r.trips if trips is None else trips, self._tiles, self._length, self._rows)
         options = {"num_warps": r.warps, "num_stages": r.stages, **options}
         return self.kernel[r.grid](*buffers, t["counts"], *sizes, options["warpweave"], **options)

@@ -1,0 +1,190 @@
+"""Deletes or weakens each barrier, wait, arrive and fence of a pipelined kernel in turn, and lists what goes unnoticed.
+
+A mutant is a change to the kernel as the simulator holds it, after lowering, so it costs no compile.
+"""
+
+import argparse
+import collections
+import contextlib
+import dataclasses
+import functools
+import os
+import sys
+from typing import Any, NamedTuple
+from unittest import mock
+
+from sim_examples import VARIANTS, run_example
+from sim_generator import Generated
+from sim_harness import describe, is_pipelined, launches, without_code_generation
+from sim_recipes import make_recipe
+
+import warpweave
+from warpweave._simulator.meanings import MEANINGS, Flow, Meaning
+from warpweave._simulator.ops import mbarriers
+from warpweave._simulator.program import load
+from warpweave._simulator.steps import Barrier
+
+_BARRIERS = ("gpu.barrier", "ttg.barrier", "ttg.local_barrier")
+_COUNTED_WAITS = {
+    "ttng.warp_group_dot_wait": "pendings",
+    "ttng.async_tma_store_wait": "pendings",
+    "ttg.async_wait": "num",
+}
+_GROUP_BARRIER = "mov.u32 group, %tid.x; shr.u32 group, group, 7; add.u32 group, group, 12; bar.sync group, 128;"
+_FOREVER = 1000
+
+
+def _wait_for_other_parity(team, op, view, phase, *rest):
+    mbarriers.wait(team, op, view, phase ^ 1, *rest)
+
+
+def _arrive_at_once(team, op, view):
+    mbarriers.arrive(team, view, team.warps, team.program.lanes)
+
+
+_MEANINGS = {
+    "nothing": Meaning(lambda team, op, *_: None, Flow.FORWARD),
+    "other parity": Meaning(_wait_for_other_parity, Flow.EFFECT),
+    "at once": Meaning(_arrive_at_once, Flow.EFFECT),
+}
+
+
+class Mutant(NamedTuple):
+    change: str
+    op: Any
+    target: Any  # an op or a block
+    fields: dict  # what to set in it
+
+    def __str__(self):
+        return f"{self.change} at {self.op.location.brief} `{self.op.location.code}` (op {self.op.line})"
+
+
+def _mutants_of(op, block, warps):
+    def changed(change, **fields):
+        return Mutant(change, op, op, fields)
+
+    assembly = op.attrs.get("asm_string", "") if op.name == "llvm.inline_asm" else ""
+    if op.name in _BARRIERS and "debug_barrier" not in op.location.code:
+        steps = {side: [s for s in getattr(op, side) if not isinstance(s, Barrier)] for side in ("before", "after")}
+        yield changed("no barrier", **steps)
+        if warps > 4:
+            narrow = {"name": "llvm.inline_asm", "attrs": {"asm_string": _GROUP_BARRIER}}
+            yield changed("a barrier of each warp group alone", **narrow, **steps)
+    elif "bar.sync" in assembly:
+        yield changed("no warp group barrier", name="nothing")
+    elif "bar.warp.sync" in assembly:
+        yield changed("no warp sync", name="nothing")
+    elif "mbarrier.arrive" in assembly:
+        yield changed("no arrive", name="nothing")
+        if ops := _with_last_wait_after(op, block):
+            yield Mutant("an arrive ahead of its dot's wait", op, block, {"ops": ops})
+    elif op.name == "ttng.async_copy_mbarrier_arrive":
+        yield changed("no arrive", name="nothing")
+        yield changed("an arrive ahead of its copies", name="at once")
+    elif op.name == "ttng.wait_barrier":
+        yield changed("no mbarrier wait", name="nothing")
+        yield changed("a wait for the other parity", name="other parity")
+    elif op.name in _COUNTED_WAITS:
+        count = _COUNTED_WAITS[op.name]
+        yield changed(f"no {op.name}", attrs={**op.attrs, count: _FOREVER})
+        yield changed(f"a later {op.name}", attrs={**op.attrs, count: op.attrs[count] + 1})
+    elif op.name == "ttng.fence_async_shared":
+        yield changed("no proxy fence", name="nothing")
+
+
+def _with_last_wait_after(arrive, block):
+    """The block's ops, with the dot wait that `arrive` follows moved below it. None if it follows no such wait."""
+    end, used = block.ops.index(arrive), set()
+    for at in reversed(range(end)):
+        op = block.ops[at]
+        if op.name == "ttng.warp_group_dot_wait" and not used & set(op.results):
+            return [*block.ops[:at], *block.ops[at + 1 : end + 1], op, *block.ops[end + 1 :]]
+        if op.name in ("ttng.warp_group_dot_wait", "ttng.warp_group_dot", "ttg.local_load", "ttng.wait_barrier"):
+            return None
+        used.update(op.operands)
+    return None
+
+
+def mutants(program):
+    blocks = [block for op in program.entry.walk() for region in op.regions for block in region]
+    definitions = {result: op for op in program.entry.walk() for result in op.results}
+    rings = set()
+    for block in blocks:
+        for op in block.ops:
+            yield from _mutants_of(op, block, program.warps)
+            if op.name != "ttng.init_barrier" or op.attrs["count"] == 1:
+                continue
+            ring = op
+            while ring.name != "ttg.local_alloc":
+                ring = definitions[next(v for v, t in zip(ring.operands, ring.operand_types, strict=True) if t.shape)]
+            if ring not in rings:  # all of its slots are alike
+                rings.add(ring)
+                yield Mutant("one arrival fewer", op, op, {"attrs": {"count": op.attrs["count"] - 1}})
+
+
+def survivors(runs):
+    """Each of `runs` simulates one compiled kernel and returns it. Gives how many mutants it has, and those missed."""
+    (compiled,) = {run() for run in runs}
+    all_mutants, missed = list(mutants(load(compiled))), []
+    for mutant in all_mutants:
+        with (
+            mock.patch.dict(MEANINGS, _MEANINGS),
+            mock.patch.multiple(mutant.target, **mutant.fields),
+            contextlib.suppress(warpweave.RaceError, warpweave.DeadlockError, _Misused),
+        ):
+            for run in runs:
+                _expecting_faults(run)
+            missed.append(mutant)
+    return len(all_mutants), missed
+
+
+class _Misused(Exception):
+    pass
+
+
+def _expecting_faults(run):
+    """Only a report on the kernel counts as a catch, not one on what the simulator cannot do."""
+    try:
+        run()
+    except warpweave.SimulationError as error:
+        if "unwritten shared memory" in str(error) or "more arrivals than its count" in str(error):
+            raise _Misused from error
+        raise
+
+
+def runs_of_recipe(recipe):
+    """Enough trips to go round any ring, and the counts at which a loop is skipped or runs once."""
+    case = Generated(dataclasses.replace(recipe, trips=19, grid=recipe.grid if recipe.grid[1:] else (3,)))
+
+    def run(trips, seed):
+        with launches(seed=seed):
+            return case.launch(case.arrays(), describe, trips=trips, warpweave=True)
+
+    return [functools.partial(run, *choice) for choice in ((19, 2), (0, 2), (1, 2), (2, 5), (9, 1))]
+
+
+def runs_of_example(name):
+    return [lambda seed=seed: run_example(name, seed=seed, warpweave=True)[0].compiled for seed in (2, 1)]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kernels", nargs="*", default=VARIANTS, help="examples' names (default: all) or generator seeds")
+    args = parser.parse_args()
+    os.environ.update(WARPWEAVE_FORCE="1")
+    warpweave.enable(strict=True)
+    tally = collections.Counter()
+    for name in args.kernels:
+        runs = runs_of_recipe(make_recipe(int(name))) if name.isdigit() else runs_of_example(name)
+        with without_code_generation():
+            if not is_pipelined(runs[0]()):
+                continue
+            count, missed = survivors(runs)
+        tally.update(kernels=1, mutants=count, missed=len(missed))
+        print(f"{name}: {count - len(missed)} of {count} caught", *missed, sep="\n  missed: ", flush=True)
+    print(dict(tally))
+    return int(tally["missed"] > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
