@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 _CODE = re.compile(r"[a-z]+_\w+( |$)|\.LBB\w+:")
 _BRANCH = re.compile(r"s_c?branch")
+_MOVE = re.compile(r"v_(dual_|pk_)?mov_b(32|64)")
+_PAIRED_READ = re.compile(r"ds_(read2|load_2addr)")
 # These order or delay other instructions, and come and go with the smallest change to a schedule.
 _PADDING = re.compile(r"s_(nop|wait|delay_alu|clause|set_vgpr_msb)")
 
@@ -49,5 +51,29 @@ def cost(assembly: str) -> Cost:
     return Cost(len(work), len(looped), _field(assembly, "vgpr_count"), _field(assembly, "vgpr_spill_count"))
 
 
+def registers(operands: str) -> set[str]:
+    """The vector and accumulation registers that some operands name."""
+    spans = re.findall(r"\b([va])(?:(\d+)|\[(\d+):(\d+)\])", operands)
+    return {f"{bank}{n}" for bank, one, low, high in spans for n in range(int(one or low), int(one or high) + 1)}
+
+
+def copies_of_paired_reads(assembly: str) -> int:
+    """How many moves in loops take apart what an LDS read with two addresses has brought."""
+    lines = code(assembly)
+    paired: set[str] = set()
+    copies = 0
+    for at in sorted({at for loop in loops(lines) for at in loop}):
+        written, _, read = lines[at].partition(",")
+        copies += bool(_MOVE.match(written) and registers(read) & paired)
+        paired = paired | registers(written) if _PAIRED_READ.match(written) else paired - registers(written)
+    return copies
+
+
 def _field(assembly: str, name: str) -> int:
     return int(re.findall(rf"^\s*\.{name}:\s*(\d+)", assembly, re.MULTILINE)[0])
+
+
+def waves_per_simd(arch: str, vgprs: int) -> int:
+    """How many waves a SIMD has registers for."""
+    registers, granule = (1024, 16) if arch == "gfx1250" else (512, 8)
+    return registers // (-(-vgprs // granule) * granule)
