@@ -58,6 +58,18 @@ Value IRBuilder::select(Value condition, Value then, Value otherwise) {
   return make<SelectOp>(then.getType(), {condition, then, otherwise}).result();
 }
 
+Value IRBuilder::range(int64_t extent, Attribute layout) {
+  return make<MakeRangeOp>(
+             RankedTensorType::get({extent}, getI32Type(), layout), {},
+             {i32Attribute("start", 0), i32Attribute("end", extent)})
+      .result();
+}
+
+Value IRBuilder::expandDims(Value tensor, int axis, Type result) {
+  return make<ExpandDimsOp>(result, tensor, i32Attribute("axis", axis))
+      .result();
+}
+
 Value IRBuilder::programId(int axis) {
   return make<ProgramIdOp>(getI32Type(), {}, i32Attribute("axis", axis))
       .result();
@@ -73,9 +85,11 @@ Value IRBuilder::scalarAsm(StringRef text, bool pure) {
 }
 
 Value IRBuilder::wideAddPtr(Value pointers, Value offsets) {
-  std::string size = std::to_string(byteSize(pointeeOf(pointers.getType())));
-  return elementwiseAsm("mad.wide.s32 $0, $2, " + size + ", $1;", "=l,l,r",
-                        pointers.getType(), {pointers, offsets}, /*pure=*/true);
+  unsigned shift = llvm::Log2_64(byteSize(pointeeOf(pointers.getType())));
+  return elementwiseAsm(
+      "{ .reg .b64 wide; cvt.s64.s32 wide, $2; shl.b64 wide, wide, " +
+          std::to_string(shift) + "; add.s64 $0, $1, wide; }",
+      "=l,l,r", pointers.getType(), {pointers, offsets}, /*pure=*/true);
 }
 
 Value IRBuilder::elementwiseAsm(StringRef text, StringRef constraints,

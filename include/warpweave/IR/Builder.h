@@ -39,12 +39,16 @@ public:
   }
   Value compare(Compare predicate, Value left, Value right);
   Value select(Value condition, Value then, Value otherwise);
+  /// 0 to `extent` - 1.
+  Value range(int64_t extent, Attribute layout);
+  Value expandDims(Value tensor, int axis, Type result);
   Value programId(int axis);
   Value numPrograms(int axis);
   /// The 32-bit result of PTX with no operands.
   Value scalarAsm(StringRef text, bool pure);
-  /// `tt.addptr` of 32-bit offsets, as one instruction that LLVM cannot take
-  /// apart. Triton no longer knows the alignment of the result.
+  /// `tt.addptr` of 32-bit offsets, which the compilers neither widen ahead of
+  /// a loop nor make a multiplication. Triton no longer knows the result's
+  /// alignment.
   Value wideAddPtr(Value pointers, Value offsets);
 
   //===-- control flow ----------------------------------------------------===//

@@ -106,6 +106,13 @@ def _arithmetic(snippet: _Snippet, opcode: str, modifiers: list[str], target: st
         snippet.write(target, _ARITHMETIC[opcode](*values))
 
 
+def _widen(snippet: _Snippet, opcode: str, modifiers: list[str], target: str, source: str) -> None:
+    value = snippet.read(source)
+    if modifiers not in (["s64", "s32"], ["u64", "u32"]) or value.dtype != np.int32:
+        raise snippet.unknown()
+    snippet.write(target, (unsigned(value) if modifiers[1] == "u32" else value).astype(np.int64))
+
+
 def _compare(snippet: _Snippet, opcode: str, modifiers: list[str], target: str, *sources: str) -> None:
     if modifiers[0] not in ("eq", "ne", "lt", "le", "gt", "ge") or len(sources) != 2:
         raise snippet.unknown()
@@ -163,6 +170,7 @@ def _nothing(snippet: _Snippet, opcode: str, modifiers: list[str], *operands: st
 
 
 _INSTRUCTIONS: dict[str, Callable[..., None]] = {
+    "cvt": _widen,
     "setp": _compare,
     "elect": _elect,
     "bar": _barrier,
