@@ -12,9 +12,9 @@ from warpweave._simulator.driver import HostTensor
 _SIZES = {"m": 272, "n": 272, "k": 704, "batch": 1, "heads": 1, "length": 640, "rows": 128, "programs": 2}
 
 
-def shrink(name):
-    problem = VARIANTS[name].problem
-    sizes = {field: min(size, vars(problem)[field]) for field, size in _SIZES.items() if field in vars(problem)}
+def shrink(name, **limits):
+    problem, limits = VARIANTS[name].problem, _SIZES | limits
+    sizes = {field: min(size, vars(problem)[field]) for field, size in limits.items() if field in vars(problem)}
     if "unaligned" in name or "ragged" in name:
         sizes = {field: size - 3 if size > 128 else size for field, size in sizes.items()}
     return dataclasses.replace(problem, **sizes)
@@ -31,12 +31,19 @@ def _allocate(spec, random):
     return values.astype(dtype, order="F" if spec.column_major else "C")
 
 
-def run_example(name, device="sm_90", config=None, *, run=True, seed=0, **options):
+def allocate(problem):
+    random = np.random.default_rng(0)
+    return {key: _allocate(spec, random) for key, spec in problem.specs().items()}
+
+
+def bind(name, problem, arrays, config=None):
+    return problem.launch({key: HostTensor(array) for key, array in arrays.items()}, config or VARIANTS[name].config)
+
+
+def run_example(name, device="sm_90", config=None, *, run=True, seed=0, sizes=None, **options):
     """The launch, and the arrays after it."""
-    problem, random = shrink(name), np.random.default_rng(0)
-    arrays = {key: _allocate(spec, random) for key, spec in problem.specs().items()}
+    problem = shrink(name, **sizes or {})
+    arrays = allocate(problem)
     with launches(device, run=run, seed=seed) as calls:
-        problem.launch({key: HostTensor(array) for key, array in arrays.items()}, config or VARIANTS[name].config)(
-            **options
-        )
+        bind(name, problem, arrays, config)(**options)
     return calls[0], arrays

@@ -275,7 +275,10 @@ class Generated:
     def __init__(self, recipe):
         self.recipe, self.source = recipe, _Writer(recipe).source()
         # Triton reads a kernel's text through `inspect`, which looks in this cache first.
-        name, text = f"generated_{zlib.crc32(self.source.encode()):08x}.py", "@triton.jit(do_not_specialize=['trips'])\n" + self.source
+        name, text = (
+            f"generated_{zlib.crc32(self.source.encode()):08x}.py",
+            "@triton.jit(do_not_specialize=['trips'])\n" + self.source,
+        )
         linecache.cache[name] = (len(text), None, text.splitlines(keepends=True), name)
         scope = {"triton": triton, "tl": tl, "__name__": __name__}
         exec(compile(text, name, "exec"), scope)

@@ -20,9 +20,9 @@ from warpweave._simulator.driver import HostTensor, simulating
 from warpweave._versions import triton_minor
 
 MINOR = triton_minor()
-broad = pytest.mark.skipif(
-    MINOR != 6 and not os.environ.get("WARPWEAVE_TEST_ALL"), reason="runs on Triton 3.6, or with WARPWEAVE_TEST_ALL=1"
-)
+_ALL = os.environ.get("WARPWEAVE_TEST_ALL") == "1"
+broad = pytest.mark.skipif(MINOR != 6 and not _ALL, reason="runs on Triton 3.6, or with WARPWEAVE_TEST_ALL=1")
+exhaustive = pytest.mark.skipif(not _ALL, reason="runs with WARPWEAVE_TEST_ALL=1")
 
 DTYPES = {
     "fp16": np.float16,

@@ -164,12 +164,21 @@ def runs_of_recipe(recipe):
 
 
 def runs_of_example(name):
-    return [lambda seed=seed: run_example(name, seed=seed, warpweave=True)[0].compiled for seed in (2, 1)]
+    """Long loops and short ones. With seed 2 the GPU has one SM, so a CTA runs as many programs as it can."""
+
+    def run(k, length):
+        return run_example(name, seed=2, sizes={"k": k, "length": length, "heads": 3 - length // 512}, warpweave=True)[
+            0
+        ].compiled
+
+    return [functools.partial(run, *sizes) for sizes in ((704, 1024), (64, 128), (128, 256))]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kernels", nargs="*", default=VARIANTS, help="examples' names (default: all) or generator seeds")
+    parser.add_argument(
+        "kernels", nargs="*", default=VARIANTS, help="examples' names (default: all) or generator seeds"
+    )
     args = parser.parse_args()
     os.environ.update(WARPWEAVE_FORCE="1")
     warpweave.enable(strict=True)

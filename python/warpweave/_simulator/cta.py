@@ -96,6 +96,7 @@ class CTA:
                     break
             elif not self._advance(team):
                 self.teams.remove(team)
+                team.values.clear()  # or its tensors would wait for the collector of cycles
                 return True
             moved = True
         return moved

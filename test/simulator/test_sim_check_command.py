@@ -1,0 +1,142 @@
+"""`warpweave check`, and the timeline."""
+
+import importlib.util
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from sim_harness import MINOR, broad
+
+from warpweave._cli import main
+from warpweave._simulator import checker
+
+KERNEL = """
+import sys
+import triton
+import triton.language as tl
+
+@triton.jit
+def double(x, size, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(x + at, 2 * tl.load(x + at, at < size), at < size)
+"""
+NUMPY = KERNEL + "import numpy as np\nx = np.ones(100, np.float32)\n"
+RIGHT = NUMPY + "double[(4,)](x, 100, 32)\nprint(x.sum(), sys.argv[1:])\n"
+WRONG = "double[(4,)](x, 101, 32)"
+EXAMPLE = Path(__file__).resolve().parents[2] / "examples" / "race.py"
+
+
+@pytest.fixture
+def check(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("warpweave._cli.check.when_imported", lambda *_: None)  # would redirect this process's torch
+
+    def run(script, *arguments):
+        if not isinstance(script, Path):
+            Path("script.py").write_bytes(script.encode())
+            script = "script.py"
+        try:
+            status = main(["check", str(script), *arguments])
+        except SystemExit as exit:
+            status = exit.code
+        return subprocess.CompletedProcess(arguments, status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.mark.parametrize("target", ["sm_90", "gfx942", "gfx950"])
+def test_a_correct_script_runs_with_its_values_and_its_arguments(check, target):
+    done = check(RIGHT, "--target", target, "--seed=3", "--size", "--seed", "4")
+    assert (done.returncode, done.stdout) == (0, "200.0 ['--size', '--seed', '4']\n")
+    assert "ok  double, grid (4, 1, 1)" in done.stderr
+    assert done.stderr.endswith(f"no fault in 1 launch for {target}\n")
+
+
+def test_a_script_with_a_byte_order_mark_and_crlf(check):
+    assert check("\ufeff" + RIGHT.replace("\n", "\r\n")).stdout == "200.0 []\n"
+
+
+@pytest.mark.parametrize("launch", [WRONG, f"try:\n    {WRONG}\nexcept Exception:\n    pass"])
+def test_a_fault_is_reported_without_a_traceback_even_if_the_script_catches_it(check, launch):
+    done = check(NUMPY + launch)
+    assert done.returncode == 1
+    assert done.stderr.startswith("BoundsError: double, program (3, 0, 0): element 100 is out of bounds of x")
+    assert "script.py:9" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_the_example_races_in_stock_triton_before_3_9_and_not_with_the_passes(check):
+    stock = check(EXAMPLE)
+    assert (stock.returncode, "RaceError: " in stock.stderr) == ((1, True) if MINOR < 9 else (0, False))
+    assert check(EXAMPLE, "--passes", "1").returncode == 0
+
+
+def test_every_config_of_an_autotuner_is_checked(check):
+    tuned = NUMPY + "tuned = triton.autotune([triton.Config({'BLOCK': n}) for n in (32, 64)], [])(double)\n"
+    assert check(tuned + "tuned[(2,)](x, 100)").returncode == 0
+    assert "element 100 is out of bounds" in check(tuned + "tuned[(2,)](x, 128)").stderr
+
+
+def test_a_long_launch_shows_its_progress(check, monkeypatch):
+    monkeypatch.setattr(checker, "_IN_LOG", 0.0)
+    assert "... double: 2 of 4 programs after 0 s, about 0 s to go\n" in check(RIGHT).stderr
+
+
+def test_the_scripts_own_failure_is_passed_on(check):
+    assert check(RIGHT + "sys.exit(7)").returncode == 7
+    done = check(RIGHT + "assert x.sum() == 1")
+    assert done.returncode == 1 and "AssertionError" in done.stderr and "no fault" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("script", "arguments", "words"),
+    [
+        (Path("absent.py"), (), "no such script: absent.py"),
+        (KERNEL, (), "launched no Triton kernel"),
+        (RIGHT, ("--target", "sm_75"), "unknown target 'sm_75'; the targets are sm_90"),
+        (RIGHT, ("--passes", "faster"), "faster"),
+        (RIGHT, ("--max-steps", "0"), "--max-steps must be positive"),
+        (RIGHT, ("--timeline", "script.py"), "would overwrite script.py"),
+        (RIGHT, ("--timeline", "absent/trace.json"), "cannot write absent/trace.json"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
+)
+def test_bad_input(check, script, arguments, words):
+    done = check(script, *arguments)
+    assert done.returncode != 0 and words in done.stderr and "Traceback" not in done.stderr
+
+
+def test_the_timeline_is_whole_after_a_fault(check):
+    assert check(NUMPY + "double[(4,)](x, 100, 32)\n" + WRONG, "--timeline", "trace.json").returncode == 1
+    events = json.loads(Path("trace.json").read_text())["traceEvents"]
+    assert [e["args"]["name"] for e in events if e["name"] == "process_name"] == ["double, program (0, 0, 0)"] * 2
+
+
+def test_the_timeline_has_a_row_for_each_warp_with_its_work_and_waits(check, forced):
+    script = "from sim_examples import *\nt = allocate(p := shrink('gemm_nt'))\nbind('gemm_nt', p, t)(warpweave=True)"
+    assert check(script, "--timeline", "trace.json").returncode == 0
+    events = json.loads(Path("trace.json").read_text())["traceEvents"]
+    names = {e["tid"]: e["args"]["name"] for e in events if e["name"] == "thread_name"}
+    rows = {name: [e for e in events if e["ph"] == "X" and e["tid"] == tid] for tid, name in names.items()}
+    assert set(rows) == {*(f"warp {n}" for n in range(12)), "wgmma of warps 0-3", "wgmma of warps 4-7"}
+    assert {"ttg.async_copy_global_to_local", "wait: mbarrier"} <= {e["name"] for e in rows["warp 8"]}
+    assert {"wait: wgmma", "tt.store"} <= {e["name"] for e in rows["warp 0"]}
+    assert all("tl.dot(" in e["args"]["code"] for e in rows["wgmma of warps 0-3"])
+    for row in rows.values():  # Perfetto drops slices that overlap
+        assert all(round(a["ts"] + a["dur"], 3) <= b["ts"] for a, b in zip(row, row[1:], strict=False))
+
+
+@broad
+@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs PyTorch")
+def test_a_script_written_for_a_gpu_runs_unchanged(tmp_path):
+    (tmp_path / "script.py").write_text(
+        KERNEL + "import torch\nassert torch.cuda.is_available()\n"
+        "x = torch.ones(100, device='cuda', dtype=torch.bfloat16) + torch.ones(100).cuda().to(torch.bfloat16)\n"
+        "double[lambda meta: (triton.cdiv(100, meta['BLOCK']),)](x, 100, BLOCK=32)\n"
+        "torch.cuda.synchronize()\nprint(x.sum().item())\n"
+    )
+    command = [sys.executable, "-m", "warpweave", "check", tmp_path / "script.py"]
+    done = subprocess.run(command, env={**os.environ, "CUDA_VISIBLE_DEVICES": ""}, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "400.0\n"), done.stderr

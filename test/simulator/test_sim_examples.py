@@ -1,0 +1,33 @@
+"""Every example kernel is clean with the passes off and on, and gives the same bits."""
+
+import pytest
+from examples.kernels import VARIANTS
+from numpy.testing import assert_array_equal
+from sim_examples import run_example
+from sim_harness import broad, exhaustive, is_pipelined, wide, without_code_generation
+
+USUAL = {
+    **dict.fromkeys(("gemm_nn", "gemm_persistent_descriptor", "attention_descriptor_causal"), ()),
+    **dict.fromkeys(("gemm_gathered", "gemm_nonzero_other", "gemm_bias", "gemm_dual", "gemm_accumulate"), broad),
+    **dict.fromkeys(("layers_in_place", "layers_chained", "layers_recurrent", "attention_d64", "layer_norm"), broad),
+}
+MAY_BE_DECLINED = (
+    "gemm_skinny",
+    "gemm_unaligned",
+    "layers_recurrent",
+    "attention_back",
+    "softmax",
+    "layer_norm",
+    "add",
+)
+
+
+@pytest.mark.parametrize("name", [pytest.param(name, marks=USUAL.get(name, exhaustive)) for name in VARIANTS])
+def test_off_and_on(name, forced):
+    with without_code_generation():
+        _, want = run_example(name, warpweave=False)
+        call, got = run_example(name, seed=2, warpweave=True)
+    assert is_pipelined(call.compiled) or name.startswith(MAY_BE_DECLINED)
+    for key, array in want.items():
+        assert wide(array).any()
+        assert_array_equal(wide(got[key]), wide(array))

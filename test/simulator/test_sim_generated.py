@@ -1,0 +1,63 @@
+"""Generated kernels give the same values with the passes on as off. `sim_compare.py` runs as many as asked."""
+
+import importlib.util
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import sim_compare
+from sim_compare import FAILED, compare
+from sim_harness import MINOR, broad, without_code_generation
+from sim_recipes import Operand, Recipe, make_recipe
+
+# Each Triton version takes its own slice.
+SEEDS = range(MINOR * 100, MINOR * 100 + (14 if MINOR == 6 else 8))
+
+ONCE_WRONG = {
+    "a deferred dot's operand comes from registers": Recipe(b=Operand(negated=True), body="attention"),
+    "a ring lies over a descriptor's scratch": Recipe(a=Operand("kernel descriptor"), b=Operand("kernel descriptor")),
+}
+
+
+@pytest.fixture(autouse=True)
+def _quickly(forced):
+    with without_code_generation():
+        yield
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_slice_of_the_seeds(seed):
+    outcome = compare(make_recipe(seed), seed)
+    assert outcome.verdict != FAILED, f"{outcome.detail}\n{make_recipe(seed)}"
+
+
+@broad
+@pytest.mark.parametrize("name", ONCE_WRONG)
+def test_kernels_that_were_once_wrong(name):
+    outcome = compare(ONCE_WRONG[name])
+    assert outcome.verdict.startswith(("pipelined", "not pipelined")), outcome.detail
+
+
+def test_a_wrong_value_is_noticed_and_its_kernel_shrunk(monkeypatch):
+    def simulate(case, seed, warpweave, **options):
+        arrays = case.arrays()
+        arrays["out"][-1, -1] += warpweave and case.recipe.b.other
+        return sim_compare.Run(None, arrays, "")
+
+    monkeypatch.setattr(sim_compare, "simulate", simulate)
+    monkeypatch.setattr(sim_compare, "is_pipelined", bool)
+    monkeypatch.setattr(sim_compare.warpweave, "report", lambda compiled: [])
+    recipe = Recipe(b=Operand("carried", other=1), body="late", trips=2)
+    shrunk, outcome = sim_compare.shrink(recipe, 0, compare(recipe))
+    assert outcome == (FAILED, "not pipelined; differs from stock in out")
+    assert str(shrunk) == "Recipe(b=Operand(other=1))"
+
+
+@pytest.mark.skipif(
+    not (Path("/dev/nvidiactl").exists() and importlib.util.find_spec("torch")), reason="needs a GPU and PyTorch"
+)
+def test_the_gpu_gives_the_simulators_values():
+    command = [sys.executable, sim_compare.__file__, "0", "16", "--gpu", "--jobs", "4"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stdout + done.stderr
