@@ -4,6 +4,7 @@
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "nvidia/Passes.h"
+#include "tlx/Passes.h"
 #include "warpweave/IR/Ops.h"
 #include "warpweave/IR/Text.h"
 #include "warpweave/Report.h"
@@ -31,6 +32,7 @@ std::map<std::string, std::string> passSummaries() {
     std::map<std::string, std::string> all;
     std::vector<PassAllocatorFunction> passes = nvidia::allPasses();
     llvm::append_range(passes, amd::allPasses());
+    llvm::append_range(passes, tlx::allPasses());
     for (const PassAllocatorFunction &create : passes) {
       registerPass(create);
       std::unique_ptr<Pass> pass = create();

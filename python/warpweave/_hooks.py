@@ -11,7 +11,7 @@ import os
 import threading
 from typing import Any
 
-from . import _launch_caches, _settings, _versions
+from . import _launch_caches, _settings, _tlx_alias, _versions
 from ._availability import passes_can_run
 from ._build_id import build_id
 from ._settings import OFF, Settings
@@ -43,6 +43,7 @@ def install() -> None:
                 _weave_stages(backend.compiler)
             _launch_caches.separate_kernels(_with_settings)
             _launch_caches.separate_tunings()
+            _tlx_alias.install()
         _installed = True
 
 
@@ -126,10 +127,15 @@ def _weave_stages(backend_class: Any) -> None:
     @functools.wraps(stock)
     def add_stages(self: Any, stages: dict[str, Any], options: Any, *args: Any, **kwargs: Any) -> Any:
         settings = _settings.resolve(getattr(options, "warpweave", None), OFF)
+        woven = self
         if settings.passes:
             from ._bridge.backends import weave
 
-            self = weave(self, settings.passes, settings.strict)
-        return stock(self, stages, options, *args, **kwargs)
+            woven = weave(self, settings.passes, settings.strict)
+        if _tlx_alias.is_loaded():
+            from ._bridge import tlx
+
+            woven = tlx.weave(self, woven)
+        return stock(woven, stages, options, *args, **kwargs)
 
     backend_class.add_stages = add_stages

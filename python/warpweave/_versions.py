@@ -32,3 +32,8 @@ def membar_pass() -> str | None:
 def ptxas_serialises_unguarded_loops() -> bool:
     """Whether this Triton's code needs `settle-dots`."""
     return triton_minor() == 6
+
+
+def has_local_gather() -> bool:
+    """Whether Triton has `ttg.local_gather` and `ttg.local_scatter`."""
+    return triton_minor() >= 7

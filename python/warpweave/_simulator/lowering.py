@@ -10,7 +10,7 @@ from triton._C.libtriton import gluon_ir, ir
 from triton.compiler import make_backend
 
 from .. import _settings
-from .._bridge import exchange, stages
+from .._bridge import exchange, stages, tlx
 from .._bridge.backends import weave
 from .errors import SimulationError
 from .ir import Op, Parser
@@ -74,6 +74,8 @@ def _make_llir(compiled: Any) -> None:
     backend.load_dialects(context)
     rest = (_options(backend, compiled.metadata), *([target.arch] if target.backend == "cuda" else []))
     settings = _settings.resolve(getattr(compiled.metadata, "warpweave", None), _settings.OFF)
+    if f"{tlx.KERNEL_MARK} = " in compiled.asm["ttgir"]:
+        tlx.weave(backend, backend).make_llir(exchange.from_generic(compiled.asm["ttgir"], context), {}, *rest)
     if settings.passes and not _fell_back(compiled):
         # This returns only if the passes leave the stage alone, and so never split it.
         # `in-thread-swap` changes no value and no access, and leaves ops that only LLVM knows.

@@ -1,0 +1,185 @@
+"""The NVIDIA backend's stages for a kernel that uses TLX. They run whether or not the passes are on."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import linecache
+import math
+import re
+from collections.abc import Callable
+from typing import Any
+
+from triton._C.libtriton import ir, passes
+from triton.backends import backends
+from triton.compiler.errors import CompilationError
+
+from .. import _C, _versions
+from . import exchange, stages
+
+# Attributes of the module: that it uses TLX, and the union of its tasks' warp counts, which are powers of 2.
+KERNEL_MARK = "tlx.kernel"
+TASK_WARPS = "tlx.task_warps"
+CLUSTER_OPTION = "ctas_per_cga"
+
+_REPORT = "warpweave_report"
+# More would need a launch attribute that Triton's launcher sets only for `num_ctas`.
+_LARGEST_CLUSTER = 8
+_CONVERSION = "add_convert_to_ttgpuir"
+# These would lay out descriptors, specialise warps or move accesses, all of which the author has decided.
+_ALWAYS_SKIPPED = (
+    _CONVERSION,
+    "add_optimize_descriptor_encoding",
+    "add_hopper_warpspec",
+    "add_reorder_instructions",
+    "add_hoist_mbarrier_lifecycle",
+)
+_PIPELINER = ("add_fuse_nested_loops", "add_assign_latencies", "add_schedule_loops", "add_pipeline")
+_POSITION = re.compile(r"(?P<file>.+?):(?P<line>\d+): (?P<message>.*)")
+
+Metadata = dict[str, Any]
+
+
+def parse_cluster_shape(value: Any) -> tuple[int, ...]:
+    shape = tuple(value) if isinstance(value, (tuple, list)) else ()
+    if len(shape) != 3 or not all(type(extent) is int and extent > 0 for extent in shape):
+        raise ValueError(f"{CLUSTER_OPTION} takes three positive integers, such as (2, 1, 1), not {value!r}")
+    if math.prod(shape) > _LARGEST_CLUSTER:
+        raise ValueError(f"a cluster has at most {_LARGEST_CLUSTER} CTAs, and {CLUSTER_OPTION}={value!r} asks for more")
+    return shape
+
+
+def cluster_shape(options: Any) -> tuple[int, ...]:
+    return tuple(getattr(options, CLUSTER_OPTION, None) or (1, 1, 1))
+
+
+def accept_cluster_option() -> None:
+    """Only options that were given `ctas_per_cga` have it, so the keys of other kernels do not change."""
+    for backend in backends.values():
+        backend.compiler.parse_options = _with_cluster_option(backend.compiler.parse_options)
+
+
+def _with_cluster_option(stock: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(stock)
+    def parse_options(self: Any, opts: dict[str, Any]) -> Any:
+        options = stock(self, opts)
+        if CLUSTER_OPTION not in opts:
+            return options
+        shape = parse_cluster_shape((1, 1, 1) if opts[CLUSTER_OPTION] is None else opts[CLUSTER_OPTION])
+        if math.prod(shape) > 1 and (self.target.backend, self.target.arch) != ("cuda", 90):
+            raise ValueError(f"warpweave forms clusters on sm_90 only, and the target is {options.arch}")
+        vars(options)[CLUSTER_OPTION] = shape
+        return options
+
+    return parse_options
+
+
+def weave(stock: Any, others: Any) -> Any:
+    """A copy of the backend `others`, whose stages are built on those of `stock` where a kernel uses TLX."""
+
+    if stock.target.backend != "cuda":
+        return others
+
+    def make_ttgir(module: Any, metadata: Metadata, options: Any, capability: int) -> Any:
+        if module.get_int_attr(KERNEL_MARK) is None and cluster_shape(options) == (1, 1, 1):
+            return others.make_ttgir(module, metadata, options, capability)
+        return _make_ttgir(stock, module, metadata, options, capability)
+
+    def make_llir(module: Any, metadata: Metadata, options: Any, capability: int) -> Any:
+        if module.get_int_attr(KERNEL_MARK) is None:
+            return others.make_llir(module, metadata, options, capability)
+        return _make_llir(stock, module, metadata, options, capability)
+
+    woven = copy.copy(others)
+    woven.make_ttgir, woven.make_llir = make_ttgir, make_llir
+    return woven
+
+
+def _make_ttgir(backend: Any, module: Any, metadata: Metadata, options: Any, capability: int) -> Any:
+    if options.num_ctas != 1:
+        raise _error(f"a TLX kernel has num_ctas=1, not {options.num_ctas}; {CLUSTER_OPTION} forms its clusters")
+    if options.instrumentation_mode:
+        raise _error(f"Triton cannot instrument a TLX kernel ({options.instrumentation_mode}); try warpweave.simulate")
+    metadata[_REPORT] = []
+    skipped = list(_ALWAYS_SKIPPED)
+
+    def lower(module: Any) -> Any:
+        cluster = ",".join(map(str, cluster_shape(options)))
+        module = _run(
+            _convert(module, options.num_warps, capability),
+            f"tlx-import,tlx-infer-layouts,tlx-synchronize{{cluster={cluster}}},tlx-place-buffers,tlx-lower,"
+            "tlx-form-tasks",
+            metadata,
+        )
+        if module.get_int_attr("tlx.scheduled"):
+            skipped.extend(_PIPELINER)
+        return module
+
+    def settle(module: Any) -> Any:
+        return _run(module, "tlx-settle-layouts", metadata) if module.get_int_attr("tlx.unsettled") else module
+
+    before = {_CONVERSION: lower, "add_tma_lowering": settle}
+    return stages.run_stage(backend.make_ttgir, module, metadata, options, capability, before=before, skip=skipped)
+
+
+def _convert(module: Any, warps: int, capability: int) -> Any:
+    """Gives tensors their first layouts.
+
+    Triton does so for one warp count. For each other count that a task has, a copy of the module is converted and
+    attached as text, from which `tlx-import` takes those tasks.
+    """
+
+    def converted(module: Any, warps: int) -> Any:
+        manager = ir.pass_manager(module.context)
+        passes.ttir.add_convert_to_ttgpuir(manager, f"cuda:{capability}", warps, 32, 1)
+        manager.run(module, "tlx_convert")
+        return module
+
+    counts = (module.get_int_attr(TASK_WARPS) or 0) & ~warps
+    copies = {
+        count: exchange.to_generic(converted(exchange.from_generic(str(module), module.context), count))
+        for count in (1 << bit for bit in range(counts.bit_length()))
+        if counts & count
+    }
+    converted(module, warps)
+    for count, text in copies.items():
+        module.set_attr(f"tlx.converted_for_{count}", ir.builder(module.context).get_string_attr(text))
+    return module
+
+
+def _make_llir(backend: Any, module: Any, metadata: Metadata, options: Any, capability: int) -> Any:
+    metadata.setdefault(_REPORT, [])
+    stock_membar = _versions.membar_pass()
+
+    def lower(module: Any) -> Any:
+        module = _run(module, "tlx-unpack,membar{lower=true},tlx-emit-ptx", metadata)
+        # Triton's own analysis cannot stand in: it sees nothing of what the inline PTX touches.
+        for decision in metadata[_REPORT]:
+            if decision["pass_name"] == "membar" and not decision["applied"]:
+                reason = f"the barriers of this TLX kernel cannot be placed: {decision['reason']}"
+                raise _error_at(decision["file"], decision["line"], reason)
+        return module
+
+    before = {stock_membar or "add_to_llvmir": lower}
+    skipped = [stock_membar] if stock_membar else []
+    return stages.run_stage(backend.make_llir, module, metadata, options, capability, before=before, skip=skipped)
+
+
+def _run(module: Any, pipeline: str, metadata: Metadata) -> Any:
+    try:
+        result = _C.run(exchange.to_generic(module), pipeline, _versions.triton_minor())
+    except _C.Error as error:
+        found = _POSITION.match(str(error))
+        if not found:
+            raise
+        raise _error_at(found["file"], int(found["line"]), found["message"]) from None
+    metadata[_REPORT] = [*metadata[_REPORT], *result.decisions]
+    return exchange.from_generic(result.text, module.context)
+
+
+def _error(message: str) -> Any:
+    return CompilationError(message, None)
+
+
+def _error_at(file: str, line: int, message: str) -> Any:
+    return _error(f"{file}:{line}: {message}\n    {linecache.getline(file, line).strip()}".rstrip())

@@ -1,0 +1,83 @@
+"""What importing TLX changes in Triton's front end. Kernels that use none of it compile and cache as before."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from typing import Any
+
+import triton
+from triton.backends.compiler import GPUTarget
+from triton.compiler.code_generator import CodeGenerator
+from triton.runtime.jit import DependenciesFinder
+
+from .. import _versions
+from .._availability import extension_problem
+from .._bridge import tlx as bridge
+from .._build_id import build_id
+from ._tasks import trace_with
+
+
+def install() -> None:
+    if not _versions.is_tested():
+        raise ImportError(f"warpweave.tlx needs Triton {', '.join(_versions.TESTED)}, not {_versions.triton_version()}")
+    if problem := extension_problem():
+        raise ImportError(problem)
+    _trace_tasks()
+    _key_kernels()
+    _configure_clusters()
+    bridge.accept_cluster_option()
+    # The host code of kernels for Meta's fork asks a target this.
+    GPUTarget.is_cuda_backend = lambda target: target.backend == "cuda"
+
+
+def _trace_tasks() -> None:
+    """Triton's own context managers cannot trace their body twice."""
+    stock = CodeGenerator.visit_With
+
+    @functools.wraps(stock)
+    def visit_with(self: Any, node: ast.With) -> None:
+        if not trace_with(self, node):
+            stock(self, node)
+
+    CodeGenerator.visit_With = visit_with
+
+
+def _key_kernels() -> None:
+    """Puts this build into the cache key of each kernel that names something of TLX's."""
+    stock = DependenciesFinder.record_reference
+
+    @functools.wraps(stock)
+    def record_reference(self: Any, val: Any, *args: Any, **kwargs: Any) -> Any:
+        if callable(val) and str(getattr(val, "__module__", "")).startswith(f"{__package__}."):
+            self.hasher.update(build_id().encode())
+        return stock(self, val, *args, **kwargs)
+
+    DependenciesFinder.record_reference = record_reference
+
+
+def _configure_clusters() -> None:
+    """Adds `ctas_per_cga` to `triton.Config`."""
+    config, name = triton.Config, bridge.CLUSTER_OPTION
+    stock_init, stock_setstate = config.__init__, config.__setstate__
+    stock_kwargs, stock_str = config.all_kwargs, config.__str__
+
+    @functools.wraps(stock_init)
+    def init(self: Any, *args: Any, ctas_per_cga: Any = None, **kwargs: Any) -> None:
+        stock_init(self, *args, **kwargs)
+        if ctas_per_cga is not None:
+            self.ctas_per_cga = bridge.parse_cluster_shape(ctas_per_cga)
+
+    def setstate(self: Any, state: dict[str, Any]) -> None:
+        stock_setstate(self, state)
+        if state.get(name):
+            self.ctas_per_cga = tuple(state[name])
+
+    def all_kwargs(self: Any) -> dict[str, Any]:
+        return {**stock_kwargs(self), **({name: self.ctas_per_cga} if self.ctas_per_cga else {})}
+
+    def to_str(self: Any) -> str:
+        return str(stock_str(self)) + (f", {name}: {self.ctas_per_cga}" if self.ctas_per_cga else "")
+
+    config.ctas_per_cga = None
+    config.__init__, config.__setstate__, config.all_kwargs, config.__str__ = init, setstate, all_kwargs, to_str
