@@ -1,6 +1,7 @@
 """`warpweave check`, and the timeline."""
 
 import importlib.util
+import itertools
 import json
 import os
 import subprocess
@@ -125,7 +126,7 @@ def test_the_timeline_has_a_row_for_each_warp_with_its_work_and_waits(check, for
     assert {"wait: wgmma", "tt.store"} <= {e["name"] for e in rows["warp 0"]}
     assert all("tl.dot(" in e["args"]["code"] for e in rows["wgmma of warps 0-3"])
     for row in rows.values():  # Perfetto drops slices that overlap
-        assert all(round(a["ts"] + a["dur"], 3) <= b["ts"] for a, b in zip(row, row[1:], strict=False))
+        assert all(round(a["ts"] + a["dur"], 3) <= b["ts"] for a, b in itertools.pairwise(row))
 
 
 @broad

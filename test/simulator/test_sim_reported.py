@@ -43,7 +43,7 @@ def test_an_epilogue_whose_scratch_lies_over_an_operand():
 
 
 @pytest.fixture(params=["forced", pytest.param("where it pays", marks=exhaustive)])
-def hinted(request, monkeypatch):
+def hinted(request, monkeypatch, empty_cache):
     """Simulates a launch with the passes on. Its hinted loop must be specialised, or the report must say why not."""
     monkeypatch.setenv("WARPWEAVE_FORCE", str(int(request.param == "forced")))
 
