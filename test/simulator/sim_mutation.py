@@ -5,7 +5,6 @@ A mutant is a change to the kernel as the simulator holds it, after lowering, so
 
 import argparse
 import collections
-import contextlib
 import dataclasses
 import functools
 import os
@@ -19,6 +18,7 @@ from sim_harness import describe, is_pipelined, launches, without_code_generatio
 from sim_recipes import make_recipe
 
 import warpweave
+from warpweave._simulator.cta import CTA
 from warpweave._simulator.meanings import MEANINGS, Flow, Meaning
 from warpweave._simulator.ops import mbarriers
 from warpweave._simulator.program import load
@@ -111,7 +111,7 @@ def mutants(program):
     rings = set()
     for block in blocks:
         for op in block.ops:
-            yield from _mutants_of(op, block, program.warps)
+            yield from ((mutant, block) for mutant in _mutants_of(op, block, program.warps))
             if op.name != "ttng.init_barrier" or op.attrs["count"] == 1:
                 continue
             ring = op
@@ -119,37 +119,46 @@ def mutants(program):
                 ring = definitions[next(v for v, t in zip(ring.operands, ring.operand_types, strict=True) if t.shape)]
             if ring not in rings:  # all of its slots are alike
                 rings.add(ring)
-                yield Mutant("one arrival fewer", op, op, {"attrs": {"count": op.attrs["count"] - 1}})
+                yield Mutant("one arrival fewer", op, op, {"attrs": {"count": op.attrs["count"] - 1}}), block
 
 
-def survivors(runs):
-    """Each of `runs` simulates one compiled kernel and returns it. Gives how many mutants it has, and those missed."""
-    (compiled,) = {run() for run in runs}
-    all_mutants, missed = list(mutants(load(compiled))), []
-    for mutant in all_mutants:
-        with (
-            mock.patch.dict(MEANINGS, _MEANINGS),
-            mock.patch.multiple(mutant.target, **mutant.fields),
-            contextlib.suppress(warpweave.RaceError, warpweave.DeadlockError, _Misused),
-        ):
-            for run in runs:
-                _expecting_faults(run)
-            missed.append(mutant)
-    return len(all_mutants), missed
+class Result(NamedTuple):
+    caught: list
+    missed: list
+    unreached: list  # in code that none of the runs executes
 
 
-class _Misused(Exception):
-    pass
+def mutate(runs):
+    """Each of `runs` simulates the same compiled kernel, and returns it."""
+    reached, count_steps = set(), CTA.count_steps
+
+    def note(cta, team, steps):
+        reached.add(team.op)  # the branch that ends a block
+        count_steps(cta, team, steps)
+
+    with mock.patch.object(CTA, "count_steps", note):
+        (compiled,) = {run() for run in runs}
+    result = Result([], [], [])
+    for mutant, block in mutants(load(compiled)):
+        if block.ops[-1].successors and block.ops[-1] not in reached:
+            result.unreached.append(mutant)
+            continue
+        with mock.patch.dict(MEANINGS, _MEANINGS), mock.patch.multiple(mutant.target, **mutant.fields):
+            (result.caught if any(map(_finds_a_fault, runs)) else result.missed).append(mutant)
+    return result
 
 
-def _expecting_faults(run):
-    """Only a report on the kernel counts as a catch, not one on what the simulator cannot do."""
+def _finds_a_fault(run):
+    """Only a report on the kernel counts, not one on what the simulator cannot do."""
     try:
         run()
+    except (warpweave.RaceError, warpweave.DeadlockError):
+        return True
     except warpweave.SimulationError as error:
-        if "unwritten shared memory" in str(error) or "more arrivals than its count" in str(error):
-            raise _Misused from error
-        raise
+        if "unwritten shared memory" not in str(error) and "more arrivals than its count" not in str(error):
+            raise
+        return True
+    return False
 
 
 def runs_of_recipe(recipe):
@@ -188,9 +197,10 @@ def main():
         with without_code_generation():
             if not is_pipelined(runs[0]()):
                 continue
-            count, missed = survivors(runs)
-        tally.update(kernels=1, mutants=count, missed=len(missed))
-        print(f"{name}: {count - len(missed)} of {count} caught", *missed, sep="\n  missed: ", flush=True)
+            result = mutate(runs)
+        counts = {kind: len(found) for kind, found in result._asdict().items()}
+        tally.update(counts, kernels=1)
+        print(f"{name}: {counts}", *result.missed, sep="\n  missed: ", flush=True)
     print(dict(tally))
     return int(tally["missed"] > 0)
 
