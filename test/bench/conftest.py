@@ -1,6 +1,0 @@
-"""Puts `bench` and `examples` on the path."""
-
-import sys
-from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[2]))

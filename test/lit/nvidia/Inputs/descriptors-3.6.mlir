@@ -1,0 +1,1 @@
+!desc = !tt.tensordesc<tensor<128x128xf16, #shared>>

@@ -1,0 +1,1 @@
+!desc = !tt.tensordesc<128x128xf16, #shared>
