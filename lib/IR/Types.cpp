@@ -63,7 +63,11 @@ Layout::Layout(Attribute attribute) {
               .Case("linear", Linear)
               .Case("nvmma_shared", NvmmaShared)
               .Case("swizzled_shared", SwizzledShared)
+              .Case("amd_rotating_shared", AmdRotatingShared)
+              .Case("padded_shared", PaddedShared)
               .Default(Other);
+  if (which == PaddedShared)
+    return;
   if (which != Other)
     parameters = dyn_cast_or_null<DictionaryAttr>(
         parseAttribute(body.drop_back(), attribute.getContext()));

@@ -37,3 +37,8 @@ def ptxas_serialises_unguarded_loops() -> bool:
 def has_local_gather() -> bool:
     """Whether Triton has `ttg.local_gather` and `ttg.local_scatter`."""
     return triton_minor() >= 7
+
+
+def amd_allocation_arguments(arch: str) -> tuple[str, ...]:
+    """What AMD's `add_allocate_shared_memory` takes after the pass manager."""
+    return (arch,) if triton_minor() >= 8 else ()

@@ -101,6 +101,11 @@ struct ForOp : View {
   }
   /// `tl.range(num_stages=...)`, or 0.
   int64_t numStages() { return integer("tt.num_stages"); }
+  void setNumStages(int64_t count) {
+    (*this)->setAttr(
+        "tt.num_stages",
+        IntegerAttr::get(IntegerType::get(getContext(), 32), count));
+  }
   /// Drops `tl.range(warp_specialize=True)`; returns whether it was there.
   bool dropSpecializationHint() {
     return bool((*this)->removeAttr("tt.warp_specialize"));

@@ -29,6 +29,9 @@ public:
     Linear,
     NvmmaShared,
     SwizzledShared,
+    AmdRotatingShared,
+    /// Has no parameters here: its syntax is its own.
+    PaddedShared,
     Other
   };
 
