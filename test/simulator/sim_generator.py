@@ -306,7 +306,7 @@ class Generated:
             "counts": np.append(r.trips, dice.integers(0, r.trips + 1, rows // r.m)).astype(np.int32),
         }
 
-    def launch(self, tensors, describe, trips=None, **options):
+    def launch(self, tensors, describe, trips=None, grid=None, **options):
         """`describe(tensor, block)` makes a host descriptor. Stock gets no `warp_specialize`, as it aborts on many."""
         r, t = self.recipe, dict(tensors)
         for name, operand, width in (("a", r.a, r.m), ("b", r.b, r.n), ("v", r.b, r.n)):
@@ -315,4 +315,4 @@ class Generated:
         buffers = (t["a"], t["b"], t["v"], tensors["a"], t["queries"], t["out"], t["log"], t["side"], t["order"])
         sizes = (r.trips if trips is None else trips, self._tiles, self._length, self._rows)
         options = {"num_warps": r.warps, "num_stages": r.stages, **options}
-        return self.kernel[r.grid](*buffers, t["counts"], *sizes, options["warpweave"], **options)
+        return self.kernel[grid or r.grid](*buffers, t["counts"], *sizes, options["warpweave"], **options)

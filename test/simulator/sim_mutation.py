@@ -32,6 +32,7 @@ _COUNTED_WAITS = {
 }
 _GROUP_BARRIER = "mov.u32 group, %tid.x; shr.u32 group, group, 7; add.u32 group, group, 12; bar.sync group, 128;"
 _FOREVER = 1000
+_ONE_SM = 2  # the seed at which a CTA runs as many programs as it can
 
 
 def _wait_for_other_parity(team, op, view, phase, *rest):
@@ -162,23 +163,25 @@ def _finds_a_fault(run):
 
 
 def runs_of_recipe(recipe):
-    """Enough trips to go round any ring, and the counts at which a loop is skipped or runs once."""
-    case = Generated(dataclasses.replace(recipe, trips=19, grid=recipe.grid if recipe.grid[1:] else (3,)))
+    """Enough trips and programs to go round any ring, and the counts at which a loop is skipped or runs once."""
+    case = Generated(dataclasses.replace(recipe, trips=19, grid=(10,)))
 
-    def run(trips, seed):
-        with launches(seed=seed):
-            return case.launch(case.arrays(), describe, trips=trips, warpweave=True)
+    arrays = case.arrays()
 
-    return [functools.partial(run, *choice) for choice in ((19, 2), (0, 2), (1, 2), (2, 5), (9, 1))]
+    def run(trips, programs):
+        with launches(seed=_ONE_SM):
+            return case.launch(arrays, describe, trips=trips, grid=(programs,), warpweave=True)
+
+    return [functools.partial(run, *choice) for choice in ((19, 1), (1, 10), (0, 10), (9, 3), (2, 10))]
 
 
 def runs_of_example(name):
-    """Long loops and short ones. With seed 2 the GPU has one SM, so a CTA runs as many programs as it can."""
+    """Long loops and short ones."""
 
     def run(k, length):
-        return run_example(name, seed=2, sizes={"k": k, "length": length, "heads": 3 - length // 512}, warpweave=True)[
-            0
-        ].compiled
+        return run_example(
+            name, seed=_ONE_SM, sizes={"k": k, "length": length, "heads": 3 - length // 512}, warpweave=True
+        )[0].compiled
 
     return [functools.partial(run, *sizes) for sizes in ((704, 1024), (64, 128), (128, 256))]
 

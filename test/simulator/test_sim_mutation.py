@@ -1,0 +1,41 @@
+"""No barrier, wait, arrive or fence of a pipelined kernel can be deleted or weakened without a report."""
+
+import re
+
+import pytest
+from sim_harness import broad, without_code_generation
+from sim_mutation import mutate, runs_of_recipe
+from sim_recipes import Operand, Recipe
+
+TMA = Operand("host descriptor")
+# Each with how many of its mutants are among the `IMPLIED`, other than warp syncs.
+KERNELS = {
+    "pointers": (Recipe(), 0, ()),
+    "descriptors": (Recipe(a=TMA, b=TMA, epilogue="descriptor"), 2, broad),
+    "attention": (Recipe(body="attention", query="loaded", epilogue="narrow", n=32), 5, broad),
+    "a store feeds a load": (Recipe(nesting="tiles", aliasing="earlier tile feeds later"), 1, broad),
+}
+# Mutants that are as right as the kernel.
+IMPLIED = [
+    # It orders the lanes of one warp, which the simulator runs as one.
+    r"no warp sync",
+    # The arrive for the loop's first tile covers the earlier copy of Q, and its fence serves both.
+    r"(no mbarrier wait|no proxy fence|an arrive ahead of its copies) .* `q = ",
+    # The arrive is needed, but the producer first waits for a later one: that after the store, or that for Q.
+    r"an arrive ahead of its dot's wait",
+    # Before a program's first K, the producer has waited for the last V of the one before.
+    r"no mbarrier wait .* `b_tile = ",
+    # Acquiring a descriptor is a barrier already.
+    r".*barrier .*`def generated",
+]
+
+
+@pytest.mark.parametrize("name", [pytest.param(name, marks=marks) for name, (*_, marks) in KERNELS.items()])
+def test_every_mutant_is_caught(name, forced):
+    with without_code_generation():
+        result = mutate(runs_of_recipe(KERNELS[name][0]))
+    assert {"no mbarrier wait", "no arrive", "a later ttng.warp_group_dot_wait"} <= {m.change for m in result.caught}
+    assert not result.unreached
+    unexplained = [str(mutant) for mutant in result.missed if not re.match("|".join(IMPLIED), str(mutant))]
+    assert not unexplained
+    assert len([mutant for mutant in result.missed if mutant.change != "no warp sync"]) <= KERNELS[name][1]
