@@ -19,6 +19,8 @@ _LAZY = {
     "RaceError": "._simulator",
     "DeadlockError": "._simulator",
     "BoundsError": "._simulator",
+    "warp_pipeline_stage": "._stage",
+    "StageError": "._stage",
 }
 
 __all__ = ["Decision", "Report", "disable", "enable", "enabled", "report", *_LAZY]

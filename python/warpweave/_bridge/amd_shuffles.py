@@ -33,19 +33,19 @@ class Search:
     """`lower` runs the stage afresh, with given options and steps. `assemble` turns what it returns into AMDGCN."""
 
     def __init__(
-        self, lower: Callable[[Any, dict[str, Step]], str], assemble: Callable[[str], str], options: Any
+        self, lower: Callable[[Any, list[tuple[str, Step]]], str], assemble: Callable[[str], str], options: Any
     ) -> None:
         self._lower, self._assemble, self._options = lower, assemble, options
 
     def run(self, ttgir: str) -> Lowered:
         """Our code where it has no more instructions or registers than stock's, and stock's otherwise."""
-        ours = self._attempt({}) if _MOVES_BYTES.search(ttgir) else Lowered(self._lower(self._options, {}), [])
+        ours = self._attempt({}) if _MOVES_BYTES.search(ttgir) else Lowered(self._lower(self._options, []), [])
         has_copies = (
             "local_load" in ttgir and amdgcn.copies_of_paired_reads(self._assemble(ours.llir)) >= _FEWEST_COPIES
         )
         if not ours.is_changed and not has_copies:
             return ours
-        stock = self._lower(self._options, {}) if ours.is_changed else ours.llir
+        stock = self._lower(self._options, []) if ours.is_changed else ours.llir
         limit = self._cost(stock)
         if has_copies and (unpaired := self._without_pairs(limit)):
             return unpaired
@@ -73,7 +73,7 @@ class Search:
 
         options = copy.copy(self._options)
         vars(options).update(changes)
-        return Lowered(self._lower(options, {"add_to_llvmir": step, "add_symbol_dce": step}), decisions)
+        return Lowered(self._lower(options, [("add_to_llvmir", step), ("add_symbol_dce", step)]), decisions)
 
     def _cost(self, llir: str) -> amdgcn.Cost:
         return amdgcn.cost(self._assemble(llir))

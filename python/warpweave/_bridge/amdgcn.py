@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from typing import NamedTuple
 
-_CODE = re.compile(r"[a-z]+_\w+( |$)|\.LBB\w+:")
-_BRANCH = re.compile(r"s_c?branch")
+_CODE = re.compile(r"[a-z]+_\w+( |$)")
+_BLOCK = re.compile(r"^(?=\.LBB\w+:|; %bb\.)", re.MULTILINE)
 _MOVE = re.compile(r"v_(dual_|pk_)?mov_b(32|64)")
 _PAIRED_READ = re.compile(r"ds_(read2|load_2addr)")
 # These order or delay other instructions, and come and go with the smallest change to a schedule.
@@ -28,27 +29,31 @@ class Cost(NamedTuple):
 
 
 def code(assembly: str) -> list[str]:
-    """The labels and the instructions, with each dual-issue pair as two."""
+    """The instructions, with each dual-issue pair as two."""
     lines = (line.partition(";")[0].strip() for line in assembly.splitlines())
     return [half.strip() for line in lines if _CODE.match(line) for half in line.split("::")]
 
 
-def loops(lines: list[str]) -> list[range]:
-    """The span of each backward branch in `code`'s lines."""
-    labels = {line[:-1]: at for at, line in enumerate(lines) if line.endswith(":")}
-    targets = ((labels.get(line.split()[-1], at), at) for at, line in enumerate(lines) if _BRANCH.match(line))
-    return [range(start, end + 1) for start, end in targets if start < end]
+def loops(assembly: str) -> list[list[str]]:
+    """The instructions of each loop, without those of the loops inside it. LLVM's comments say which those are."""
+    found: dict[str, list[str]] = {}
+    for block in _BLOCK.split(assembly):
+        if member := re.search(r"in Loop: Header=(\w+)", block):
+            found.setdefault(member[1], []).extend(code(block))
+        elif "Loop Header" in block:
+            header = block.partition(":")[0].removeprefix(".L")
+            found[header] = code(block) + found.get(header, [])
+    return list(found.values())
 
 
 def is_work(line: str) -> bool:
-    return not line.endswith(":") and not _PADDING.match(line)
+    return not _PADDING.match(line)
 
 
 def cost(assembly: str) -> Cost:
-    lines = code(assembly)
-    work = {at for at, line in enumerate(lines) if is_work(line)}
-    looped = work & {at for loop in loops(lines) for at in loop}
-    return Cost(len(work), len(looped), _field(assembly, "vgpr_count"), _field(assembly, "vgpr_spill_count"))
+    looped = sum(is_work(line) for loop in loops(assembly) for line in loop)
+    total = sum(map(is_work, code(assembly)))
+    return Cost(total, looped, _field(assembly, "vgpr_count"), _field(assembly, "vgpr_spill_count"))
 
 
 def registers(operands: str) -> set[str]:
@@ -59,11 +64,10 @@ def registers(operands: str) -> set[str]:
 
 def copies_of_paired_reads(assembly: str) -> int:
     """How many moves in loops take apart what an LDS read with two addresses has brought."""
-    lines = code(assembly)
     paired: set[str] = set()
     copies = 0
-    for at in sorted({at for loop in loops(lines) for at in loop}):
-        written, _, read = lines[at].partition(",")
+    for line in itertools.chain(*loops(assembly)):
+        written, _, read = line.partition(",")
         copies += bool(_MOVE.match(written) and registers(read) & paired)
         paired = paired | registers(written) if _PAIRED_READ.match(written) else paired - registers(written)
     return copies
