@@ -20,6 +20,8 @@ from . import exchange, stages
 # Attributes of the module: that it uses TLX, and the union of its tasks' warp counts, which are powers of 2.
 KERNEL_MARK = "tlx.kernel"
 TASK_WARPS = "tlx.task_warps"
+# That its author has put its copies and dots in order, so that Triton's pipeliner stays out.
+SCHEDULED_MARK = "tlx.scheduled"
 CLUSTER_OPTION = "ctas_per_cga"
 
 _REPORT = "warpweave_report"
@@ -51,6 +53,11 @@ def parse_cluster_shape(value: Any) -> tuple[int, ...]:
 
 def cluster_shape(options: Any) -> tuple[int, ...]:
     return tuple(getattr(options, CLUSTER_OPTION, None) or (1, 1, 1))
+
+
+def check_cluster_grid(grid: tuple[int, ...], shape: tuple[int, ...]) -> None:
+    if any(programs % ctas for programs, ctas in zip(grid, shape, strict=True)):
+        raise ValueError(f"the grid {grid} does not divide into clusters of {CLUSTER_OPTION}={shape}")
 
 
 def accept_cluster_option() -> None:
@@ -111,7 +118,7 @@ def _make_ttgir(backend: Any, module: Any, metadata: Metadata, options: Any, cap
             "tlx-form-tasks",
             metadata,
         )
-        if module.get_int_attr("tlx.scheduled"):
+        if module.get_int_attr(SCHEDULED_MARK):
             skipped.extend(_PIPELINER)
         return module
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from .barriers import MBarrier, NamedBarrier
-from .errors import DeadlockError, SimulationError
+from .errors import SimulationError
 from .global_memory import Descriptor
 from .global_races import GlobalRaceDetector
 from .races import RaceDetector
@@ -18,14 +18,15 @@ from .team import Team
 from .warps import COLUMNS_PER_WARP, Site, Warp, name_warps
 
 if TYPE_CHECKING:
-    from .launch import Launch
+    from .cluster import Cluster
     from .program import Program
     from .timeline import Track
 
 
 class CTA:
-    def __init__(self, launch: Launch, ids: tuple[int, int, int], timeline: Track | None) -> None:
-        self.launch, self.ids, self.timeline = launch, ids, timeline
+    def __init__(self, cluster: Cluster, rank: int, ids: tuple[int, int, int], timeline: Track | None) -> None:
+        launch = self.launch = cluster.launch
+        self.cluster, self.rank, self.ids, self.timeline = cluster, rank, ids, timeline
         self.program: Program = launch.program
         self.memory = launch.memory
         self.shared = SharedMemory(self.program.shared_bytes)
@@ -37,9 +38,12 @@ class CTA:
         self.polls: dict[Any, bytes] = {}  # what each atomic or volatile load last saw
         self.is_polling = False
         self._steps = 0
-        self._first_mbarrier_column = 1 + COLUMNS_PER_WARP * self.program.total_warps
-        self.columns = self._first_mbarrier_column + self.program.most_mbarriers
-        self.warps = [Warp(id_, self.columns) for id_ in range(self.program.total_warps)]
+        # The CTAs of a cluster share their clocks' columns.
+        for_warps = COLUMNS_PER_WARP * self.program.total_warps
+        each = for_warps + self.program.most_mbarriers
+        self._first_mbarrier_column = 1 + rank * each + for_warps
+        self.columns = 1 + cluster.size * each
+        self.warps = [Warp(id_, self.columns, 1 + rank * each) for id_ in range(self.program.total_warps)]
         self.global_races = GlobalRaceDetector(self.warps)
         self._random = random.Random(f"{launch.seed} {ids}")
         self.teams: list[Team] = []
@@ -58,7 +62,7 @@ class CTA:
     def new_mbarrier(self, address: int, name: str, count: int) -> None:
         old = self.mbarriers.get(address)
         column = old.column if old else self._first_mbarrier_column + len(self.mbarriers)
-        if column >= self.columns:
+        if column >= self._first_mbarrier_column + self.program.most_mbarriers:
             raise SimulationError(f"the simulator has room for {self.program.most_mbarriers} mbarriers in this kernel")
         self.mbarriers[address] = MBarrier(name, count, column, self.columns, old.stamp if old else 0)
 
@@ -72,18 +76,11 @@ class CTA:
                 + team.site().explain(f"it was stopped with {name_warps(warp.id for warp in team.warps)}")
             )
 
-    def run(self) -> bool:
-        """Runs to the end and returns True, or until it polls global memory in vain, so that others may run."""
+    def take_turns(self) -> bool:
+        """Gives each team a turn, and returns whether any moved."""
         self.is_polling = False
-        while self.teams:
-            if self.is_polling:
-                return False
-            self._random.shuffle(self.teams)
-            # No short cut: each team has its turn.
-            if not sum(self._take_turn(team) for team in list(self.teams)) and not self._let_drift():
-                raise DeadlockError(self._describe_deadlock())
-        self.races.check_exit(self.warps)
-        return True
+        self._random.shuffle(self.teams)
+        return bool(sum(self._take_turn(team) for team in list(self.teams)))
 
     def _take_turn(self, team: Team) -> bool:
         """Moves a team on by a random number of ops, so long as all of its warps can follow."""
@@ -101,7 +98,7 @@ class CTA:
             moved = True
         return moved
 
-    def _let_drift(self) -> bool:
+    def let_drift(self) -> bool:
         """With all else stuck, warps that have done their part of an op go on without those that have not."""
         for team in self.teams:
             if team.running and not all(warp.actions for warp in team.warps):
@@ -136,14 +133,14 @@ class CTA:
                 self.timeline.record(warp, site, label, start)
         return moved
 
-    def _describe_deadlock(self) -> str:
+    def describe_waits(self) -> str:
         groups: dict[tuple[Site, str], list[int]] = defaultdict(list)
         for warp in self.warps:
             if warp.waits_for:
                 groups[warp.actions[0][0], warp.waits_for()].append(warp.id)
-        text = "deadlock: no warp can go on"
+        text = ""
         for (site, reason), ids in groups.items():
             text += site.explain(f"{name_warps(ids)} wait{'s' * (len(ids) == 1)} {reason}")
         if ended := [warp.id for warp in self.warps if not warp.waits_for]:
-            text += f"\n  {name_warps(ended)} had nothing left to do"
+            text += f"\n  {name_warps(ended)}{f' of CTA {self.rank}' * (self.cluster.size > 1)} had nothing left to do"
         return text

@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from .._bridge.tlx import check_cluster_grid
 from .arguments import bind
-from .cta import CTA
+from .cluster import Cluster
 from .errors import SimulationError
 from .global_memory import GlobalMemory
 from .program import Program, load
@@ -58,6 +59,7 @@ class Launch:
             raise ValueError(f"max_steps must be a positive integer, not {max_steps!r}")
         self.program: Program = program
         self.grid: tuple[int, int, int] = _check_grid(grid)
+        check_cluster_grid(self.grid, program.cluster_shape)
         self.seed: int = int(seed)
         self.max_steps: int = max_steps
         self.memory: GlobalMemory = GlobalMemory()
@@ -67,18 +69,18 @@ class Launch:
         self.on_progress: Callable[[], None] = lambda: None
 
     def run(self, timeline: Timeline | None = None) -> None:
-        polling: deque[CTA] = deque()
+        polling: deque[Cluster] = deque()
         with np.errstate(all="ignore"):
             for ids in self._order():
                 first = not self.finished and not polling
                 track = timeline.track(self.program, ids) if timeline and first else None
-                self._resume(CTA(self, ids, track), polling)
+                self._resume(Cluster(self, ids, track), polling)
                 for _ in range(min(len(polling), 2)):
                     self._resume(polling.popleft(), polling)
                 self._drain(polling, _MOST_RESIDENT - 1)
             self._drain(polling, 0)
 
-    def _drain(self, polling: deque[CTA], left: int) -> None:
+    def _drain(self, polling: deque[Cluster], left: int) -> None:
         """Gives the polling programs turns until only `left` of them remain."""
         while (count := len(polling)) > left:
             stores = self.memory.stores
@@ -90,26 +92,28 @@ class Launch:
                     self._resume(polling.pop(), polling)
 
     def _order(self) -> Iterator[tuple[int, int, int]]:
-        """Seed 0 keeps the grid's order. Another starts anywhere, and strides so as to visit each program once."""
-        start, stride = 0, 1
-        if self.seed and self.size:
+        """Seed 0 keeps the grid's order. Another starts anywhere, and strides so as to visit each cluster once."""
+        x, y, z = self.program.cluster_shape
+        start, stride, clusters = 0, 1, self.size // (x * y * z)
+        if self.seed and clusters:
             dice = random.Random(self.seed)
-            start = dice.randrange(self.size)
-            while math.gcd(stride := dice.randrange(1, self.size + 1), self.size) != 1:
+            start = dice.randrange(clusters)
+            while math.gcd(stride := dice.randrange(1, clusters + 1), clusters) != 1:
                 pass
-        width, height, _ = self.grid
-        for count in range(self.size):
-            at = (start + count * stride) % self.size
-            yield at % width, at // width % height, at // (width * height)
+        width, height = self.grid[0] // x, self.grid[1] // y
+        for count in range(clusters):
+            at = (start + count * stride) % clusters
+            yield at % width * x, at // width % height * y, at // (width * height) * z
 
-    def _resume(self, cta: CTA, polling: deque[CTA]) -> None:
+    def _resume(self, cluster: Cluster, polling: deque[Cluster]) -> None:
         try:
-            if cta.run():
-                self.finished += 1
+            if cluster.run():
+                self.finished += cluster.size
             else:
-                polling.append(cta)
+                polling.append(cluster)
         except SimulationError as error:
-            raise type(error)(f"{self.program.name}, program {cta.ids}: {error}") from None
+            which = "program" if cluster.size == 1 else "the cluster from program"
+            raise type(error)(f"{self.program.name}, {which} {cluster.ids}: {error}") from None
 
 
 def _check_grid(grid: Any) -> tuple[int, int, int]:

@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Iterator
 from typing import Any
 
+from .._bridge.tlx import SCHEDULED_MARK
 from .._versions import triton_minor
 from . import lowering
 from .devices import DEVICES
@@ -44,10 +45,15 @@ class Program:
         self.shared_bytes: int = attrs["ttg.shared"]
         self.functions = {op.attrs["sym_name"]: op for op in self.module.regions[0][0].ops if op.name == "tt.func"}
         self.entry = self.functions[self.name]
-        self.is_scheduled_by_triton: bool = _is_plain_triton(compiled) and self.total_warps == self.warps
+        self.cluster_shape: tuple[int, ...] = tuple(self.entry.attrs.get("nvvm.cluster_dim", (1, 1, 1)))
+        is_plain = _is_plain_triton(compiled) and SCHEDULED_MARK not in attrs
+        self.is_scheduled_by_triton: bool = is_plain and self.total_warps == self.warps
         self.most_mbarriers = _most_mbarriers(self.module)
         ops = {op.line: (op, warps) for op, warps in _with_warps(self.module, range(self.warps))}
         attach_steps(lowered.llvm, ops, self.lanes)
+        # Inline PTX takes a descriptor through a cast, and the descriptor's type says how it compares integers.
+        casts = (op for op in self.module.walk() if op.name == "builtin.unrealized_conversion_cast")
+        self.cast_types = {op.results[0]: op.operand_types[0].text for op in casts}
         self.footprints = Footprints()
         self._views: dict[tuple[Any, ...], View] = {}
         self._scratch: dict[tuple[int, int], list[Footprint]] = {}

@@ -19,6 +19,7 @@ from .warps import Action, Loops, Site, Warp
 if TYPE_CHECKING:
     from .cta import CTA
     from .program import Program
+    from .shared_memory import View
 
 # Pauses whenever the warps have been given something to do, and returns a region's results.
 Running = Generator[None, None, Sequence[Any]]
@@ -39,6 +40,7 @@ class Team:
         self.running: Running | None = None
         self.dots: deque[Any] = deque(maxlen=256)  # the wgmmas in flight, oldest first
         self.dots_retired = self.lds_issued = self.lds_retired = 0
+        self.exposed: deque[View] = deque(maxlen=8)  # the views whose addresses it took last, newest first
         self._has_emitted = False
         for rank, warp in enumerate(warps):
             warp.rank = rank
@@ -50,7 +52,7 @@ class Team:
         return team
 
     def site(self) -> Site:
-        return Site(self.op, self.loops)
+        return Site(self.op, self.loops, self.cta.rank if self.cta.cluster.size > 1 else None)
 
     def fault(self, text: str) -> SimulationError:
         return SimulationError(text + self.site().explain(f"{self.op.name} is"))

@@ -31,12 +31,13 @@ class Site(NamedTuple):
 
     op: Op
     loops: Loops  # the enclosing loops, outermost first, each with its iteration
+    cta: int | None = None  # its rank, in a cluster of several
 
     def __str__(self) -> str:
         text = f"at {self.op.location}"
         if self.loops:
             text += f", iteration {'.'.join(str(count) for _, count in self.loops)}"
-        return text
+        return text if self.cta is None else f"{text}, in CTA {self.cta} of the cluster"
 
     def explain(self, what: str) -> str:
         """Two lines of a report: who does what and where, then the source."""
@@ -76,11 +77,11 @@ class Queue:
 
 
 class Warp:
-    def __init__(self, id_: int, columns: int) -> None:
+    def __init__(self, id_: int, columns: int, first_column: int) -> None:
         self.id = id_
         self.rank = id_  # within its team
         self.clock: Array = np.zeros((2, columns), np.int64)
-        self.column = 1 + id_ * COLUMNS_PER_WARP
+        self.column = first_column + id_ * COLUMNS_PER_WARP
         self.copies = Queue(self.column + 1)  # cp.async, and AMD's copies to LDS
         self.stores = Queue(self.column + 2)  # TMA stores
         self.lds = Queue(self.column + 3)  # AMD's LDS reads and writes

@@ -13,6 +13,7 @@ from ..shared_memory import View
 from ..warps import Warp
 
 if TYPE_CHECKING:
+    from ..cta import CTA
     from ..team import Team
 
 _INIT = Kind("initialises an mbarrier there", writes=True, proxy=Proxy.MBARRIER)
@@ -26,19 +27,23 @@ _ALIVE = 0x6D62_6172_7269_6572
 class Handle:
     """An mbarrier as one execution of an op names it."""
 
-    def __init__(self, team: Team, view: View) -> None:
-        self.site, self._cta, self._view = team.site(), team.cta, view
+    def __init__(self, team: Team, view: View, cta: CTA | None = None) -> None:
+        self.site, self._cta, self._view = team.site(), cta or team.cta, view
+        self._is_remote = self._cta is not team.cta
         view.check(self.site)
         self._address = view.start
         self._bytes = team.program.footprints.of(0xFF << self._address)
 
     def _touch(self, warp: Warp, kind: Kind, column: int, stamp: int) -> None:
+        if self._is_remote and kind is _LATER:
+            self._cta.cluster.claim(self._cta, warp, self.site, "starts a copy to it", column, stamp)
         self._cta.races.record(warp, self._bytes, Access(kind, self.site, warp.id, self._view.buffer, column, stamp))
 
     def _name(self) -> str:
         buffer = self._view.buffer
         slot = (self._address - buffer.attrs["allocation.offset"]) // 8
-        return f"{f'mbarrier {slot}' if buffer.type.size > 1 else 'the mbarrier'} in {name_buffer(buffer)}"
+        name = f"{f'mbarrier {slot}' if buffer.type.size > 1 else 'the mbarrier'} in {name_buffer(buffer)}"
+        return name if self._cta.cluster.size == 1 else f"{name} in CTA {self._cta.rank}"
 
     def initialise(self, warp: Warp, count: int) -> None:
         self._touch(warp, _INIT, warp.column, warp.tick())
@@ -58,6 +63,11 @@ class Handle:
             )
         return self._cta.mbarriers[self._address]
 
+    def arrive(self, warp: Warp, count: int, expect: int, all_lanes: bool) -> None:
+        if self._is_remote:
+            self._cta.cluster.claim(self._cta, warp, self.site, "arrives on its mbarrier", warp.column, warp.tick())
+        self.use(warp).arrive(warp, self.site, count, expect, None if all_lanes else warp.clock_of_one_lane())
+
     def use_later(self, warp: Warp, column: int, stamp: int) -> None:
         """A copy will signal it, at some time before a clock reaches `stamp` in `column`."""
         self._touch(warp, _LATER, column, stamp)
@@ -74,15 +84,18 @@ def invalidate(team: Team, op: Op, view: View) -> None:
     team.emit(Handle(team, view).invalidate, team.warps[:1])
 
 
-def arrive(team: Team, view: View, warps: list[Warp], count: int, expect: int = 0, all_lanes: bool = True) -> None:
-    if not warps:
-        return
-    handle = Handle(team, view)
-
-    def signal(warp: Warp) -> None:
-        handle.use(warp).arrive(warp, handle.site, count, expect, None if all_lanes else warp.clock_of_one_lane())
-
-    team.emit(signal, warps)
+def arrive(
+    team: Team,
+    view: View,
+    warps: list[Warp],
+    count: int,
+    expect: int = 0,
+    all_lanes: bool = True,
+    cta: CTA | None = None,
+) -> None:
+    if warps:
+        handle = Handle(team, view, cta)
+        team.emit(lambda warp: handle.arrive(warp, count, expect, all_lanes), warps)
 
 
 def _leader_if(team: Team, predicate: Any) -> list[Warp]:

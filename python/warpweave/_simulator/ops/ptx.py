@@ -14,7 +14,7 @@ from ..meanings import Flow, meaning
 from ..numerics import unsigned
 from ..shared_memory import View
 from ..warps import Warp
-from . import mbarriers
+from . import addresses, bulk, mbarriers
 
 if TYPE_CHECKING:
     from ..team import Team
@@ -47,7 +47,7 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
 _TYPES = {"pred": "b", "b32": "ibf", "s32": "i", "u32": "i", "b64": "if", "s64": "i", "u64": "i", "f32": "f"}
 
 
-class _Snippet:
+class Snippet:
     def __init__(self, team: Team, op: Op, operands: tuple[Any, ...]) -> None:
         self.team = team
         self.registers: dict[str, Any] = {f"${len(op.results) + at}": value for at, value in enumerate(operands)}
@@ -57,6 +57,11 @@ class _Snippet:
             # Few SMs, so that even a small grid makes a persistent kernel's programs take several tiles each.
             processors = np.int32(1 + (team.cta.launch.seed + 1) % 3)
             self.registers |= {"%nsmid": processors, "%smid": team.cta.ids[0] % processors}
+            self.registers |= {"%tid.y": np.int32(0), "%tid.z": np.int32(0), "%clock64": np.int64(team.warps[0].time)}
+        self.registers |= {
+            "%cluster_ctarank": np.int32(team.cta.rank),
+            "%cluster_nctarank": np.int32(team.cta.cluster.size),
+        }
         self.guard: Any = np.True_
         self.statement = ""
 
@@ -89,7 +94,7 @@ class _Snippet:
             instruction(self, opcode, modifiers, *filter(None, map(str.strip, parts[3].split(","))))
 
 
-def _arithmetic(snippet: _Snippet, opcode: str, modifiers: list[str], target: str = "", *sources: str) -> None:
+def _arithmetic(snippet: Snippet, opcode: str, modifiers: list[str], target: str = "", *sources: str) -> None:
     if opcode not in _ARITHMETIC or not modifiers or modifiers[-1] not in _TYPES or {"sat", "hi"} & set(modifiers):
         raise snippet.unknown()
     values = [snippet.read(source) for source in sources]
@@ -106,14 +111,14 @@ def _arithmetic(snippet: _Snippet, opcode: str, modifiers: list[str], target: st
         snippet.write(target, _ARITHMETIC[opcode](*values))
 
 
-def _widen(snippet: _Snippet, opcode: str, modifiers: list[str], target: str, source: str) -> None:
+def _widen(snippet: Snippet, opcode: str, modifiers: list[str], target: str, source: str) -> None:
     value = snippet.read(source)
     if modifiers not in (["s64", "s32"], ["u64", "u32"]) or value.dtype != np.int32:
         raise snippet.unknown()
     snippet.write(target, (unsigned(value) if modifiers[1] == "u32" else value).astype(np.int64))
 
 
-def _compare(snippet: _Snippet, opcode: str, modifiers: list[str], target: str, *sources: str) -> None:
+def _compare(snippet: Snippet, opcode: str, modifiers: list[str], target: str, *sources: str) -> None:
     if modifiers[0] not in ("eq", "ne", "lt", "le", "gt", "ge") or len(sources) != 2:
         raise snippet.unknown()
     values = [snippet.read(source) for source in sources]
@@ -122,17 +127,23 @@ def _compare(snippet: _Snippet, opcode: str, modifiers: list[str], target: str, 
     snippet.write(target, getattr(operator, modifiers[0])(*values))
 
 
-def _elect(snippet: _Snippet, opcode: str, modifiers: list[str], targets: str, members: str) -> None:
+def _elect(snippet: Snippet, opcode: str, modifiers: list[str], targets: str, members: str) -> None:
     snippet.write(targets.partition("|")[2].strip(), snippet.read("%laneid") == 0)
 
 
-def _barrier(snippet: _Snippet, opcode: str, modifiers: list[str], id_: str = "", threads: str = "") -> None:
+def _barrier(snippet: Snippet, opcode: str, modifiers: list[str], id_: str = "", threads: str = "") -> None:
     if "warp" in modifiers:
         snippet.team.emit(Warp.join_lanes, snippet.team.warps_where(snippet.guard))
         return
-    if not {"sync", "arrive"} & set(modifiers) or "cluster" in modifiers:
+    team, site, cluster = snippet.team, snippet.team.site(), snippet.team.cta.cluster
+    if modifiers[:2] == ["cluster", "arrive"]:
+        team.emit(lambda warp: cluster.arrive(warp, site, "relaxed" in modifiers), team.warps_where(snippet.guard))
+        return
+    if modifiers[:2] == ["cluster", "wait"]:
+        team.emit(lambda warp: cluster.wait(warp, site), team.warps_where(snippet.guard), label="cluster barrier")
+        return
+    if not {"sync", "arrive"} & set(modifiers):
         raise snippet.unknown()
-    team, site = snippet.team, snippet.team.site()
     size = team.uniform(snippet.read(threads)) // 32 if threads else team.program.total_warps
     ids = team.by_warp(snippet.read(id_))[:, 0]
     if not ((ids >= 0) & (ids < len(team.cta.barriers))).all():
@@ -148,8 +159,8 @@ def _barrier(snippet: _Snippet, opcode: str, modifiers: list[str], id_: str = ""
     team.emit(meet, team.warps_where(snippet.guard), label="barrier")
 
 
-def _mbarrier(snippet: _Snippet, opcode: str, modifiers: list[str], *operands: str) -> None:
-    if modifiers[0] != "arrive" or "noComplete" in modifiers or not isinstance(view := snippet.read(operands[1]), View):
+def _mbarrier(snippet: Snippet, opcode: str, modifiers: list[str], *operands: str) -> None:
+    if modifiers[0] != "arrive" or "noComplete" in modifiers:
         raise snippet.unknown()
     team = snippet.team
     number = team.uniform(snippet.read(operands[2])) if operands[2:] else 1
@@ -157,15 +168,24 @@ def _mbarrier(snippet: _Snippet, opcode: str, modifiers: list[str], *operands: s
     lanes = team.by_warp(snippet.guard).sum(axis=1)
     for active in set(lanes.tolist()) - {0}:
         warps = [warp for warp in team.warps if lanes[warp.rank] == active]
-        mbarriers.arrive(team, view, warps, active * count, active * expect, all_lanes=active == 32)
+        place = addresses.locate(team, snippet.read(operands[1]))
+        mbarriers.arrive(team, place.origin, warps, active * count, active * expect, active == 32, place.cta)
 
 
-def _fence(snippet: _Snippet, opcode: str, modifiers: list[str]) -> None:
+def _map_to_peer(snippet: Snippet, opcode: str, modifiers: list[str], target: str, address: str, rank: str) -> None:
+    snippet.write(target, addresses.in_peer(snippet.read(address), snippet.read(rank)))
+
+
+def _create_policy(snippet: Snippet, opcode: str, modifiers: list[str], target: str, *fractions: str) -> None:
+    snippet.write(target, np.int64(0))
+
+
+def _fence(snippet: Snippet, opcode: str, modifiers: list[str]) -> None:
     if modifiers[:2] == ["proxy", "async"] and "global" not in modifiers:
         snippet.team.emit(Warp.fence, snippet.team.warps_where(snippet.guard))
 
 
-def _nothing(snippet: _Snippet, opcode: str, modifiers: list[str], *operands: str) -> None:
+def _nothing(snippet: Snippet, opcode: str, modifiers: list[str], *operands: str) -> None:
     pass
 
 
@@ -177,6 +197,10 @@ _INSTRUCTIONS: dict[str, Callable[..., None]] = {
     "barrier": _barrier,
     "mbarrier": _mbarrier,
     "fence": _fence,
+    "mapa": _map_to_peer,
+    "createpolicy": _create_policy,
+    "cp": bulk.copy,
+    "st": bulk.store,
     **dict.fromkeys(("membar", "griddepcontrol", "nanosleep", "setmaxnreg", "prefetch"), _nothing),
 }
 
@@ -184,11 +208,13 @@ _INSTRUCTIONS: dict[str, Callable[..., None]] = {
 @meaning("llvm.inline_asm")
 @meaning("tt.elementwise_inline_asm", flow=Flow.ELEMENTWISE)
 def inline_asm(team: Team, op: Op, *operands: Any) -> Any:
-    snippet = _Snippet(team, op, operands)
+    snippet = Snippet(team, op, operands)
     snippet.statement = op.attrs["asm_string"].strip()
     # Only a plain move means the same for elements that are packed into one register.
     is_packed = op.attrs.get("packed_element", 1) != 1 and not re.fullmatch(r"mov\.b32 \$0, \$1;", snippet.statement)
-    if team.program.is_amd or is_packed:
+    if op.types and op.type.kind == "tensor" and "shared::cluster" in snippet.statement:
+        bulk.spread_over_threads(snippet, op.attrs["packed_element"], operands)
+    elif team.program.is_amd or is_packed:
         raise snippet.unknown()
     # A `void` result takes no operand number.
     if op.types and op.type.text == "!llvm.void":
@@ -208,10 +234,12 @@ def _output(value: Any, type_: Any) -> Any:
 
 
 @meaning("llvm.extractvalue", flow=Flow.FORWARD)
-def base_address(team: Team, op: Op, struct: Any) -> View:
-    """A memdesc lowers to a struct whose first field is its base. The view goes on standing for that address."""
-    if not isinstance(struct, View) or op.attrs["position"] != [0]:
-        raise team.fault("the simulator knows llvm.extractvalue only for the base of a shared buffer")
+def base_address(team: Team, op: Op, struct: Any) -> Any:
+    """A memdesc lowers to a struct of its base and its origin. The view goes on standing for that address."""
+    if not isinstance(struct, View):
+        raise team.fault("the simulator knows llvm.extractvalue only for the fields of a shared buffer")
+    if field := op.attrs["position"][0]:
+        return np.int32(struct.origin[field - 1])
     return team.program.view(struct.buffer, struct.type, struct.base, fault=struct.fault)
 
 

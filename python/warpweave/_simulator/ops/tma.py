@@ -20,6 +20,7 @@ from . import memory, shared
 from .mbarriers import Handle
 
 if TYPE_CHECKING:
+    from ..cta import CTA
     from ..team import Team
 
 _LOAD = Kind("starts a TMA copy into it", True, Proxy.ASYNC, completion="a wait on the copy's mbarrier")
@@ -56,18 +57,19 @@ def descriptor_at(team: Team, op: Op, address: Any) -> Any:
     return address
 
 
-def _resolve(team: Team, descriptor: Any) -> Descriptor:
+def resolve(team: Team, descriptor: Any) -> Descriptor:
     found = descriptor if isinstance(descriptor, Descriptor) else team.cta.tensormaps.get(int(descriptor))
     if found is None:
         raise team.fault("this descriptor was neither passed by the host nor made by this program")
     return found
 
 
-def _shares(team: Team, view: View) -> list[Footprint]:
-    """The bytes that each warp has TMA move. The boxes are dealt out to the warps, as far as they go."""
-    count = len(team.warps)
+def shares(team: Team, view: View, count: int) -> list[Footprint]:
+    """The bytes that each of `count` warps has TMA move. The boxes are dealt out to them, as far as they go."""
 
     def parts() -> list[Any]:
+        if count == 1:
+            return [np.arange(view.type.size)]
         numbers = layouts.box_numbers(view.type.shape, layouts.tma_box(view.type)) % count
         return [np.flatnonzero(numbers == rank) for rank in range(numbers.max() + 1)]
 
@@ -77,58 +79,86 @@ def _shares(team: Team, view: View) -> list[Footprint]:
 @meaning("ttng.async_tma_copy_global_to_local")
 def load(team: Team, op: Op, descriptor: Any, *operands: Any) -> None:
     *corner, barrier, view, predicate = operands
-    if not team.uniform(predicate):
-        return
-    site, descriptor, dtype = team.site(), _resolve(team, descriptor), view.type.dtype
+    if team.uniform(predicate):
+        load_block(team, descriptor, corner, view, barrier, team.warps, [team.cta])
+
+
+def load_block(
+    team: Team, descriptor: Any, corner: list[Any], view: View, barrier: View, issuers: list[Warp], targets: list[CTA]
+) -> None:
+    descriptor = resolve(team, descriptor)
     if len(corner) != len(descriptor.shape):
         raise team.fault("the simulator does not know TMA's im2col mode")
     pointers, inside = descriptor.block(tuple(corner), view.type.shape)
-    values = team.cta.memory.load(site, pointers, dtype, inside, np.nan if descriptor.pads_with_nan else None)
-    team.cta.shared.write(view, site, round_to_tf32(values) if descriptor.rounds_to_tf32 else values)
-    handle, shares = Handle(team, barrier), _shares(team, view)
-    source = GlobalAccess(team, _SOURCE, pointers, inside, dtype.itemsize, None)
+    padding = np.nan if descriptor.pads_with_nan else None
+    values = team.cta.memory.load(team.site(), pointers, view.type.dtype, inside, padding)
+    values = round_to_tf32(values) if descriptor.rounds_to_tf32 else values
+    deliver(team, values, view, barrier, issuers, targets, (pointers, inside))
+
+
+def deliver(
+    team: Team,
+    values: Any,
+    view: View,
+    barrier: View,
+    issuers: list[Warp],
+    targets: list[CTA],
+    origin: tuple[Any, Any] | None = None,
+) -> None:
+    """Copies `values` to `view` in each target. `origin` has their pointers into global memory, and a mask."""
+    site, parts = team.site(), shares(team, view, len(issuers))
+    source = origin and GlobalAccess(team, _SOURCE, *origin, view.type.dtype.itemsize, None)
+    handles = {cta: Handle(team, barrier, cta) for cta in targets}
+    for cta in targets:
+        cta.shared.write(view, site, values)
 
     def issue(warp: Warp) -> None:
-        mbarrier, share = handle.use(warp), shares[warp.rank]
-        team.cta.races.record(warp, share, Access(_LOAD, site, warp.id, view.buffer, mbarrier.column, mbarrier.stamp))
-        if not warp.rank:
-            team.cta.global_races.record(warp, source, mbarrier.column, mbarrier.stamp)
-        handle.use_later(warp, mbarrier.column, mbarrier.stamp)
-        mbarrier.deliver(warp, site, share.size, warp.time + MEMORY_LATENCY)
+        share = parts[issuers.index(warp)]
+        for cta, handle in handles.items():
+            mbarrier = handle.use(warp)
+            cta.races.record(warp, share, Access(_LOAD, site, warp.id, view.buffer, mbarrier.column, mbarrier.stamp))
+            if source and cta is team.cta and warp is issuers[0]:
+                cta.global_races.record(warp, source, mbarrier.column, mbarrier.stamp)
+            handle.use_later(warp, mbarrier.column, mbarrier.stamp)
+            mbarrier.deliver(warp, site, share.size, warp.time + MEMORY_LATENCY)
 
-    team.emit(issue, team.warps[: len(shares)])
+    team.emit(issue, issuers[: len(parts)])
 
 
 @meaning("ttng.async_tma_copy_local_to_global", "ttng.async_tma_reduce")
 def store(team: Team, op: Op, descriptor: Any, *operands: Any) -> None:
     *corner, view = operands
-    site, shares = team.site(), _shares(team, view)
-    pointers, inside = _resolve(team, descriptor).block(tuple(corner), view.type.shape)
+    pointers, inside = resolve(team, descriptor).block(tuple(corner), view.type.shape)
+    store_from(team, view, pointers, inside, team.warps, op.attrs.get("kind", 0), "xui" in op.operand_types[0].text)
+    team.emit(lambda warp: warp.stores.commit())
+
+
+def store_from(
+    team: Team, view: View, pointers: Any, inside: Any, issuers: list[Warp], kind: int = 0, unsigned: bool = False
+) -> None:
+    """Copies `view` to global memory, or with `kind` combines it with what is there."""
+    site, parts = team.site(), shares(team, view, len(issuers))
     values, unwritten, origin = shared.read(team, view)
     if (unwritten & inside).any():
         raise SimulationError(origin)
-    if "kind" not in op.attrs:
+    if not kind:
         team.cta.memory.store(site, pointers, values, inside)
-    elif combine := _REDUCTIONS.get(op.attrs["kind"]):
-        memory.update(
-            team, pointers, inside, as_unsigned(combine) if "xui" in op.operand_types[0].text else combine, values
-        )
+    elif combine := _REDUCTIONS.get(kind):
+        memory.update(team, pointers, inside, as_unsigned(combine) if unsigned else combine, values)
     else:
         raise team.fault("the simulator does not know TMA's increment and decrement")
     target = GlobalAccess(team, _TARGET, pointers, inside, view.type.dtype.itemsize, None)
 
     def issue(warp: Warp) -> None:
         queue = warp.stores
-        if warp.rank < len(shares):
-            queue.issued += 1
-            queue.done_at = warp.time + MEMORY_LATENCY
-            access = Access(_STORE, site, warp.id, view.buffer, queue.column, queue.issued)
-            team.cta.races.record(warp, shares[warp.rank], access)
-        if not warp.rank and "kind" not in op.attrs:
+        queue.issued += 1
+        queue.done_at = warp.time + MEMORY_LATENCY
+        access = Access(_STORE, site, warp.id, view.buffer, queue.column, queue.issued)
+        team.cta.races.record(warp, parts[issuers.index(warp)], access)
+        if warp is issuers[0] and not kind:
             team.cta.global_races.record(warp, target, queue.column, queue.issued)
-        queue.commit()
 
-    team.emit(issue)
+    team.emit(issue, issuers[: len(parts)])
 
 
 @meaning("ttng.async_tma_store_wait")

@@ -1,0 +1,153 @@
+"""The PTX that moves data in bulk or between CTAs: `cp.async.bulk`, `st.async` and `st.shared::cluster`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import layouts
+from ..errors import BoundsError, SimulationError
+from ..races import WRITE, Access, Kind, Proxy, byte_mask
+from ..shared_memory import View
+from ..warps import Warp
+from . import shared, tma
+from .addresses import OFFSET_MASK, Place, locate, peer
+from .mbarriers import Handle
+
+if TYPE_CHECKING:
+    from ..team import Team
+    from .ptx import Snippet
+
+_ALIGNMENT = 16
+_REDUCTIONS = {"add": 1, "min": 2, "max": 3, "and": 6, "or": 7, "xor": 8}
+_SEND = Kind("starts a copy from it to a peer", False, Proxy.ASYNC, completion="a sign that the peer has waited for it")
+_STORE = Kind("starts a remote store to it", True, completion="a wait on the store's mbarrier")
+
+
+def copy(snippet: Snippet, opcode: str, modifiers: list[str], *operands: str) -> None:
+    team, issuers = snippet.team, snippet.team.warps_where(snippet.guard)
+    if "bulk" not in modifiers:
+        raise snippet.unknown()
+    if "commit_group" in modifiers:
+        team.emit(lambda warp: warp.stores.commit(), issuers)
+        return
+    if "prefetch" in modifiers or not issuers:
+        return
+    if team.by_warp(snippet.guard).sum() > 1:
+        raise team.fault("the simulator knows a bulk copy only where one thread starts it")
+    values = [snippet.read(operand) for operand in operands]
+    target, source = (space.partition("::")[0] for space in modifiers if space.startswith(("shared", "global")))
+    if "tensor" in modifiers:
+        rank = int(modifiers[modifiers.index("tensor") + 1][0])
+        (_load_box if target == "shared" else _store_box)(team, issuers, modifiers, rank, values)
+    elif target == source:
+        _send(team, issuers[0], *values[:4])
+    else:
+        _copy_bytes(team, issuers, target == "shared", values)
+
+
+def _box(team: Team, place: Place) -> View:
+    """The hardware has the box and the swizzle from the descriptor. Here they are the buffer's."""
+    if place.start % 128:
+        raise team.fault(f"the TMA needs a shared address that is a multiple of 128, not {place.start}")
+    return place.view(team, layouts.tma_box(place.origin.type), layout=place.origin.type.encoding)
+
+
+def _corner(team: Team, coordinates: list[Any]) -> list[int]:
+    return [team.uniform(coordinate) for coordinate in reversed(coordinates)]
+
+
+def _load_box(team: Team, issuers: list[Warp], modifiers: list[str], rank: int, values: list[Any]) -> None:
+    view, barrier = _box(team, locate(team, values[0])), locate(team, values[2 + rank]).origin
+    mask = team.uniform(values[3 + rank]) if "multicast::cluster" in modifiers else 1 << team.cta.rank
+    targets = [peer(team, bit) for bit in range(16) if mask >> bit & 1]
+    tma.load_block(team, values[1], _corner(team, values[2 : 2 + rank]), view, barrier, issuers, targets)
+
+
+def _store_box(team: Team, issuers: list[Warp], modifiers: list[str], rank: int, values: list[Any]) -> None:
+    view = _box(team, locate(team, values[1 + rank]))
+    kind = next((_REDUCTIONS[modifier] for modifier in modifiers if modifier in _REDUCTIONS), 0)
+    pointers, inside = tma.resolve(team, values[0]).block(tuple(_corner(team, values[1 : 1 + rank])), view.type.shape)
+    tma.store_from(
+        team, view, pointers, inside, issuers, kind, "xui" in team.program.cast_types.get(team.op.operands[0], "")
+    )
+
+
+def _span(team: Team, place: Place, size: Any, pointer: Any = 0) -> View:
+    size = team.uniform(size)
+    if size % _ALIGNMENT or place.start % _ALIGNMENT or team.uniform(pointer) % _ALIGNMENT:
+        what = f"size, {size} bytes," if size % _ALIGNMENT else "address"
+        raise BoundsError(f"a bulk copy's {what} is not a multiple of 16" + team.site().explain("it is"))
+    return place.view(team, (size // place.origin.type.dtype.itemsize,))
+
+
+def _copy_bytes(team: Team, issuers: list[Warp], loads: bool, values: list[Any]) -> None:
+    address, pointer = values[:2] if loads else values[1::-1]
+    view = _span(team, locate(team, address), values[2], pointer)
+    pointers = pointer + np.arange(view.type.size) * view.type.dtype.itemsize
+    inside = np.ones(pointers.shape, np.bool_)
+    if loads:
+        loaded = team.cta.memory.load(team.site(), pointers, view.type.dtype)
+        tma.deliver(team, loaded, view, locate(team, values[3]).origin, issuers, [team.cta], (pointers, inside))
+    else:
+        tma.store_from(team, view, pointers, inside, issuers)
+
+
+def _send(team: Team, issuer: Warp, to: Any, from_: Any, size: Any, barrier: Any) -> None:
+    site, target, signal = team.site(), locate(team, to), locate(team, barrier)
+    source = _span(team, locate(team, from_), size)
+    values, unwritten, origin = shared.read(team, source)
+    if unwritten.any():
+        raise SimulationError(origin)
+    handle, footprint = Handle(team, signal.origin, signal.cta), tma.shares(team, source, 1)[0]
+
+    def read(warp: Warp) -> None:
+        mbarrier = handle.use(warp)
+        team.cta.races.record(
+            warp, footprint, Access(_SEND, site, warp.id, source.buffer, mbarrier.column, mbarrier.stamp)
+        )
+        team.cta.cluster.claim(
+            team.cta, warp, site, "has its own buffer copied to a peer", mbarrier.column, mbarrier.stamp
+        )
+
+    team.emit(read, [issuer])
+    tma.deliver(team, values, _span(team, target, size), signal.origin, [issuer], [target.cta])
+
+
+def store(snippet: Snippet, opcode: str, modifiers: list[str], address: str, *operands: str) -> None:
+    """Each register has an entry for each run of elements that some thread holds."""
+    if "shared::cluster" not in modifiers or not np.ndim(snippet.read(address)):
+        raise snippet.unknown()
+    team, site, is_async = snippet.team, snippet.team.site(), "async" in modifiers
+    active = np.broadcast_to(snippet.guard, np.shape(snippet.read(address)))
+    addresses, ranks = snippet.read(address)[active], (snippet.read("%tid.x")[active] // 32) - team.warps[0].id
+    data = np.stack([snippet.read(name)[active] for name in operands[: len(operands) - is_async]], axis=1)
+    place, starts, size = locate(team, addresses.min()), addresses & OFFSET_MASK, data[0].nbytes
+    whole = place.view(team, (int(starts.max()) + size - place.start,), "i8")
+    place.cta.shared.write(whole, site, data.view(np.int8), (starts - place.start)[:, None] + np.arange(size))
+    handle = Handle(team, locate(team, snippet.read(operands[-1])[active]).origin, place.cta) if is_async else None
+
+    def issue(warp: Warp) -> None:
+        own = starts[ranks == warp.rank]
+        mbarrier = handle.use(warp) if handle else None
+        column, stamp = (mbarrier.column, mbarrier.stamp) if mbarrier else (warp.lane_column, warp.tick_lanes())
+        access = Access(_STORE if is_async else WRITE, site, warp.id, whole.buffer, column, stamp)
+        team.cta.cluster.claim(place.cta, warp, site, "stores to it", column, stamp)
+        place.cta.races.record(warp, team.program.footprints.of(byte_mask(own, size)), access)
+        if handle and mbarrier:
+            handle.use_later(warp, column, stamp)
+            mbarrier.deliver(warp, site, len(own) * size, warp.time)
+
+    team.emit(issue, [warp for warp in team.warps if warp.rank in ranks])
+
+
+def spread_over_threads(snippet: Snippet, run: int, operands: tuple[Any, ...]) -> None:
+    """Sets the registers for flat tensors of which thread t holds the t-th run, and later threads hold copies."""
+    threads, runs = snippet.team.threads, operands[0].size // run
+    entries = np.arange(max(runs, len(threads)))
+    snippet.registers = {"%tid.x": threads[entries % len(threads)]}
+    for operand in operands:
+        packed = np.ascontiguousarray(operand).view(f"i{max(operand.itemsize, 4)}").reshape(runs, -1)
+        for register in packed[entries % runs].T:
+            snippet.registers[f"${run + len(snippet.registers) - 1}"] = register
