@@ -50,7 +50,9 @@ _EFFECT = re.compile(
     r"llvm\.(inline_asm|load|store|call|atomicrmw|cmpxchg)$|amdg\.|nvg\.(wgmma|ld)"
     r"|nvvm\.(cp|mbarrier|fence|ldmatrix|stmatrix|wgmma)|rocdl\.(raw|global|load|ds\.read|wait\.async)"
 )
-_LDS_COPY = re.compile(r"rocdl\..*load.*\.lds$")
+_LDS_COPY = re.compile(r"rocdl\..*load.*\.lds(\.b\d+)?$")
+# gfx1250's counters and copies, which some releases call as intrinsics and others have ops for.
+_AMD_INTRINSIC = re.compile(r'intrin = "llvm\.amdgcn\.(s\.wait\.\w+cnt|global\.load\.async[\w.]+)"')
 # Ops whose lowering is conditional, or is just their own text. Their meanings place their barriers.
 _SELF_DESCRIBED = {"amdg.cond_barrier", "llvm.inline_asm", "tt.elementwise_inline_asm"}
 _NOT_SCRATCH = {"ttg.local_alloc", "ttg.warp_specialize", "tt.call", "tt.func"}
@@ -87,6 +89,8 @@ def _instructions(rows: list[str]) -> Iterator[Instruction]:
             if name in _PLUMBING:
                 values.pop(result, None)  # another region may have used the name
                 continue
+            if name == "llvm.call_intrinsic" and (intrinsic := _AMD_INTRINSIC.search(line)):
+                name = f"rocdl.{intrinsic[1]}"
             instruction = Instruction(name, [values.get(operand) for operand in operands.split(", ")], line, guard)
             if result:
                 values[result] = instruction
@@ -111,6 +115,10 @@ def _synchronisation(instruction: Instruction) -> list[Step]:
         return [Barrier()]
     if name == "llvm.fence":
         return [CounterWait(lds=True)]
+    if name in ("rocdl.s.wait.dscnt", "rocdl.s.wait.asynccnt"):
+        operand = instruction.operands[0]
+        count = operand.integer("value") if operand else instruction.integer("count")
+        return [CounterWait(lds=count == 0) if name.endswith("dscnt") else CounterWait(lds=False, copies=count)]
     if name == "rocdl.s.waitcnt":
         bits = instruction.integer("bitfield")
         return [CounterWait(lds=bits >> 8 & 15 == 0, copies=bits & 15 | bits >> 10 & 48)]

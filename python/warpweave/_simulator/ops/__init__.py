@@ -5,4 +5,4 @@ whole NumPy arrays, which nobody changes in place. What each warp does to shared
 `team.emit`.
 """
 
-from . import amd, arithmetic, control, copies, dots, library, mbarriers, memory, ptx, shapes, shared, tma  # noqa: F401
+from . import amd, arithmetic, control, copies, dots, library, mbarriers, memory, ptx, shapes, shared, tdm, tma  # noqa: F401

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .. import global_races
 from ..ir import Op
 from ..meanings import Flow, meaning
+from ..races import READ
 from . import copies, memory
 
 if TYPE_CHECKING:
@@ -23,7 +25,10 @@ def _pointers(op: Op, base: Any, offsets: Any) -> Any:
 @meaning("amdg.buffer_load")
 def buffer_load(team: Team, op: Op, *operands: Any) -> Any:
     base, offsets, _, mask, other = op.optionals(operands)
-    return team.cta.memory.load(team.site(), _pointers(op, base, offsets), op.type.dtype, mask, other)
+    pointers = _pointers(op, base, offsets)
+    loaded = team.cta.memory.load(team.site(), pointers, op.type.dtype, mask, other)
+    global_races.touch(team, READ, pointers, mask, op.type, op.type.dtype.itemsize)
+    return loaded
 
 
 @meaning("amdg.buffer_store")
@@ -53,6 +58,11 @@ def buffer_load_to_local(team: Team, op: Op, *operands: Any) -> None:
 def conditional_barrier(team: Team, op: Op, predicate: Any) -> None:
     """The hardware counts arrivals, so the waves that take this one fall a barrier behind the others."""
     team.sync(team.barrier, len(team.warps), team.warps_where(predicate))
+
+
+@meaning("llvm.fence")
+def fence(team: Team, op: Op) -> None:
+    """A wait for the wave's LDS accesses, which `steps` has read."""
 
 
 @meaning("rocdl.readfirstlane", flow=Flow.MIX)
