@@ -4,6 +4,7 @@ import importlib.util
 import itertools
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -82,7 +83,9 @@ def test_every_config_of_an_autotuner_is_checked(check):
 
 def test_a_long_launch_shows_its_progress(check, monkeypatch):
     monkeypatch.setattr(checker, "_IN_LOG", 0.0)
-    assert "... double: 2 of 4 programs after 0 s, about 0 s to go\n" in check(RIGHT).stderr
+    log = check(NUMPY + "double[(10,)](x, 100, 32)").stderr
+    assert re.search(r"double: 2 of 10 programs after \d+ s\n", log)
+    assert re.search(r"double: 9 of 10 programs after \d+ s, about \d+ s to go\n", log)
 
 
 def test_the_scripts_own_failure_is_passed_on(check):
@@ -119,12 +122,14 @@ def test_the_timeline_has_a_row_for_each_warp_with_its_work_and_waits(check, for
     script = "from sim_examples import *\nt = allocate(p := shrink('gemm_nt'))\nbind('gemm_nt', p, t)(warpweave=True)"
     assert check(script, "--timeline", "trace.json").returncode == 0
     events = json.loads(Path("trace.json").read_text())["traceEvents"]
-    names = {e["tid"]: e["args"]["name"] for e in events if e["name"] == "thread_name"}
+    names = {e["tid"]: f"{e['args']['name']} {e['tid']}" for e in events if e["name"] == "thread_name"}
     rows = {name: [e for e in events if e["ph"] == "X" and e["tid"] == tid] for tid, name in names.items()}
-    assert set(rows) == {*(f"warp {n}" for n in range(12)), "wgmma of warps 0-3", "wgmma of warps 4-7"}
-    assert {"ttg.async_copy_global_to_local", "wait: mbarrier"} <= {e["name"] for e in rows["warp 8"]}
-    assert {"wait: wgmma", "tt.store"} <= {e["name"] for e in rows["warp 0"]}
-    assert all("tl.dot(" in e["args"]["code"] for e in rows["wgmma of warps 0-3"])
+    assert set(rows) == {f"warp {n}, thread {32 * n or 1}" for n in range(12)} | {
+        f"wgmma, up to thread {n}" for n in (127, 255)
+    }
+    assert {"ttg.async_copy_global_to_local", "wait: mbarrier"} <= {e["name"] for e in rows["warp 8, thread 256"]}
+    assert {"wait: wgmma", "tt.store"} <= {e["name"] for e in rows["warp 0, thread 1"]}
+    assert all("tl.dot(" in e["args"]["code"] for e in rows["wgmma, up to thread 127"])
     for row in rows.values():  # Perfetto drops slices that overlap
         assert all(round(a["ts"] + a["dur"], 3) <= b["ts"] for a, b in itertools.pairwise(row))
 

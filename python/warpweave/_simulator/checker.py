@@ -13,6 +13,8 @@ from .timeline import Timeline
 
 # Seconds between reports of progress.
 _ON_TERMINAL, _IN_LOG = 0.5, 5.0
+# In a persistent kernel, the first few programs do all the work.
+_ENOUGH_TO_JUDGE = 8
 
 
 class Checker:
@@ -46,7 +48,7 @@ class Checker:
             return
         self._next_report = now + self._interval
         text = f"... {launch.program.name}: {launch.finished:,} of {launch.size:,} programs after {now - start:.0f} s"
-        if launch.finished:
+        if launch.finished >= _ENOUGH_TO_JUDGE:
             text += f", about {(now - start) * (launch.size / launch.finished - 1):.0f} s to go"
         self._output.write(f"\r\x1b[K{text}" if self._output.isatty() else f"{text}\n")
         self._output.flush()

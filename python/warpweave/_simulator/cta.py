@@ -89,6 +89,8 @@ class CTA:
             busy = [warp for warp in team.warps if warp.actions]
             if busy:
                 self._random.shuffle(busy)
+                if self.timeline:  # so that the tensor cores are booked in order of time
+                    busy.sort(key=lambda warp: warp.time)
                 if not sum(map(self._run_warp, busy)):
                     break
             elif not self._advance(team):

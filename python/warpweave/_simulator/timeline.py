@@ -42,14 +42,17 @@ class Timeline:
     def track(self, program: Program, ids: tuple[int, int, int]) -> Track:
         self._tracks += 1
         self.write(ph="M", name="process_name", pid=self._tracks, args={"name": f"{program.name}, program {ids}"})
-        return Track(self, self._tracks)
+        return Track(self, self._tracks, program.lanes)
 
 
 class Track:
-    """One program, shown as a process with a thread for each warp and for each warp group's wgmmas."""
+    """One program, shown as a process with a thread for each warp and for each warp group's wgmmas.
 
-    def __init__(self, timeline: Timeline, pid: int) -> None:
-        self._timeline, self._pid = timeline, pid
+    Perfetto prints a row's number after its name, so the numbers are those of real threads.
+    """
+
+    def __init__(self, timeline: Timeline, pid: int, lanes: int) -> None:
+        self._timeline, self._pid, self._lanes = timeline, pid, lanes
         self._rows: set[int] = set()
         self._slices = self._mma_free = 0
 
@@ -60,13 +63,15 @@ class Track:
 
     def record(self, warp: Warp, site: Site, label: str, start: int) -> None:
         name, category = (f"wait: {label}", "wait") if label else (site.op.name, "work")
-        self._slice(2 * warp.id + 2, f"warp {warp.id}", name, category, site, start, warp.time)
+        row = max(1, self._lanes * warp.id)  # Perfetto takes 0 for "none"
+        self._slice(row, f"warp {warp.id}, thread", name, category, site, start, warp.time)
 
     def run_mma(self, first: int, site: Site, issued: int, cycles: int) -> int:
         """Books the tensor cores, which all warp groups share, for the group that starts at warp `first`."""
         start = max(issued, self._mma_free)
         self._mma_free = start + cycles
-        self._slice(2 * first + 1, f"wgmma of warps {first}-{first + 3}", "wgmma", "mma", site, start, self._mma_free)
+        last_thread = self._lanes * (first + 4) - 1
+        self._slice(last_thread, "wgmma, up to thread", "wgmma", "mma", site, start, self._mma_free)
         return self._mma_free
 
     def _slice(self, row: int, title: str, name: str, category: str, site: Site, start: int, stop: int) -> None:
