@@ -10,10 +10,10 @@ from sim_recipes import Operand, Recipe
 TMA = Operand("host descriptor")
 # Each with how many of its mutants are among the `IMPLIED`, other than warp syncs.
 KERNELS = {
-    "pointers": (Recipe(), 0, ()),
-    "descriptors": (Recipe(a=TMA, b=TMA, epilogue="descriptor"), 2, broad),
+    "pointers": (Recipe(), 2, ()),
+    "descriptors": (Recipe(a=TMA, b=TMA, epilogue="descriptor"), 4, broad),
     "attention": (Recipe(body="attention", query="loaded", epilogue="narrow", n=32), 5, broad),
-    "a store feeds a load": (Recipe(nesting="tiles", aliasing="earlier tile feeds later"), 1, broad),
+    "a store feeds a load": (Recipe(nesting="tiles", aliasing="earlier tile feeds later"), 3, broad),
 }
 # Mutants that are as right as the kernel.
 IMPLIED = [
@@ -25,6 +25,8 @@ IMPLIED = [
     r"an arrive ahead of its dot's wait",
     # Before a program's first K, the producer has waited for the last V of the one before.
     r"no mbarrier wait .* `b_tile = ",
+    # A second wait after the loop's guard, which is there to keep LLVM's vectoriser from a long search.
+    r"(no|a later) ttng.warp_group_dot_wait .* `for ",
     # Acquiring a descriptor is a barrier already.
     r".*barrier .*`def generated",
 ]
