@@ -98,6 +98,8 @@ Scope scopeBefore(const Step &step, const Access &earlier) {
                     earlier.completion == Access::Immediate;
   bool spokenFor =
       step.speaksFor == Scope::Warp ? laneByLane : !earlier.byLeader;
+  if (step.speaksOfBuffers)
+    spokenFor &= earlier.view && MemDesc::classof(earlier.view.getType());
   Scope scope = spokenFor ? step.speaksFor : Scope::Thread;
   for (const Access &access : step.accesses)
     scope = std::max(scope, scopeBetween(earlier, access));

@@ -8,6 +8,7 @@ namespace warpweave {
 namespace {
 
 constexpr StringLiteral kTritonMinor = "ww.triton_minor";
+constexpr StringLiteral kReleasesSlot = "ww.releases_slot";
 constexpr StringLiteral kPerWarp = "ww.per_warp";
 constexpr StringLiteral kMaxRegisters = "ttg.maxnreg";
 
@@ -175,6 +176,12 @@ void setPerWarp(Operation *op) {
 }
 
 bool isPerWarp(Operation *op) { return op->hasAttr(kPerWarp); }
+
+void setReleasesSlot(Operation *op) {
+  op->setAttr(kReleasesSlot, UnitAttr::get(op->getContext()));
+}
+
+bool releasesSlot(Operation *op) { return op->hasAttr(kReleasesSlot); }
 
 std::optional<int64_t> constantInteger(Value value) {
   if (auto integer = dyn_cast_or_null<IntegerAttr>(scalarConstant(value)))

@@ -37,6 +37,8 @@ struct Access {
 struct Step {
   /// The op signals on behalf of these threads, which must be done first.
   Scope speaksFor = Scope::Thread;
+  /// The signal covers only their accesses to buffers.
+  bool speaksOfBuffers = false;
   /// The op holds a barrier, after its first access and before its last.
   Scope joins = Scope::Thread;
   SmallVector<Access, 2> accesses;

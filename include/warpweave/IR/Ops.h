@@ -295,6 +295,8 @@ WW_PLAIN_VIEW(TmaLoadOp, "ttng.async_tma_copy_global_to_local");
 WW_PLAIN_VIEW(TmaStoreOp, "ttng.async_tma_copy_local_to_global");
 WW_PLAIN_VIEW(TmaReduceOp, "ttng.async_tma_reduce");
 WW_PLAIN_VIEW(TmaStoreWaitOp, "ttng.async_tma_store_wait");
+/// Ends in a barrier.
+WW_PLAIN_VIEW(AcquireDescriptorOp, "ttng.tensormap_fenceproxy_acquire");
 WW_PLAIN_VIEW(ProxyFenceOp, "ttng.fence_async_shared");
 
 //===-- queries -----------------------------------------------------------===//
@@ -326,6 +328,10 @@ std::optional<int64_t> allocationOffset(Operation *op);
 /// arrives for itself, once in each phase.
 void setPerWarp(Operation *op);
 bool isPerWarp(Operation *op);
+
+/// Marks an arrival that says no more than that its warps have read a slot.
+void setReleasesSlot(Operation *op);
+bool releasesSlot(Operation *op);
 
 /// The value of an integer constant, or of a splat of one.
 std::optional<int64_t> constantInteger(Value value);

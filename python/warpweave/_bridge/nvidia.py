@@ -66,9 +66,18 @@ class _Compilation(Compilation):
     def make_ttgir(self, module: Any, metadata: Metadata, options: Any, capability: int) -> Any:
         metadata[REPORT] = []
         stock = functools.partial(self._backend.make_ttgir, metadata=metadata, opt=options, capability=capability)
-        if "warp-pipeline" not in self._passes or not self._may_touch(module, "tt.dot", options, capability):
+        if self._passes.isdisjoint(("warp-pipeline", "membar")) or not self._may_touch(
+            module, "tt.dot", options, capability
+        ):
             return stock(module)
         source, context = str(module), module.context
+        if "warp-pipeline" not in self._passes:
+            return self._guarded(
+                "settle-dots",
+                metadata,
+                lambda: self._settle_dots(stock(module), metadata, options),
+                lambda: stock(exchange.from_generic(source, context)),
+            )
         return self._guarded(
             "warp-pipeline",
             metadata,
@@ -135,21 +144,23 @@ class _Compilation(Compilation):
             module = exchange.from_generic(source, context)
 
     def _settle_dots(self, module: Any, metadata: Metadata, options: Any) -> Any:
-        """Makes the least change to Triton's schedule that keeps its MMAs asynchronous."""
+        """Makes the least change to Triton's schedule that keeps its MMAs asynchronous and their operands intact."""
         source, context, earlier = str(module), module.context, metadata[REPORT]
-        if not _versions.ptxas_serialises_unguarded_loops() or "warp_group_dot_wait" not in source:
+        guard = "warp-pipeline" in self._passes and _versions.ptxas_serialises_unguarded_loops()
+        if "warp_group_dot_wait" not in source or not (guard or "ttg.local_load" in source):
             return module
         for drain in (False, True):
-            module, decisions = run_pass(module, "settle-dots", {"drain": drain})
+            module, decisions = run_pass(module, "settle-dots", {"guard": guard, "drain": drain})
             if not decisions:
                 return module
             metadata[REPORT] = [*earlier, *decisions]
             self._ahead = self._compile_ahead(module, metadata, options)
-            if not self._ahead.log.serialization:
+            code = self._ahead.log.serialization
+            if not code:
                 return module
-            module = exchange.from_generic(source, context)
-        code = self._ahead.log.serialization if self._ahead else ""
-        metadata[REPORT] = [*earlier, declined("settle-dots", f"ptxas serialises the MMAs ({code}) either way")]
+            if not drain:
+                module = exchange.from_generic(source, context)
+        metadata[REPORT] = [*metadata[REPORT], declined("settle-dots", f"ptxas still serialises the MMAs ({code})")]
         return module
 
     def _schedule(self, module: Any, settings: dict[str, object], metadata: Metadata, options: Any) -> Any:

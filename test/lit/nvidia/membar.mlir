@@ -171,6 +171,30 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
 
 // -----
 
+// CHECK-LABEL: @a_later_fence_is_enough
+// CHECK-NOT: fence_async_shared
+// CHECK: ttng.wait_barrier
+// CHECK-NEXT: ttng.fence_async_shared
+// CHECK-NEXT: ttng.warp_group_dot
+// CHECK-NEXT: ttng.fence_async_shared
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
+  tt.func @a_later_fence_is_enough(%tile: !tile) {
+    %c0 = arith.constant 0 : i32
+    %zero = arith.constant dense<0.0> : !acc
+    %b = ttg.local_alloc : () -> !buffer
+    %bar = ttg.local_alloc : () -> !mbarrier
+    ttng.fence_async_shared {bCluster = false}
+    ttng.wait_barrier %bar, %c0 : !mbarrier
+    ttng.fence_async_shared {bCluster = false}
+    %dot = ttng.warp_group_dot %b, %b, %zero {isAsync = true} : !buffer * !buffer -> !acc
+    ttng.fence_async_shared {bCluster = false}
+    %done = ttng.warp_group_dot_wait %dot {pendings = 0 : i32} : !acc
+    tt.return
+  }
+}
+
+// -----
+
 // Without an analysis, every wait acts as a barrier.
 // CHECK-LABEL: @a_call_hides_accesses
 // CHECK: ttng.warp_group_dot_wait %{{.*}} {pendings = 0 : i32}

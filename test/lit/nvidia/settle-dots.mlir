@@ -57,6 +57,36 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
 
 // -----
 
+// CHECK-LABEL: @a_tile_that_is_also_loaded_has_one_slot_too_few
+// CHECK: scf.if
+// CHECK: }
+// CHECK-NEXT: }
+// CHECK-NEXT: pendings = 0
+// CHECK-NEXT: scf.yield
+// CHECK: whose operand the next copy overwrites
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
+  tt.func @a_tile_that_is_also_loaded_has_one_slot_too_few(%n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %true = arith.constant true
+    %zero = arith.constant dense<0.0> : !acc
+    %b = ttg.local_alloc : () -> !buffer
+    %sum = scf.for %i = %c0 to %n step %c1 iter_args(%acc = %zero) -> (!acc) : i32 {
+      %tile = ttg.local_load %b : !buffer -> !tile
+      %dot = ttng.warp_group_dot %b, %b, %acc {isAsync = true} : !buffer * !buffer -> !acc
+      %next = ttng.warp_group_dot_wait %dot {pendings = 1 : i32} : !acc
+      scf.if %true {
+        %early = ttng.warp_group_dot_wait %next {pendings = 0 : i32} : !acc
+      }
+      scf.yield %next : !acc
+    }
+    %done = ttng.warp_group_dot_wait %sum {pendings = 0 : i32} : !acc
+    tt.return
+  }
+}
+
+// -----
+
 // CHECK-LABEL: @nothing_in_flight
 // CHECK-NOT: scf.if
 // CHECK-NOT: applied

@@ -17,10 +17,10 @@
 // CHECK: ttng.arrive_barrier
 // CHECK: scf.yield
 // CHECK: ttng.warp_group_dot_wait {{.*}}pendings = 0
-// CHECK: ttng.arrive_barrier
+// CHECK-NOT: ttng.arrive_barrier
 // CHECK: } else {
 // CHECK: partition0({{.*}}) num_warps(1)
-// CHECK: ttng.fence_async_shared
+// CHECK-NOT: fence
 // CHECK: scf.for
 // CHECK: ttng.wait_barrier
 // CHECK: ttng.barrier_expect %{{.*}}, 32768
@@ -31,6 +31,32 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
     %c0 = arith.constant 0 : i32
     %c1 = arith.constant 1 : i32
     %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %i = %c0 to %n step %c1 iter_args(%acc = %zero) -> (!acc) : i32 {
+      %tile = tt.descriptor_load %desc[%i, %c0] : !desc -> !tile
+      %b = ttg.local_alloc %tile : (!tile) -> !operand
+      %next = ttng.warp_group_dot %b, %b, %acc : !operand * !operand -> !acc
+      scf.yield %next : !acc
+    }
+    %half = arith.truncf %sum : !acc to !half
+    %out = ttg.convert_layout %half : !half -> !tile
+    tt.descriptor_store %desc[%c0, %c0], %out : !desc, !tile
+    tt.return
+  }
+}
+
+// -----
+
+// CHECK-LABEL: @tma_follows_the_writes_of_a_conversion
+// CHECK: partition0
+// CHECK: ttng.fence_async_shared
+// CHECK: scf.for
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
+  tt.func @tma_follows_the_writes_of_a_conversion(%desc: !desc, %n: i32, %early: !half) {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %zero = arith.constant dense<0.0> : !acc
+    %moved = ttg.convert_layout %early : !half -> !tile
+    tt.descriptor_store %desc[%c0, %c0], %moved : !desc, !tile
     %sum = scf.for %i = %c0 to %n step %c1 iter_args(%acc = %zero) -> (!acc) : i32 {
       %tile = tt.descriptor_load %desc[%i, %c0] : !desc -> !tile
       %b = ttg.local_alloc %tile : (!tile) -> !operand
