@@ -167,9 +167,18 @@ def _make_llir(backend: Any, module: Any, metadata: Metadata, options: Any, capa
                 raise _error_at(decision["file"], decision["line"], reason)
         return module
 
-    before = {stock_membar or "add_to_llvmir": lower}
+    def branch(module: Any) -> Any:
+        return _run(module, "tlx-branch-on-buffers", metadata) if _selects_buffers(module) else module
+
+    before = {"add_allocate_shared_memory_nv": branch, stock_membar or "add_to_llvmir": lower}
     skipped = [stock_membar] if stock_membar else []
     return stages.run_stage(backend.make_llir, module, metadata, options, capability, before=before, skip=skipped)
+
+
+def _selects_buffers(module: Any) -> bool:
+    types: list[Any] = []
+    module.walk(lambda op: types.append(op.get_result(0).get_type()) if op.get_name() == "arith.select" else None)
+    return any(str(type_).startswith("!ttg.memdesc") for type_ in types)
 
 
 def _run(module: Any, pipeline: str, metadata: Metadata) -> Any:
