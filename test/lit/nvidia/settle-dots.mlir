@@ -58,11 +58,9 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
 // -----
 
 // CHECK-LABEL: @a_tile_that_is_also_loaded_has_one_slot_too_few
-// CHECK: scf.if
-// CHECK: }
-// CHECK-NEXT: }
+// CHECK: pendings = 1
 // CHECK-NEXT: pendings = 0
-// CHECK-NEXT: scf.yield
+// CHECK-NEXT: scf.if
 // CHECK: whose operand the next copy overwrites
 module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
   tt.func @a_tile_that_is_also_loaded_has_one_slot_too_few(%n: i32) {
