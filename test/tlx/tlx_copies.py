@@ -16,7 +16,8 @@ def _pointer_copy(x, y, rows, columns, row_stride, column_stride, OTHER: tl.cons
     down, across = tl.arange(0, 64)[:, None], tl.arange(0, 64)[None, :]
     pointers = x + down * row_stride + across * column_stride
     tlx.prefetch(pointers, mask=(down < rows) & (across < columns))
-    token = tlx.async_load(pointers, buffer[0], mask=(down < rows) & (across < columns), other=OTHER)
+    other = OTHER  # no longer a constexpr
+    token = tlx.async_load(pointers, buffer[0], mask=(down < rows) & (across < columns), other=other)
     tlx.async_load_commit_group([token])
     tlx.async_load_wait_group(0)
     tl.store(tile(y, 64, 64), tlx.local_load(buffer[0]))
@@ -30,7 +31,9 @@ def pointer_copies_fill_what_is_masked(run, rows, columns, order, other):
     same(y, np.pad(x, ((0, 64 - rows), (0, 64 - columns)), constant_values=other or 0))
     is_narrow = rows == columns
     assert ("async_copy_global_to_local" in compiled.asm["ttgir"]) == (not is_narrow and not other)
-    assert any("synchronous" in decision.reason for decision in warpweave.report(compiled)) == is_narrow
+    assert any("synchronous" in decision.reason for decision in warpweave.report(compiled)) == (
+        is_narrow or bool(other)
+    )
 
 
 @triton.jit

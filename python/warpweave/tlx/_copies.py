@@ -62,18 +62,17 @@ def async_load(
     shape = list(buffer.type.shape)
     if plain(_pointers("src", src, buffer).shape) != shape:
         raise TypeError(f"src must have the buffer's shape {shape}, and is {describe(src)}")
-    if mask is not None:
+    if is_volatile or cache_modifier == ".cv":  # No asynchronous copy is.
+        values = tl.load(src, mask, other, volatile=True, _semantic=trace.semantic)
+        trace.emit("store", buffer.handle, tensors=[values])
+    elif mask is None:
+        trace.emit("copy", buffer.handle, tensors=[src])
+    else:
         mask = trace.semantic.broadcast_impl_shape(trace.semantic.to_tensor(mask), shape)
         if mask.dtype != tl.int1:
             raise TypeError(f"mask must be boolean, not {describe(mask)}")
-    # The hardware's copies fill with zero bits only, and are never volatile.
-    if is_volatile or cache_modifier == ".cv" or (mask is not None and repr(other) not in ("None", "0", "0.0")):
-        values = tl.load(
-            src, mask, other, volatile=is_volatile, cache_modifier=cache_modifier, _semantic=trace.semantic
-        )
-        trace.emit("store", buffer.handle, tensors=[values])
-    else:
-        trace.emit("copy", buffer.handle, tensors=[src] if mask is None else [src, mask])
+        other = trace.semantic.cast(trace.semantic.to_tensor(0.0 if other is None else other), buffer.dtype)
+        trace.emit("copy", buffer.handle, tensors=[src, mask, trace.semantic.broadcast_impl_shape(other, shape)])
     return async_token.of()
 
 
