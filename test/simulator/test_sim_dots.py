@@ -73,7 +73,9 @@ def tile(ROWS: tl.constexpr, COLS: tl.constexpr):
 
 
 @broad
-@pytest.mark.parametrize(("precision", "want"), [("tf32", 1 + 2**-10), ("ieee", 1 + 2**-10 + 3 * 2**-12)])
+@pytest.mark.parametrize(
+    ("precision", "want"), [("tf32", 1 + 2**-10), *((exact, 1 + 2**-10 + 3 * 2**-12) for exact in ("tf32x3", "ieee"))]
+)
 def test_tf32_drops_the_low_bits(precision, want):
     @triton.jit
     def kernel(a, b, c, PRECISION: tl.constexpr):

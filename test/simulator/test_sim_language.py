@@ -9,6 +9,8 @@ import triton
 import triton.language as tl
 from numpy.testing import assert_allclose, assert_array_equal
 from sim_harness import broad, describe, integers, launches, normal, wide
+from triton.experimental import gluon
+from triton.experimental.gluon import language as gl
 from triton.language.extra import libdevice
 
 
@@ -256,6 +258,38 @@ def test_programs_that_wait_for_later_programs(device):
 
 
 @broad
+@pytest.mark.skipif(not hasattr(tl, "atomic_poll"), reason="new in Triton 3.9")
+def test_polling_for_a_later_program_and_timing_out(device):
+    @triton.jit
+    def kernel(flags, out):
+        me = tl.program_id(0)
+        if me < 2:
+            tl.atomic_poll(flags + me + 1, 1)
+        tl.store(out + me, tl.load(out + me + 1) + 1 + 10 * tl.atomic_poll(flags + 3, 1, timeout_ns=100))
+        tl.atomic_xchg(flags + me, 1)
+
+    out = np.zeros(4, np.int32)
+    kernel[(3,)](np.zeros(4, np.int32), out)
+    assert out.tolist() == [3, 2, 1, 0]
+
+
+@pytest.mark.skipif(not hasattr(gl, "inline_asm"), reason="new in Triton 3.9")
+def test_atomics_in_shared_memory_and_gluons_inline_assembly():
+    @gluon.jit
+    def kernel(x, out, size):
+        layout: gl.constexpr = gl.BlockedLayout([1], [32], [4], [0])
+        at, bins = gl.arange(0, 256, layout), gl.arange(0, 8, layout)
+        counts = gl.allocate_shared_memory(gl.int32, [8], gl.SwizzledSharedLayout(1, 1, 1, [0]), bins * 0)
+        limit = gl.inline_asm("sub.s32 $0, $1, 6;", "=r,r", (size,), gl.int32)
+        counts.atomic_scatter_add(at, gl.load(x + at), 0, at < limit)
+        gl.store(out + bins, counts.load(layout))
+
+    x, out = integers(256, "int32", most=3) + 3, np.zeros(8, np.int32)
+    with launches():
+        kernel[(1,)](x, out, 206)
+    assert_array_equal(out, np.bincount(x[:200], np.arange(200), 8))
+
+
 def test_while_loop_branches_and_early_return(device):
     @triton.jit
     def kernel(out):

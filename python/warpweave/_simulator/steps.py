@@ -54,7 +54,7 @@ _LDS_COPY = re.compile(r"rocdl\..*load.*\.lds(\.b\d+)?$")
 # gfx1250's counters and copies, which some releases call as intrinsics and others have ops for.
 _AMD_INTRINSIC = re.compile(r'intrin = "llvm\.amdgcn\.(s\.wait\.\w+cnt|global\.load\.async[\w.]+)"')
 # Ops whose lowering is conditional, or is just their own text. Their meanings place their barriers.
-_SELF_DESCRIBED = {"amdg.cond_barrier", "llvm.inline_asm", "tt.elementwise_inline_asm"}
+_SELF_DESCRIBED = {"amdg.cond_barrier", "llvm.inline_asm", "ttg.inline_asm", "tt.elementwise_inline_asm"}
 _NOT_SCRATCH = {"ttg.local_alloc", "ttg.warp_specialize", "tt.call", "tt.func"}
 
 

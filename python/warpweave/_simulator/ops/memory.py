@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,8 @@ from ..races import READ, WRITE
 if TYPE_CHECKING:
     from ..team import Team
 
-_RMW: dict[int, Callable[[Any, Any], Any]] = dict(
+_TURNS_TO_TIME_OUT = 1000
+RMW: dict[int, Callable[[Any, Any], Any]] = dict(
     enumerate(
         (
             *(np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.add, np.add, np.maximum, np.minimum),
@@ -63,6 +65,20 @@ def atomic_load(team: Team, op: Op, pointers: Any, mask: Any = None) -> Any:
     return _note_poll(team, op, pointers, team.cta.memory.load(team.site(), pointers, op.type.dtype, mask))
 
 
+@meaning("tt.atomic_poll", flow=Flow.NESTED)
+def atomic_poll(team: Team, op: Op, pointers: Any, expected: Any, *timeout: Any) -> Any:
+    """There is no clock, so any timeout lasts the same number of turns."""
+    seen = np.zeros(np.shape(pointers), np.bool_)
+    for _ in range(_TURNS_TO_TIME_OUT) if timeout else itertools.count():
+        seen |= team.cta.memory.load(team.site(), pointers, expected.dtype) == expected
+        if seen.all():
+            break
+        team.cta.is_polling = True
+        team.cta.count_steps(team, 1)
+        yield
+    return seen[()]
+
+
 @meaning("tt.store", "tt.atomic_store")
 def store(team: Team, op: Op, pointers: Any, values: Any, mask: Any = None) -> None:
     team.cta.memory.store(team.site(), pointers, values, mask)
@@ -87,7 +103,7 @@ def update(team: Team, pointers: Any, mask: Any, combine: Callable[..., Any], *o
 
 @meaning("tt.atomic_rmw")
 def atomic_rmw(team: Team, op: Op, pointers: Any, values: Any, mask: Any = None) -> Any:
-    return update(team, pointers, mask, _RMW[op.attrs["atomic_rmw_op"]], values)
+    return update(team, pointers, mask, RMW[op.attrs["atomic_rmw_op"]], values)
 
 
 @meaning("tt.atomic_cas")

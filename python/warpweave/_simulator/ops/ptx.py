@@ -11,7 +11,7 @@ import numpy as np
 
 from ..ir import Op
 from ..meanings import Flow, meaning
-from ..numerics import unsigned
+from ..numerics import truncate_to_tf32, unsigned
 from ..shared_memory import View
 from ..warps import Warp
 from . import addresses, bulk, mbarriers
@@ -30,6 +30,10 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "sub": operator.sub,
     "mul": operator.mul,
     "mad": lambda a, b, c: a * b + c,
+    "fma": lambda a, b, c: (a.astype(np.float64) * b + c).astype(a.dtype),
+    "rsqrt": lambda x: 1 / np.sqrt(x),
+    "sin": np.sin,
+    "cos": np.cos,
     "neg": operator.neg,
     "abs": np.abs,
     "shl": operator.lshift,
@@ -127,6 +131,15 @@ def _compare(snippet: Snippet, opcode: str, modifiers: list[str], target: str, *
     snippet.write(target, getattr(operator, modifiers[0])(*values))
 
 
+def _convert(snippet: Snippet, opcode: str, modifiers: list[str], target: str, *sources: str) -> None:
+    """Of floats, only what Triton itself spells out, for `input_precision="tf32x3"`: to nearest, ties away."""
+    if modifiers != ["rna", "tf32", "f32"]:
+        _widen(snippet, opcode, modifiers, target, *sources)
+        return
+    value = snippet.read(sources[0])
+    snippet.write(target, np.where(np.isfinite(value), truncate_to_tf32(value.view(np.int32) + 0x1000), value))
+
+
 def _elect(snippet: Snippet, opcode: str, modifiers: list[str], targets: str, members: str) -> None:
     snippet.write(targets.partition("|")[2].strip(), snippet.read("%laneid") == 0)
 
@@ -190,8 +203,8 @@ def _nothing(snippet: Snippet, opcode: str, modifiers: list[str], *operands: str
 
 
 _INSTRUCTIONS: dict[str, Callable[..., None]] = {
-    "cvt": _widen,
     "setp": _compare,
+    "cvt": _convert,
     "elect": _elect,
     "bar": _barrier,
     "barrier": _barrier,
@@ -205,13 +218,15 @@ _INSTRUCTIONS: dict[str, Callable[..., None]] = {
 }
 
 
-@meaning("llvm.inline_asm")
+@meaning("llvm.inline_asm", "ttg.inline_asm")
 @meaning("tt.elementwise_inline_asm", flow=Flow.ELEMENTWISE)
 def inline_asm(team: Team, op: Op, *operands: Any) -> Any:
     snippet = Snippet(team, op, operands)
     snippet.statement = op.attrs["asm_string"].strip()
     # Only a plain move means the same for elements that are packed into one register.
     is_packed = op.attrs.get("packed_element", 1) != 1 and not re.fullmatch(r"mov\.b32 \$0, \$1;", snippet.statement)
+    # `ttg.inline_asm` numbers each register of a tensor.
+    is_packed |= op.name == "ttg.inline_asm" and any(t.kind == "tensor" for t in (*op.operand_types, *op.types))
     if op.types and op.type.kind == "tensor" and "shared::cluster" in snippet.statement:
         bulk.spread_over_threads(snippet, op.attrs["packed_element"], operands)
     elif team.program.is_amd or is_packed:

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import layouts
+from ..errors import SimulationError
 from ..held import Pending, spoil
 from ..ir import Op
 from ..meanings import meaning
 from ..races import READ, WRITE, byte_mask, name_buffer
 from ..shared_memory import View
+from .memory import RMW
 from .shapes import check_indices
 
 if TYPE_CHECKING:
@@ -87,6 +89,22 @@ def gather(team: Team, op: Op, view: View, indices: Any, token: Any = None) -> A
 @meaning("ttg.local_scatter")
 def scatter(team: Team, op: Op, view: View, values: Any, indices: Any, token: Any = None) -> None:
     team.cta.shared.write(view, team.site(), values, _indexed(team, op, view, indices, WRITE))
+
+
+@meaning("ttg.local_atomic_scatter_rmw")
+def scatter_atomically(team: Team, op: Op, view: View, values: Any, indices: Any, mask: Any = np.True_) -> Any:
+    """Warps that meet at one element within this op do not race."""
+    memory, unwritten, origin = read(team, view)
+    at = _indexed(team, op, view, np.where(mask, indices, 0), WRITE)
+    places = np.ravel_multi_index(np.broadcast_arrays(*at), memory.shape).ravel()
+    flat, old, combine = memory.flatten(), np.zeros(values.size, values.dtype), RMW[op.attrs["atomic_rmw_op"]]
+    active = np.flatnonzero(np.broadcast_to(mask, values.shape))
+    if np.broadcast_to(unwritten, memory.shape).ravel()[places[active]].any():
+        raise SimulationError(origin)
+    for element, place in zip(active, places[active], strict=True):
+        old[element], flat[place] = flat[place], combine(flat[place], values.flat[element])
+    team.cta.shared.write(view, team.site(), flat[places[active]], np.unravel_index(places[active], memory.shape))
+    return old.reshape(values.shape)
 
 
 @meaning("ttg.memdesc_index")
