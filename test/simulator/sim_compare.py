@@ -87,7 +87,11 @@ def compare(recipe, seed=0, gpu=False):
     if names := differences(on.arrays, want.arrays):
         return Outcome(FAILED, f"{verdict}; differs from stock in {names}")
     for run, state in ((on, True), (off, False)) if gpu else ():
-        if not run.fault and (names := differences(run_on_gpu(case, warpweave=state), run.arrays)):
+        try:
+            names = not run.fault and differences(run_on_gpu(case, warpweave=state), run.arrays)
+        except Exception as error:
+            return Outcome(FAILED, f"{verdict}; on the GPU with warpweave={state}: {type(error).__name__}: {error}")
+        if names:
             return Outcome(FAILED, f"{verdict}; with warpweave={state} the GPU differs from the simulator in {names}")
     if off.fault:
         return Outcome(f"{verdict}, and clean where stock is not", off.fault)

@@ -134,6 +134,12 @@ def test_the_timeline_has_a_row_for_each_warp_with_its_work_and_waits(check, for
         assert all(round(a["ts"] + a["dur"], 3) <= b["ts"] for a, b in itertools.pairwise(row))
 
 
+def test_the_verdict_is_the_last_thing_that_the_process_prints(tmp_path):
+    (tmp_path / "script.py").write_text(RIGHT)
+    command = [sys.executable, "-m", "warpweave", "check", tmp_path / "script.py"]
+    assert subprocess.run(command, capture_output=True, text=True).stderr.endswith("no fault in 1 launch for sm_90\n")
+
+
 @broad
 @pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs PyTorch")
 def test_a_script_written_for_a_gpu_runs_unchanged(tmp_path):

@@ -13,7 +13,7 @@ KERNELS = {
     "pointers": (Recipe(), 2, ()),
     "descriptors": (Recipe(a=TMA, b=TMA, epilogue="descriptor"), 4, broad),
     "attention": (Recipe(body="attention", query="loaded", epilogue="narrow", n=32), 5, broad),
-    "a store feeds a load": (Recipe(nesting="tiles", aliasing="earlier tile feeds later"), 3, broad),
+    "a store feeds a load": (Recipe(nesting="tiles", aliasing="earlier tile feeds later"), 5, broad),
 }
 # Mutants that are as right as the kernel.
 IMPLIED = [

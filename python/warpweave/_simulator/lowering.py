@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import dataclasses
+import sys
 from typing import Any, NamedTuple
 
 from triton._C.libtriton import gluon_ir, ir
@@ -96,6 +98,17 @@ def _options(backend: Any, metadata: Any) -> Any:
     given = {name: value for name, value in metadata._asdict().items() if name in known and name != "extern_libs"}
     given["num_warps"] = 4  # a specialised kernel's counts its workers too; lowering reads the module's instead
     return backend.parse_options({name: tuple(v) if isinstance(v, list) else v for name, v in given.items()})
+
+
+@atexit.register
+def _let_triton_unload() -> None:
+    """Triton 3.9 never releases Gluon's layout classes once it has made a layout, and prints a page on leaks at exit.
+
+    Python empties the modules that outlive its shutdown, so tying them to such a class frees what they hold.
+    """
+    if layouts := sys.modules.get("triton.experimental.gluon.language._layouts"):
+        modules = [module for name, module in sys.modules.copy().items() if name.partition(".")[0] == "triton"]
+        layouts.BlockedLayout._modules = modules
 
 
 def _distributions(module: Any) -> dict[Type, Distribution]:
