@@ -28,8 +28,22 @@ std::optional<Decision> asDecision(Diagnostic &diagnostic) {
 }
 
 FileLineColLoc sourcePosition(Location location) {
-  // A call site lists the callee first, which is where the user wrote the op.
-  return LocationAttr(location).findInstanceOf<FileLineColLoc>();
+  // A call site lists the callee first, which is where the user wrote the op,
+  // unless it is a function of Triton's own, such as `tl.sum`.
+  FileLineColLoc innermost, users;
+  location->walk([&](Location part) {
+    auto position = dyn_cast<FileLineColLoc>(part);
+    if (!position)
+      return WalkResult::advance();
+    innermost = innermost ? innermost : position;
+    StringRef file = position.getFilename();
+    if (file.contains("/triton/language/") ||
+        file.contains("/triton/experimental/"))
+      return WalkResult::advance();
+    users = position;
+    return WalkResult::interrupt();
+  });
+  return users ? users : innermost;
 }
 
 LogicalResult Decline::operator()(Operation *op, const Twine &reason) const {

@@ -20,7 +20,7 @@ void report(llvm::StringRef passName, bool applied, mlir::Location location,
 /// The decision in a diagnostic that `report` emitted.
 std::optional<Decision> asDecision(mlir::Diagnostic &diagnostic);
 
-/// The innermost source position in a location, or null.
+/// The innermost position of a location in the user's source, or null.
 mlir::FileLineColLoc sourcePosition(mlir::Location location);
 
 /// Reports why a pass leaves the IR alone: `return decline(op, "why")`.
