@@ -81,7 +81,8 @@ def compare(recipe, seed=0, gpu=False):
         return Outcome("left to stock, which moves a load across a store", on.fault)
     if on.fault:
         return Outcome(FAILED, f"{verdict}; {on.fault}")
-    want = plainest(recipe, seed) if off.fault or (is_misordered and verdict == "pipelined") else off
+    stock_fault = off.fault or ("its values are wrong" if differences(on.arrays, off.arrays) else "")
+    want = plainest(recipe, seed) if stock_fault or (is_misordered and verdict == "pipelined") else off
     if want.fault:
         return Outcome(FAILED, f"no reference; {want.fault}")
     if names := differences(on.arrays, want.arrays):
@@ -93,8 +94,8 @@ def compare(recipe, seed=0, gpu=False):
             return Outcome(FAILED, f"{verdict}; on the GPU with warpweave={state}: {type(error).__name__}: {error}")
         if names:
             return Outcome(FAILED, f"{verdict}; with warpweave={state} the GPU differs from the simulator in {names}")
-    if off.fault:
-        return Outcome(f"{verdict}, and clean where stock is not", off.fault)
+    if stock_fault:
+        return Outcome(f"{verdict}, and right where stock is not", stock_fault)
     reasons = {d.reason for d in warpweave.report(on.compiled) if d.pass_name == "warp-pipeline" and not d.applied}
     return Outcome(verdict, "; ".join(reasons))
 
