@@ -59,6 +59,14 @@ def differences(got, want):
     return ", ".join(name for name in want if not np.array_equal(wide(got[name]), wide(want[name])))
 
 
+def gpu_differences(case, run, state):
+    try:
+        names = "" if run.fault else differences(run_on_gpu(case, warpweave=state), run.arrays)
+    except Exception as error:
+        return f"with warpweave={state} the GPU fails: {type(error).__name__}: {error}"
+    return names and f"with warpweave={state} the GPU differs from the simulator in {names}"
+
+
 def plainest(recipe, seed):
     """Stock's run with one warp group and no pipelining, which avoids stock's own faults."""
     return simulate(Generated(dataclasses.replace(recipe, hint="")), seed, warpweave=False, num_warps=4, num_stages=1)
@@ -87,13 +95,10 @@ def compare(recipe, seed=0, gpu=False):
         return Outcome(FAILED, f"no reference; {want.fault}")
     if names := differences(on.arrays, want.arrays):
         return Outcome(FAILED, f"{verdict}; differs from stock in {names}")
-    for run, state in ((on, True), (off, False)) if gpu else ():
-        try:
-            names = not run.fault and differences(run_on_gpu(case, warpweave=state), run.arrays)
-        except Exception as error:
-            return Outcome(FAILED, f"{verdict}; on the GPU with warpweave={state}: {type(error).__name__}: {error}")
-        if names:
-            return Outcome(FAILED, f"{verdict}; with warpweave={state} the GPU differs from the simulator in {names}")
+    if gpu and (
+        wrong := [text for text in (gpu_differences(case, on, True), gpu_differences(case, off, False)) if text]
+    ):
+        return Outcome(FAILED, "; ".join([verdict, *wrong]))
     if stock_fault:
         return Outcome(f"{verdict}, and right where stock is not", stock_fault)
     reasons = {d.reason for d in warpweave.report(on.compiled) if d.pass_name == "warp-pipeline" and not d.applied}

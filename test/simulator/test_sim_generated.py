@@ -17,6 +17,7 @@ SEEDS = range(MINOR * 100, MINOR * 100 + (14 if MINOR == 6 else 8))
 ONCE_WRONG = {
     "a deferred dot's operand comes from registers": Recipe(b=Operand(negated=True), body="attention"),
     "stock refills a slot under its dot": Recipe(guard="store", extra="tile sum"),
+    "a TMA copy lies over the captures": Recipe(body="backward", query="descriptor", bounds="loaded"),
     "a ring lies over a descriptor's scratch": Recipe(a=Operand("kernel descriptor"), b=Operand("kernel descriptor")),
 }
 

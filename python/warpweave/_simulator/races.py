@@ -52,6 +52,7 @@ class Proxy(enum.Enum):
     GENERIC = enum.auto()
     ASYNC = enum.auto()  # wgmma and TMA, which see generic accesses only through a proxy fence
     MBARRIER = enum.auto()
+    CAPTURES = enum.auto()  # written and read back between barriers of all warps, after which Triton puts no fence
 
 
 class Kind(NamedTuple):

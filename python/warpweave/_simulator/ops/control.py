@@ -10,7 +10,7 @@ from ..errors import SimulationError
 from ..held import Held, apply_to_held
 from ..ir import Op
 from ..meanings import Flow, Meaning, meaning
-from ..races import Kind
+from ..races import Kind, Proxy
 from ..syntax import Type
 from ..warps import Warp
 
@@ -74,10 +74,10 @@ def warp_specialize(team: Team, op: Op, *captures: Any) -> Any:
     def run(member: Team, region: Any, arguments: Any) -> Running:
         member.op = op
         if member is team:
-            member.touch(op, Kind("writes the captures", writes=True), [scratch] * len(member.warps))
+            member.touch(op, Kind("writes the captures", True, Proxy.CAPTURES), [scratch] * len(member.warps))
         member.sync(_SWITCH_BARRIER, everyone)
         if member is not team:
-            member.touch(op, Kind("reads the captures", writes=False), [scratch] * len(member.warps))
+            member.touch(op, Kind("reads the captures", False, Proxy.CAPTURES), [scratch] * len(member.warps))
             member.wait_for_lds(member.lds_issued)
         member.sync(_SWITCH_BARRIER, everyone)
         yield
