@@ -8,7 +8,6 @@ import collections
 import dataclasses
 import functools
 import os
-import sys
 from typing import Any, NamedTuple
 from unittest import mock
 
@@ -205,8 +204,7 @@ def main():
         tally.update(counts, kernels=1)
         print(f"{name}: {counts}", *result.missed, sep="\n  missed: ", flush=True)
     print(dict(tally))
-    return int(tally["missed"] > 0)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

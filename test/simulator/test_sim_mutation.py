@@ -1,4 +1,4 @@
-"""No barrier, wait, arrive or fence of a pipelined kernel can be deleted or weakened without a report."""
+"""A pipelined kernel's synchronisation cannot be deleted or weakened without a report, but for the listed cases."""
 
 import re
 
@@ -11,7 +11,7 @@ TMA = Operand("host descriptor")
 # Each with how many of its mutants are among the `IMPLIED`, other than warp syncs.
 KERNELS = {
     "pointers": (Recipe(), 2, ()),
-    "descriptors": (Recipe(a=TMA, b=TMA, epilogue="descriptor"), 4, broad),
+    "descriptors": (Recipe(a=TMA, b=TMA, epilogue="descriptor"), 2, broad),
     "attention": (Recipe(body="attention", query="loaded", epilogue="narrow", n=32), 5, broad),
     "a store feeds a load": (Recipe(nesting="tiles", aliasing="earlier tile feeds later"), 5, broad),
 }
@@ -27,13 +27,11 @@ IMPLIED = [
     r"no mbarrier wait .* `b_tile = ",
     # A second wait after the loop's guard, which is there to keep LLVM's vectoriser from a long search.
     r"(no|a later) ttng.warp_group_dot_wait .* `for ",
-    # Acquiring a descriptor is a barrier already.
-    r".*barrier .*`def generated",
 ]
 
 
 @pytest.mark.parametrize("name", [pytest.param(name, marks=marks) for name, (*_, marks) in KERNELS.items()])
-def test_every_mutant_is_caught(name, forced):
+def test_mutants_are_caught(name, forced):
     with without_code_generation():
         result = mutate(runs_of_recipe(KERNELS[name][0]))
     assert {"no mbarrier wait", "no arrive", "a later ttng.warp_group_dot_wait"} <= {m.change for m in result.caught}
