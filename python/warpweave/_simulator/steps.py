@@ -45,7 +45,7 @@ _INSTRUCTION = re.compile(r'\s*(?:(%[^\s:,]+)\S* = )?"([\w.]+)"\(([^)]*)\)')
 _LINE_OF = re.compile(r'^(#loc\d*) = loc\(".*":(\d+):\d+\)$')
 # Most of the text only packs and unpacks registers.
 _PLUMBING = {"llvm.insertvalue", "llvm.extractvalue", "llvm.insertelement", "llvm.extractelement", "llvm.mlir.undef"}
-_BARRIERS = {"nvvm.barrier0", "nvvm.barrier", "rocdl.barrier", "rocdl.s.barrier"}
+_BARRIERS = {"nvvm.barrier0", "nvvm.barrier", "rocdl.barrier", "rocdl.s.barrier", "rocdl.s.barrier.wait"}
 _EFFECT = re.compile(
     r"llvm\.(inline_asm|load|store|call|atomicrmw|cmpxchg)$|amdg\.|nvg\.(wgmma|ld)"
     r"|nvvm\.(cp|mbarrier|fence|ldmatrix|stmatrix|wgmma)|rocdl\.(raw|global|load|ds\.read|wait\.async)"
