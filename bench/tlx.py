@@ -25,7 +25,7 @@ _COMPILERS = ("warpweave", "fork")
 _timer: Any = None
 
 
-def _choose(compiler: str, fork: Path) -> Device:
+def choose_compiler(compiler: str, fork: Path) -> Device:
     if compiler == "fork" and "triton" not in sys.modules:
         os.environ["WARPWEAVE"] = "0"
         sys.path.insert(0, str(fork))
@@ -54,7 +54,7 @@ def _prepare(compiler: str, fork: Path, name: str, size: tuple[int, ...]) -> flo
     global _timer
     watch("compiling", 300)
     _timer = None
-    launch = CASES[name].launch(_choose(compiler, fork), *size)
+    launch = CASES[name].launch(choose_compiler(compiler, fork), *size)
     kernel = kernel_of(CASES[name], fork)
     kernel.warmup(*launch.args, grid=launch.grid, **launch.kwargs)
     watch("running", 30)

@@ -1,0 +1,180 @@
+# mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-calls, allow-untyped-decorators
+"""Attention's forward pass for sm_90: a producer, and two warp groups with 64 queries each."""
+
+import triton
+import triton.language as tl
+
+from .. import tlx
+from ._ring import wait_empty, wait_full
+
+ROWS = tl.constexpr(64)
+PARTS = tl.constexpr(2)
+BLOCK = tl.constexpr(128)  # queries in a tile, and keys in a turn
+
+_SLOTS = tl.constexpr(4)
+_QUERY_SLOTS = tl.constexpr(2)
+_TURNS = tl.constexpr(14)  # This named barrier and the next.
+_BOTH = tl.constexpr(256)
+
+
+@triton.jit
+def _count_tiles(sizes, S: tl.constexpr):
+    """The CTAs take turns at the tiles, `S.run` at a time."""
+    batches, heads, _, queries, _ = sizes
+    total, lap = batches * heads * tl.cdiv(queries, BLOCK), tl.num_programs(0) * S.run
+    return total // lap * S.run + min(max(total % lap - tl.program_id(0) * S.run, 0), S.run)
+
+
+@triton.jit
+def _locate(turn, sizes, S: tl.constexpr):
+    """A tile's batch, head and first query, and the first key of its last block."""
+    _, heads, _, queries, keys = sizes
+    blocks = tl.cdiv(queries, BLOCK)
+    tile = (turn // S.run * tl.num_programs(0) + tl.program_id(0)) * S.run + turn % S.run
+    block = tile % blocks
+    if S.run == 2:  # A long row of the triangle and a short one: every run has the same work.
+        block = block // 2 if block % 2 == 1 else blocks - 1 - block // 2
+    last = (keys - 1) // BLOCK
+    if S.causal:
+        last = min(last, block)
+    return tile // blocks // heads, tile // blocks % heads, block * BLOCK, last * BLOCK
+
+
+@triton.jit
+def _load(desc, ring, count, batch, head, key, S: tl.constexpr):
+    tiles, full, empty = ring
+    slot = wait_empty(empty, count, _SLOTS)
+    tlx.barrier_expect_bytes(full[slot], BLOCK * S.depth * tlx.size_of(tlx.dtype_of(desc)))
+    tlx.async_descriptor_load(desc, tiles[slot], [batch, head, key, 0], full[slot])
+    return count + 1
+
+
+@triton.jit
+def _produce(q, k, v, queries, ring, sizes, S: tl.constexpr):
+    """Keys and values share a ring, in the order of their use: a block's values follow the next block's keys."""
+    tiles, full, empty = queries
+    count = tl.cast(0, tl.uint32)
+    for turn in range(_count_tiles(sizes, S)):
+        batch, head, row, last = _locate(turn, sizes, S)
+        shared_head = head // sizes[2]
+        count = _load(k, ring, count, batch, shared_head, last, S)
+        for part in tl.static_range(PARTS):
+            slot = wait_empty(empty, turn * PARTS + part, _QUERY_SLOTS * PARTS)
+            tlx.barrier_expect_bytes(full[slot], ROWS * S.depth * tlx.size_of(tlx.dtype_of(q)))
+            tlx.async_descriptor_load(q, tiles[slot], [batch, head, row + part * ROWS, 0], full[slot])
+        for key in range(last, 0, -BLOCK):
+            count = _load(k, ring, count, batch, shared_head, key - BLOCK, S)
+            count = _load(v, ring, count, batch, shared_head, key, S)
+        count = _load(v, ring, count, batch, shared_head, 0, S)
+
+
+@triton.jit
+def _take_turn(PART: tl.constexpr, S: tl.constexpr):
+    if S.pingpong:
+        tlx.named_barrier_wait(_TURNS + PART, _BOTH)
+
+
+@triton.jit
+def _pass_turn(PART: tl.constexpr, S: tl.constexpr):
+    if S.pingpong:
+        tlx.named_barrier_arrive(_TURNS + 1 - PART, _BOTH)
+
+
+@triton.jit
+def _sum_in_threads(weights):
+    """Four sums for each row, one in each of the threads that hold it. They meet once, after the loop."""
+    return tl.sum(tl.sum(tl.reshape(weights, (ROWS, BLOCK // 8, 4, 2)), 3), 1)
+
+
+@triton.jit
+def _attend(o, lse, queries, ring, sizes, scale, PART: tl.constexpr, S: tl.constexpr):
+    q_tiles, q_full, q_empty = queries
+    tiles, full, empty = ring
+    dtype: tl.constexpr = tlx.dtype_of(o)
+    count = tl.cast(0, tl.uint32)
+    if PART == 1:
+        _pass_turn(PART, S)
+    for turn in range(_count_tiles(sizes, S)):
+        batch, head, row, last = _locate(turn, sizes, S)
+        row += PART * ROWS
+        own = wait_full(q_full, turn * PARTS + PART, _QUERY_SLOTS * PARTS)
+
+        # The keys go from last to first, so only this first block has any to hide.
+        slot = wait_full(full, count, _SLOTS)
+        scores = tlx.async_dot(q_tiles[own], tlx.local_trans(tiles[slot]))
+        if turn > 0:  # The tile before left through its queries' buffer.
+            tlx.async_descriptor_store_wait(0)
+            tlx.barrier_arrive(q_empty[own ^ PARTS])
+        scores = tlx.async_dot_wait(0, scores)
+        tlx.barrier_arrive(empty[slot])
+        count += 1
+        if S.causal or S.ragged:
+            visible = tl.full((ROWS,), sizes[4] - last, tl.int32)
+            if S.causal:
+                visible = tl.minimum(visible, row - last + 1 + tl.arange(0, ROWS))
+            scores = tl.where(tl.arange(0, BLOCK)[None, :] < visible[:, None], scores, float("-inf"))
+        peak = tl.max(scores, 1) * scale
+        weights = tl.exp2(scores * scale - peak[:, None])
+        total = _sum_in_threads(weights)
+        narrow = weights.to(dtype)
+        acc = tl.zeros((ROWS, S.depth), tl.float32)
+        decay = tl.zeros((ROWS,), tl.float32)
+
+        # A block's softmax runs under the product of the block before with its values.
+        for _ in range(0, last, BLOCK):
+            slot = wait_full(full, count, _SLOTS)
+            _take_turn(PART, S)
+            scores = tlx.async_dot(q_tiles[own], tlx.local_trans(tiles[slot]))
+            acc *= decay[:, None]
+            values = wait_full(full, count + 1, _SLOTS)
+            acc = tlx.async_dot(narrow, tiles[values], acc)
+            _pass_turn(PART, S)
+            scores = tlx.async_dot_wait(1, scores)
+            tlx.barrier_arrive(empty[slot])
+            new_peak = tl.maximum(peak, tl.max(scores, 1) * scale)
+            weights = tl.exp2(scores * scale - new_peak[:, None])
+            decay = tl.exp2(peak - new_peak)
+            total = total * decay[:, None] + _sum_in_threads(weights)
+            peak = new_peak
+            acc = tlx.async_dot_wait(0, acc)
+            tlx.barrier_arrive(empty[values])
+            narrow = weights.to(dtype)
+            count += 2
+
+        # Were this product the same as the loop's, LLVM would move both to the loop's end, from under the next dot.
+        decay = tl.inline_asm_elementwise("mov.b32 $0, $1;", "=r,r", [decay], tl.float32, False, 1)
+        acc *= decay[:, None]
+        values = wait_full(full, count, _SLOTS)
+        acc = tlx.async_dot(narrow, tiles[values], acc)
+        sums = tl.sum(total, 1)
+        first = ((batch * sizes[1] + head).to(tl.int64) * tl.cdiv(sizes[3], BLOCK)) * BLOCK + row
+        tl.store(lse + first + tl.arange(0, ROWS), peak + tl.log2(sums))
+        acc = tlx.async_dot_wait(0, acc)
+        tlx.barrier_arrive(empty[values])
+        count += 1
+        tlx.local_store(q_tiles[own], (acc * (1 / sums)[:, None]).to(dtype))
+        tlx.async_descriptor_store(o, q_tiles[own], [batch, head, row, 0])
+    tlx.async_descriptor_store_wait(0)
+    if PART == 0:  # Takes up the last pass, so that the barriers end as they began.
+        _take_turn(PART, S)
+
+
+@triton.jit(do_not_specialize=["batches", "heads", "group", "queries", "keys"])
+def attention_forward(q, k, v, o, lse, batches, heads, group, queries, keys, scale, S: tl.constexpr):
+    """`scale` is positive and for base 2, like `lse`, whose rows are padded to whole blocks."""
+    sizes = (batches, heads, group, queries, keys)
+    dtype: tl.constexpr = tlx.dtype_of(q)
+    slots: tl.constexpr = _QUERY_SLOTS * PARTS
+    q_ring = (tlx.local_alloc((ROWS, S.depth), dtype, slots), tlx.alloc_barriers(slots), tlx.alloc_barriers(slots))
+    ring = (
+        tlx.local_alloc((BLOCK, S.depth), dtype, _SLOTS),
+        tlx.alloc_barriers(_SLOTS),
+        tlx.alloc_barriers(_SLOTS, arrive_count=PARTS),
+    )
+    with tlx.async_tasks():
+        with tlx.async_task("default"):
+            _attend(o, lse, q_ring, ring, sizes, scale, 0, S)
+        with tlx.async_task(num_warps=4, registers=232):
+            _attend(o, lse, q_ring, ring, sizes, scale, 1, S)
+        with tlx.async_task(num_warps=1, registers=40):
+            _produce(q, k, v, q_ring, ring, sizes, S)

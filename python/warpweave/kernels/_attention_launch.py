@@ -1,0 +1,81 @@
+"""The launches of attention. Tensors are batch × heads × length × depth."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+from triton import cdiv
+
+from . import _attention_backward, _attention_forward
+from ._operands import constants, describe
+
+VARIANTS = ("pingpong", "pipelined")
+DEPTHS = (64, 128)
+
+_BLOCK = _attention_forward.BLOCK.value
+_ROWS = _attention_backward.ROWS.value
+_LOG2_E = math.log2(math.e)
+
+
+class Forward(NamedTuple):
+    depth: int
+    causal: bool
+    ragged: bool
+    pingpong: bool
+    run: int  # the tiles that a CTA takes at a time
+
+
+class Backward(NamedTuple):
+    depth: int
+    causal: bool
+    ragged: bool
+
+
+def lse_shape(q: Any) -> tuple[int, ...]:
+    return (*q.shape[:2], (q.shape[2] + _BLOCK - 1) // _BLOCK * _BLOCK)
+
+
+def sums_shape(q: Any) -> tuple[int, ...]:
+    """Of the fp32 tensor in which the backward pass adds up the queries' gradient."""
+    return (q.shape[0] * q.shape[1] * cdiv(q.shape[2], _ROWS), q.shape[3], _ROWS)
+
+
+def forward(q: Any, k: Any, v: Any, o: Any, lse: Any, scale: float, causal: bool, variant: str, processors: int) -> Any:
+    (batches, heads, queries, depth), keys = q.shape, k.shape[2]
+    tiles = batches * heads * cdiv(queries, _BLOCK)
+    run = 2 if causal and tiles > processors else 1
+    schedule = Forward(depth, causal, keys % _BLOCK != 0, variant == "pingpong", run)
+    own, shared = (_attention_forward.ROWS.value, depth), (_BLOCK, depth)
+    return _attention_forward.attention_forward[(min(processors, cdiv(tiles, run)),)](
+        *(describe(q, own), describe(k, shared), describe(v, shared), describe(o, own), lse),
+        *(batches, heads, heads // k.shape[1], queries, keys, scale * _LOG2_E, constants(schedule)),
+        num_warps=4,
+    )
+
+
+def backward(
+    inputs: tuple[Any, ...],
+    o: Any,
+    lse: Any,
+    do: Any,
+    scratch: tuple[Any, Any],
+    gradients: tuple[Any, ...],
+    scale: float,
+    causal: bool,
+) -> Any:
+    """`scratch` has the shapes of `lse` and of `sums_shape`."""
+    (q, k, v), (delta, sums), (dq, dk, dv) = inputs, scratch, gradients
+    (batches, heads, queries, depth), (_, shared_heads, keys, _) = q.shape, k.shape
+    schedule = Backward(depth, causal, keys % _BLOCK != 0)
+    own, shared = (_ROWS, depth), (_BLOCK, depth)
+    tiles = (cdiv(queries, _ROWS), heads, batches)
+    _attention_backward.prepare_backward[tiles](o, do, delta, sums, o.stride()[:3], do.stride()[:3], queries, depth)
+    compiled = _attention_backward.attention_backward[cdiv(keys, _BLOCK), shared_heads, batches](
+        *(describe(q, own), describe(k, shared), describe(v, shared), describe(do, own), lse, delta),
+        *(describe(sums, own[::-1]), describe(dk, shared), describe(dv, shared)),
+        *(heads, heads // shared_heads, queries, keys, scale * _LOG2_E, scale, constants(schedule)),
+        num_warps=8,
+    )
+    _attention_backward.finish_backward[tiles](sums, dq, dq.stride()[:3], queries, scale, depth)
+    return compiled

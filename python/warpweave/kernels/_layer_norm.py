@@ -1,0 +1,92 @@
+# mypy: allow-untyped-decorators
+"""`layer_norm` as a PyTorch operator."""
+
+from typing import Any
+
+import torch
+
+from . import _layer_norm_launch, _tensors
+from ._layer_norm_launch import LONGEST_ROW
+from ._operands import ALIGNMENT
+
+_DTYPES = (*_tensors.HALVES, torch.float32)
+
+
+def layer_norm(
+    x: torch.Tensor, weight: torch.Tensor | None = None, bias: torch.Tensor | None = None, eps: float = 1e-5
+) -> torch.Tensor:
+    """Normalises the last dimension, of up to 131,072 elements, in fp32. `weight` and `bias` have its length."""
+    _tensors.check("layer_norm", _DTYPES, x=x)
+    if x.dim() < 1 or x.shape[-1] > LONGEST_ROW:
+        raise ValueError(f"layer_norm takes rows of at most {LONGEST_ROW} elements, and x has shape {tuple(x.shape)}")
+    for name, tensor in (("weight", weight), ("bias", bias)):
+        if tensor is not None:
+            _tensors.check("layer_norm", _DTYPES, **{name: tensor})
+            if tensor.shape != x.shape[-1:] or tensor.device != x.device:
+                raise ValueError(
+                    f"{name} must have shape ({x.shape[-1]},) and be on {x.device}, "
+                    f"not {tuple(tensor.shape)} on {tensor.device}"
+                )
+    return _forward(x.flatten(0, -2) if x.dim() > 1 else x[None], weight, bias, float(eps))[0].view(x.shape)
+
+
+def _rows(x: torch.Tensor) -> torch.Tensor:
+    """A copy reads whole multiples of 16 bytes, so a row that ends within one is made longer."""
+    missing = -x.shape[1] % (ALIGNMENT // x.element_size())
+    return _tensors.aligned(torch.nn.functional.pad(x, (0, missing)) if missing else x)
+
+
+def _dense(vector: torch.Tensor | None) -> torch.Tensor | None:
+    return None if vector is None else vector.contiguous()
+
+
+def _outputs(x: torch.Tensor, *_: Any) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    mean, rstd = (x.new_empty(x.shape[0], dtype=torch.float32) for _ in range(2))
+    return x.new_empty(x.shape), mean, rstd
+
+
+@torch.library.custom_op("warpweave::layer_norm", mutates_args=())
+def _forward(
+    x: torch.Tensor, weight: torch.Tensor | None, bias: torch.Tensor | None, eps: float
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    outputs, processors = _outputs(x), _tensors.processors(x.device)
+    if x.numel():
+        with _tensors.on_device_of(x):
+            _layer_norm_launch.forward(_rows(x), _dense(weight), _dense(bias), *outputs, eps, processors)
+    return outputs
+
+
+@torch.library.custom_op("warpweave::layer_norm_backward", mutates_args=())
+def _backward(
+    x: torch.Tensor, weight: torch.Tensor | None, mean: torch.Tensor, rstd: torch.Tensor, dy: torch.Tensor
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The gradient of `x`, and in two rows those of the weight and the bias."""
+    dx = x.new_empty(x.shape)
+    if x.numel() == 0:
+        return dx, mean.new_zeros((2, x.shape[1]))
+    sums = mean.new_empty(_layer_norm_launch.sums_shape(x, _tensors.processors(x.device)))
+    with _tensors.on_device_of(x):
+        _layer_norm_launch.backward(_rows(x), _rows(dy), _dense(weight), mean, rstd, dx, sums)
+    return dx, sums.sum(0)
+
+
+@_backward.register_fake
+def _(x: torch.Tensor, weight: Any, mean: torch.Tensor, *rest: Any) -> tuple[torch.Tensor, torch.Tensor]:
+    return x.new_empty(x.shape), mean.new_empty((2, x.shape[1]))
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[torch.Tensor, ...]) -> None:
+    ctx.save_for_backward(*inputs[:2], *output[1:])
+    ctx.mark_non_differentiable(*output[1:])
+    ctx.set_materialize_grads(False)
+    ctx.dtypes = [None if tensor is None else tensor.dtype for tensor in inputs[1:3]]
+
+
+def _gradients(ctx: Any, dy: torch.Tensor, *_: Any) -> tuple[Any, ...]:
+    dx, sums = _backward(*ctx.saved_tensors, dy)
+    d_weight, d_bias = (None if dtype is None else sums[at].to(dtype, copy=True) for at, dtype in enumerate(ctx.dtypes))
+    return dx, d_weight, d_bias, None
+
+
+_forward.register_fake(_outputs)
+_forward.register_autograd(_gradients, setup_context=_save)

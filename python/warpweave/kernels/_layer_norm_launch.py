@@ -1,0 +1,82 @@
+"""The launches of layer norm. Tensors are rows × columns; the inputs' rows may be padded at the end."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from triton import cdiv, next_power_of_2
+
+from ._layer_norm_kernels import layer_norm_backward, layer_norm_forward
+from ._operands import constants
+
+_LARGEST_CLUSTER = 8
+_PREFERRED_SPAN = 8192
+_BACKWARD_SPAN = 4096
+_LONGEST_SPAN = 16384
+_RING_BYTES = 192 * 1024
+
+LONGEST_ROW = _LARGEST_CLUSTER * _LONGEST_SPAN
+
+
+class Schedule(NamedTuple):
+    block: int
+    cluster: int
+    ragged: bool
+    slots: int
+
+
+def _divide(columns: int, preferred: int) -> tuple[int, int]:
+    """The CTAs that share a row, and the columns of each."""
+    cluster = min(_LARGEST_CLUSTER, next_power_of_2(cdiv(columns, preferred)))
+    return cluster, cdiv(columns, 16 * cluster) * 16
+
+
+def _options(columns: int, cluster: int, span: int, slots: int, per_thread: int) -> dict[str, Any]:
+    block = max(next_power_of_2(span), 32)
+    return {
+        "N": columns,
+        "span": span,
+        "S": constants(Schedule(block, cluster, block * cluster != columns, slots)),
+        "num_warps": min(max(block // (32 * per_thread), 1), 16),
+        "ctas_per_cga": (cluster, 1, 1),
+    }
+
+
+def forward(x: Any, weight: Any, bias: Any, y: Any, mean: Any, rstd: Any, eps: float, processors: int) -> Any:
+    rows, columns = y.shape
+    cluster, span = _divide(columns, _PREFERRED_SPAN)
+    # A run of rows pays for loading the weights, and for starting a cluster.
+    run = max(1, min(2 if cluster <= 2 else 4, rows * cluster // (4 * processors)))
+    slots, long_runs, long_run = 2, 0, run
+    if span > _PREFERRED_SPAN:
+        # A CTA has its SM to itself, and nothing hides its start. The clusters that surely fit at once take most of
+        # the rows, and short runs even out the end.
+        slots, long_runs = 3, max(processors // cluster - 2, 0)
+        long_run = max(run, int(0.95 * rows * cluster / processors))
+    grid = (cdiv(rows - long_runs * (long_run - run), run) * cluster,)
+    return layer_norm_forward[grid](
+        *(x, weight, bias, y, mean, rstd, x.stride()[0], rows),
+        **_options(columns, cluster, span, slots, per_thread=32),
+        run=run,
+        long_runs=long_runs,
+        long_run=long_run,
+        eps=eps,
+    )
+
+
+def sums_shape(x: Any, processors: int) -> tuple[int, ...]:
+    """Of the fp32 tensor that gets each cluster's share of the weight's and the bias's gradients."""
+    rows, columns = x.shape
+    run = cdiv(rows * _divide(columns, _BACKWARD_SPAN)[0], 4 * processors)
+    return cdiv(rows, run), 2, columns
+
+
+def backward(x: Any, dy: Any, weight: Any, mean: Any, rstd: Any, dx: Any, sums: Any) -> Any:
+    (rows, columns), clusters = dx.shape, sums.shape[0]
+    cluster, span = _divide(columns, _BACKWARD_SPAN)
+    slots = min(3, _RING_BYTES // (2 * next_power_of_2(span) * x.element_size()))
+    return layer_norm_backward[(clusters * cluster,)](
+        *(x, dy, weight, mean, rstd, dx, sums, x.stride()[0], dy.stride()[0], rows),
+        **_options(columns, cluster, span, slots, per_thread=16),
+        run=cdiv(rows, clusters),
+    )

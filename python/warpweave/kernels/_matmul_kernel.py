@@ -1,0 +1,192 @@
+# mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-calls, allow-untyped-decorators
+"""The matrix product for sm_90."""
+
+import triton
+import triton.language as tl
+
+from .. import tlx
+from ._ring import wait_empty, wait_full
+
+
+@triton.jit
+def _locate(tile, M, N, S: tl.constexpr):
+    """A tile's first row and column. Tiles go down groups of rows, so that neighbours share operands in L2."""
+    height: tl.constexpr = S.block_m * S.cluster
+    group: tl.constexpr = S.group_rows // height
+    per_group = group * tl.cdiv(N, S.block_n)
+    first = tile // per_group * group
+    rows = min(tl.cdiv(M, height) - first, group)
+    row = (first + tile % per_group % rows) * height
+    if S.cluster > 1:
+        row += tlx.cluster_cta_rank() * S.block_m
+    return row, tile % per_group // rows * S.block_n
+
+
+@triton.jit
+def _tiles(M, N, S: tl.constexpr):
+    """The range of this cluster's tiles."""
+    count = tl.cdiv(M, S.block_m * S.cluster) * tl.cdiv(N, S.block_n)
+    return tl.program_id(0) // S.cluster, count, tl.num_programs(0) // S.cluster
+
+
+@triton.jit
+def _load_half(b, tile, full, column, k, HALF: tl.constexpr, S: tl.constexpr):
+    width: tl.constexpr = S.block_n // 2
+    if S.b_transposed:
+        part = tlx.local_slice(tile, [HALF * width, 0], [width, S.block_k])
+        tlx.async_descriptor_load(b, part, [column + HALF * width, k], full, multicast_targets=[0, 1])
+    else:
+        part = tlx.local_slice(tile, [0, HALF * width], [S.block_k, width])
+        tlx.async_descriptor_load(b, part, [k, column + HALF * width], full, multicast_targets=[0, 1])
+
+
+@triton.jit
+def _load(a, b, operands, count, row, column, k, S: tl.constexpr):
+    a_tiles, b_tiles, full, empty = operands
+    slot = wait_empty(empty, count, S.stages)
+    tlx.barrier_expect_bytes(full[slot], (S.block_m + S.block_n) * S.block_k * tlx.size_of(tlx.dtype_of(a)))
+    for part in tl.static_range(S.partitions):
+        top = row + part * (S.block_m // S.partitions)
+        if S.a_transposed:
+            tlx.async_descriptor_load(a, a_tiles[slot * S.partitions + part], [k, top], full[slot])
+        else:
+            tlx.async_descriptor_load(a, a_tiles[slot * S.partitions + part], [top, k], full[slot])
+    # The CTAs of a cluster have the same columns. Each loads half of them, for both.
+    if S.cluster > 1:
+        if tlx.cluster_cta_rank() == 0:
+            _load_half(b, b_tiles[slot], full[slot], column, k, 0, S)
+        else:
+            _load_half(b, b_tiles[slot], full[slot], column, k, 1, S)
+    elif S.b_transposed:
+        tlx.async_descriptor_load(b, b_tiles[slot], [column, k], full[slot])
+    else:
+        tlx.async_descriptor_load(b, b_tiles[slot], [k, column], full[slot])
+
+
+@triton.jit
+def _produce(a, b, operands, M, N, K, S: tl.constexpr):
+    count = tl.cast(0, tl.uint32)
+    first, last, step = _tiles(M, N, S)
+    for tile in range(first, last, step):
+        row, column = _locate(tile, M, N, S)
+        for k in range(0, K, S.block_k):
+            _load(a, b, operands, count, row, column, k, S)
+            count += 1
+
+
+@triton.jit
+def _start_dot(operands, count, acc, PART: tl.constexpr, S: tl.constexpr):
+    a_tiles, b_tiles, full, _ = operands
+    slot = wait_full(full, count, S.stages)
+    left, right = a_tiles[slot * S.partitions + PART], b_tiles[slot]
+    return tlx.async_dot(
+        tlx.local_trans(left) if S.a_transposed else left, tlx.local_trans(right) if S.b_transposed else right, acc
+    )
+
+
+@triton.jit
+def _release(operands, count, S: tl.constexpr):
+    empty = operands[3][count % S.stages]
+    if S.cluster > 1:  # Both producers write to this slot.
+        for rank in tl.static_range(S.cluster):
+            tlx.barrier_arrive(empty, remote_cta_rank=rank)
+    else:
+        tlx.barrier_arrive(empty)
+
+
+@triton.jit
+def _write(c, results, count, values, row, column, PART: tl.constexpr, S: tl.constexpr):
+    """Sends a partition's results out in pieces, which leaves shared memory to the operands."""
+    pieces, full, empty = results
+    if values.shape[1] > S.piece:
+        half: tl.constexpr = values.shape[1] // 2
+        left, right = tl.split(tl.permute(tl.reshape(values, (values.shape[0], 2, half)), (0, 2, 1)))
+        count = _write(c, results, count, left, row, column, PART, S)
+        count = _write(c, results, count, right, row, column + half, PART, S)
+    else:
+        slot = PART * S.pieces + count % S.pieces
+        if S.epilogue:
+            tlx.barrier_wait(empty[slot], count // S.pieces & 1 ^ 1)
+            tlx.local_store(pieces[slot], values)
+            tlx.barrier_arrive(full[slot])
+        else:
+            tlx.async_descriptor_store_wait(S.pieces - 1)
+            tlx.local_store(pieces[slot], values)
+            tlx.async_descriptor_store(c, pieces[slot], [row, column])
+        count += 1
+    return count
+
+
+@triton.jit
+def _multiply(a, b, c, operands, results, M, N, K, PART: tl.constexpr, S: tl.constexpr):
+    rows: tl.constexpr = S.block_m // S.partitions
+    loads: tl.constexpr = not S.producer and PART == 0
+    count, written = tl.cast(0, tl.uint32), tl.cast(0, tl.uint32)
+    first, last, step = _tiles(M, N, S)
+    for tile in range(first, last, step):
+        row, column = _locate(tile, M, N, S)
+        if loads:
+            for ahead in range(min(S.stages, tl.cdiv(K, S.block_k))):
+                _load(a, b, operands, count + ahead, row, column, ahead * S.block_k, S)
+        acc = tl.zeros((rows, S.block_n), tl.float32)
+        # A turn's dot stays in flight under the next turn's wait, so each turn frees the slot of the one before.
+        k = 0
+        tl.assume(K > 0)
+        for k in range(0, K, S.block_k):
+            acc = tlx.async_dot_wait(1, _start_dot(operands, count, acc, PART, S))
+            if k > 0:
+                _release(operands, count - 1, S)
+                if loads and k + (S.stages - 1) * S.block_k < K:
+                    _load(a, b, operands, count + S.stages - 1, row, column, k + (S.stages - 1) * S.block_k, S)
+            count += 1
+        acc = tlx.async_dot_wait(0, acc)
+        _release(operands, count - 1, S)
+        written = _write(c, results, written, acc.to(tlx.dtype_of(c)), row + PART * rows, column, PART, S)
+    if not S.epilogue:
+        tlx.async_descriptor_store_wait(0)
+
+
+@triton.jit
+def _store(c, results, M, N, PART: tl.constexpr, S: tl.constexpr):
+    pieces, full, empty = results
+    count = tl.cast(0, tl.uint32)
+    first, last, step = _tiles(M, N, S)
+    for tile in range(first, last, step):
+        row, column = _locate(tile, M, N, S)
+        for offset in range(0, S.block_n, S.piece):
+            slot = PART * S.pieces + count % S.pieces
+            tlx.barrier_wait(full[slot], count // S.pieces & 1)
+            tlx.async_descriptor_store(c, pieces[slot], [row + PART * (S.block_m // S.partitions), column + offset])
+            tlx.async_descriptor_store_wait(0)
+            tlx.barrier_arrive(empty[slot])
+            count += 1
+
+
+@triton.jit(do_not_specialize=["M", "N", "K"])
+def matmul_kernel(a, b, c, M, N, K, S: tl.constexpr):
+    """`c = a @ b` for K > 0. A transposed operand's descriptor has the other order of dimensions."""
+    dtype: tl.constexpr = tlx.dtype_of(a)
+    rows: tl.constexpr = S.block_m // S.partitions
+    a_shape: tl.constexpr = (S.block_k, rows) if S.a_transposed else (rows, S.block_k)
+    b_shape: tl.constexpr = (S.block_n, S.block_k) if S.b_transposed else (S.block_k, S.block_n)
+    operands = (
+        tlx.local_alloc(a_shape, dtype, S.stages * S.partitions),
+        tlx.local_alloc(b_shape, dtype, S.stages),
+        tlx.alloc_barriers(S.stages),
+        tlx.alloc_barriers(S.stages, arrive_count=S.partitions * S.cluster),
+    )
+    pieces: tl.constexpr = S.pieces * S.partitions
+    results = (tlx.local_alloc((rows, S.piece), dtype, pieces), tlx.alloc_barriers(pieces), tlx.alloc_barriers(pieces))
+
+    with tlx.async_tasks():
+        with tlx.async_task("default"):
+            _multiply(a, b, c, operands, results, M, N, K, 0, S)
+        if S.partitions > 1:
+            with tlx.async_task(num_warps=4, registers=S.registers, replicate=S.partitions - 1):
+                _multiply(a, b, c, operands, results, M, N, K, 1 + tlx.async_task_replica_id(), S)
+        if S.producer:
+            with tlx.async_task(num_warps=1, registers=40):
+                _produce(a, b, operands, M, N, K, S)
+        if S.epilogue:
+            with tlx.async_task(num_warps=1, registers=40, replicate=S.partitions):
+                _store(c, results, M, N, tlx.async_task_replica_id(), S)

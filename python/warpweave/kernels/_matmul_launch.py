@@ -1,0 +1,116 @@
+"""The settings of the matrix product, and its launch."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from typing import Any, NamedTuple
+
+from triton import cdiv
+
+from ._matmul_kernel import matmul_kernel
+from ._operands import MOST_SHARED_BYTES, constants, describe
+
+_ELEMENT_BYTES = 2
+_BARRIER_BYTES = 1024
+_WARP_GROUP_ROWS = 64
+
+
+class Settings(NamedTuple):
+    """What a caller may choose. `choose` fills in what is None."""
+
+    block: tuple[int, ...] | None = None
+    stages: int | None = None
+    producer: bool | None = None
+    epilogue: bool | None = None
+    persistent: bool | None = None
+    partitions: int | None = None
+    multicast: bool | None = None
+
+
+class Schedule(NamedTuple):
+    """The kernel's constants."""
+
+    block_m: int
+    block_n: int
+    block_k: int
+    stages: int
+    producer: bool
+    epilogue: bool
+    partitions: int
+    cluster: int
+    a_transposed: bool
+    b_transposed: bool
+    piece: int = 64  # the columns of one store
+    pieces: int = 2  # a partition's buffers for them
+    group_rows: int = 2048
+    registers: int = 232
+
+
+# Each block, and roughly its speed on a full GPU as a share of the first's.
+BLOCKS = {(128, 256, 64): 1.0, (128, 128, 64): 0.82, (64, 128, 64): 0.55, (64, 64, 128): 0.35}
+
+
+def _cheapest_block(m: int, n: int, processors: int) -> tuple[int, ...]:
+    def cost(block: tuple[int, int, int]) -> float:
+        waves: int = cdiv(cdiv(m, block[0]) * cdiv(n, block[1]), processors)
+        return waves * block[0] * block[1] / BLOCKS[block]
+
+    return min(BLOCKS, key=cost)
+
+
+def _or(value: Any, default: Any) -> Any:
+    return default if value is None else value
+
+
+def choose(settings: Settings, m: int, n: int, processors: int, transposed: tuple[bool, bool]) -> Schedule:
+    """Raises ValueError for settings that no kernel has."""
+    block = tuple(_or(settings.block, _cheapest_block(m, n, processors)))
+    if len(block) != 3 or block[0] not in (64, 128) or block[1] not in (64, 128, 256) or block[2] not in (64, 128):
+        raise ValueError(f"block is (M, N, K) with M and K of 64 or 128, and N of 64, 128 or 256; not {block}")
+    block_m, block_n, block_k = block
+    partitions = _or(settings.partitions, block_m // _WARP_GROUP_ROWS)
+    if partitions not in (1, block_m // _WARP_GROUP_ROWS):
+        raise ValueError(f"a block of {block_m} rows cannot have {partitions} partitions: each takes 64 rows, or all")
+    pairs_fit = cdiv(m, block_m) % 2 == 0 and block_n >= 128
+    multicast = _or(settings.multicast, pairs_fit)
+    if multicast and block_n < 128:
+        raise ValueError(f"multicast needs a block of 128 columns or more, not {block_n}")
+    roles = _or(settings.producer, True), _or(settings.epilogue, True)
+    schedule = Schedule(block_m, block_n, block_k, 0, *roles, partitions, 2 if multicast else 1, *transposed)
+    room = MOST_SHARED_BYTES - _BARRIER_BYTES - block_m * schedule.piece * schedule.pieces * _ELEMENT_BYTES
+    most = room // ((block_m + block_n) * block_k * _ELEMENT_BYTES)
+    stages = _or(settings.stages, min(most, 8))
+    if not 2 <= stages <= most:
+        raise ValueError(f"stages must be from 2 to {most} with a block of {block}, not {stages}")
+    return schedule._replace(stages=stages)
+
+
+def alternatives(settings: Settings, *problem: Any) -> list[Schedule]:
+    """The schedules worth timing that keep what the caller chose."""
+    schedules = []
+    for block, multicast in itertools.product(BLOCKS, (True, False)):
+        trial = settings._replace(block=_or(settings.block, block), multicast=_or(settings.multicast, multicast))
+        with contextlib.suppress(ValueError):
+            schedules.append(choose(trial, *problem))
+    return list(dict.fromkeys(schedules))
+
+
+def launch(a: Any, b: Any, c: Any, schedule: Schedule, processors: int | None) -> Any:
+    """Starts `c = a @ b`, on one CTA for each tile unless `processors` makes it persistent."""
+    (m, k), n, s = a.shape, b.shape[1], schedule
+    rows = s.block_m // s.partitions
+    clusters = cdiv(m, s.block_m * s.cluster) * cdiv(n, s.block_n)
+    if processors:
+        clusters = min(clusters, max(1, processors // s.cluster))
+    return matmul_kernel[(clusters * s.cluster,)](
+        describe(a, (rows, s.block_k), s.a_transposed),
+        describe(b, (s.block_k, s.block_n // s.cluster), s.b_transposed),
+        describe(c, (rows, s.piece)),
+        m,
+        n,
+        k,
+        constants(s),
+        num_warps=4 * rows // _WARP_GROUP_ROWS,
+        ctas_per_cga=(s.cluster, 1, 1),
+    )

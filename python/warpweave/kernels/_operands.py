@@ -1,0 +1,33 @@
+"""A launch's arguments. A tensor is anything with PyTorch's `shape`, `stride`, `data_ptr` and `element_size`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import triton.language as tl
+from triton.tools.tensor_descriptor import TensorDescriptor
+
+ALIGNMENT = 16
+MOST_SHARED_BYTES = 227 * 1024
+
+
+def is_describable(tensor: Any) -> bool:
+    """Whether its last dimension is contiguous, and its rows start at multiples of 16 bytes."""
+    *outer, (length, stride) = zip(tensor.shape, tensor.stride(), strict=True)
+    aligned = all(size == 1 or (step > 0 and step * tensor.element_size() % ALIGNMENT == 0) for size, step in outer)
+    return aligned and (stride == 1 or length == 1) and tensor.data_ptr() % ALIGNMENT == 0
+
+
+def describe(tensor: Any, block: Sequence[int], transposed: bool = False) -> Any:
+    """A descriptor of the tensor, or of its transpose, with blocks that span the last dimensions."""
+    order = slice(None, None, -1 if transposed else 1)
+    shape, strides = list(tensor.shape)[order], list(tensor.stride())[order]
+    # The stride of a dimension of one element means nothing, but must be valid.
+    strides = [ALIGNMENT if size == 1 else stride for size, stride in zip(shape[:-1], strides, strict=False)]
+    return TensorDescriptor(tensor, shape, [*strides, 1], [1] * (len(shape) - len(block)) + list(block)[order])
+
+
+def constants(schedule: Any) -> Any:
+    """A named tuple whose fields a kernel can use in shapes and conditions."""
+    return type(schedule)(*map(tl.constexpr, schedule))

@@ -1,0 +1,73 @@
+"""Checks PyTorch tensors, and copies those that a kernel cannot take as they are."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeVar
+
+import torch
+import triton.testing
+
+from ._operands import ALIGNMENT, is_describable
+
+HALVES = (torch.float16, torch.bfloat16)
+
+_HOPPER = (9, 0)
+
+Choice = TypeVar("Choice")
+
+
+def check(function: str, dtypes: Sequence[torch.dtype], **tensors: Any) -> None:
+    """The tensors must share a device, and one of these types."""
+    first_name, first = next(iter(tensors.items()))
+    for name, tensor in tensors.items():
+        if not isinstance(tensor, torch.Tensor):
+            raise TypeError(f"{function} takes PyTorch tensors, and {name} is a {type(tensor).__name__}")
+        if tensor.dtype not in dtypes:
+            raise TypeError(f"{function} takes {' or '.join(map(str, dtypes))}, and {name} is {tensor.dtype}")
+        if tensor.dtype != first.dtype:
+            raise TypeError(
+                f"{function} takes one type, and {first_name} is {first.dtype} but {name} is {tensor.dtype}"
+            )
+        if tensor.device != first.device:
+            raise ValueError(f"{first_name} is on {first.device}, but {name} is on {tensor.device}")
+    if not first.is_cuda:
+        raise ValueError(f"{function} needs tensors on a Hopper GPU, and {first_name} is on {first.device}")
+
+
+@functools.cache
+def processors(device: torch.device) -> int:
+    """The number of SMs. Raises unless the GPU is a Hopper."""
+    properties = torch.cuda.get_device_properties(device)
+    if (properties.major, properties.minor) != _HOPPER or torch.version.hip:
+        raise RuntimeError(f"warpweave.kernels needs a Hopper GPU (sm_90), not {properties.name}")
+    return int(properties.multi_processor_count)
+
+
+def on_device_of(tensor: torch.Tensor) -> Any:
+    """Triton launches on the current device."""
+    return torch.cuda.device(-1 if tensor.device.index is None else tensor.device.index)
+
+
+def padded_like(tensor: torch.Tensor) -> torch.Tensor:
+    """An uninitialised tensor whose rows are aligned."""
+    length, unit = tensor.shape[-1], ALIGNMENT // tensor.element_size()
+    return tensor.new_empty((*tensor.shape[:-1], -(-length // unit) * unit))[..., :length]
+
+
+def aligned(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor if is_describable(tensor) else padded_like(tensor).copy_(tensor)
+
+
+_fastest: dict[Hashable, Any] = {}
+
+
+def fastest(key: Hashable, choices: Sequence[Choice], run: Callable[[Choice], Any]) -> Choice:
+    """Times the choices once for each key. While a CUDA graph is captured nothing can be timed, and the first wins."""
+    if key not in _fastest:
+        if torch.cuda.is_current_stream_capturing():
+            return choices[0]
+        _fastest[key] = min(choices, key=lambda choice: triton.testing.do_bench(lambda: run(choice), 5, 20))
+    choice: Choice = _fastest[key]
+    return choice
