@@ -10,12 +10,14 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from triton import knobs
 from triton._C.libtriton import ir, passes
 from triton.backends import backends
 from triton.compiler.errors import CompilationError
 
 from .. import _C, _versions
-from . import exchange, stages
+from . import exchange, ptxas, stages
+from .compilation import REPORT, Metadata
 
 # Attributes of the module: that it uses TLX, and the union of its tasks' warp counts, which are powers of 2.
 KERNEL_MARK = "tlx.kernel"
@@ -24,9 +26,10 @@ TASK_WARPS = "tlx.task_warps"
 SCHEDULED_MARK = "tlx.scheduled"
 CLUSTER_OPTION = "ctas_per_cga"
 
-_REPORT = "warpweave_report"
 # More would need a launch attribute that Triton's launcher sets only for `num_ctas`.
 _LARGEST_CLUSTER = 8
+# Spills of a few words are of values that live across a loop, not in it.
+_TOLERATED_SPILL_BYTES = 128
 _CONVERSION = "add_convert_to_ttgpuir"
 # These would lay out descriptors, specialise warps or move accesses, all of which the author has decided.
 _ALWAYS_SKIPPED = (
@@ -38,8 +41,6 @@ _ALWAYS_SKIPPED = (
 )
 _PIPELINER = ("add_fuse_nested_loops", "add_assign_latencies", "add_schedule_loops", "add_pipeline")
 _POSITION = re.compile(r"(?P<file>.+?):(?P<line>\d+): (?P<message>.*)")
-
-Metadata = dict[str, Any]
 
 
 def parse_cluster_shape(value: Any) -> tuple[int, ...]:
@@ -83,39 +84,71 @@ def _with_cluster_option(stock: Callable[..., Any]) -> Callable[..., Any]:
 
 def weave(stock: Any, others: Any) -> Any:
     """A copy of the backend `others`, whose stages are built on those of `stock` where a kernel uses TLX."""
-
     if stock.target.backend != "cuda":
         return others
-
-    def make_ttgir(module: Any, metadata: Metadata, options: Any, capability: int) -> Any:
-        if module.get_int_attr(KERNEL_MARK) is None and cluster_shape(options) == (1, 1, 1):
-            return others.make_ttgir(module, metadata, options, capability)
-        return _make_ttgir(stock, module, metadata, options, capability)
-
-    def make_llir(module: Any, metadata: Metadata, options: Any, capability: int) -> Any:
-        if module.get_int_attr(KERNEL_MARK) is None:
-            return others.make_llir(module, metadata, options, capability)
-        return _make_llir(stock, module, metadata, options, capability)
-
-    woven = copy.copy(others)
-    woven.make_ttgir, woven.make_llir = make_ttgir, make_llir
+    compilation, woven = _Compilation(stock, others), copy.copy(others)
+    for stage in ("make_ttgir", "make_llir", "make_ptx", "make_cubin"):
+        setattr(woven, stage, getattr(compilation, stage))
     return woven
 
 
-def _make_ttgir(backend: Any, module: Any, metadata: Metadata, options: Any, capability: int) -> Any:
-    if options.num_ctas != 1:
-        raise _error(f"a TLX kernel has num_ctas=1, not {options.num_ctas}; {CLUSTER_OPTION} forms its clusters")
-    if options.instrumentation_mode:
-        raise _error(f"Triton cannot instrument a TLX kernel ({options.instrumentation_mode}); try warpweave.simulate")
-    metadata[_REPORT] = []
+class _Compilation:
+    def __init__(self, stock: Any, others: Any) -> None:
+        self._stock, self._others = stock, others
+        # What the later stages gave when they ran ahead, by their input; and what they added to the metadata.
+        self._outputs: dict[str, Any] = {}
+        self._additions: Metadata = {}
+
+    def make_ttgir(self, module: Any, metadata: Metadata, options: Any, capability: int) -> Any:
+        if module.get_int_attr(KERNEL_MARK) is None and cluster_shape(options) == (1, 1, 1):
+            return self._others.make_ttgir(module, metadata, options, capability)
+        if options.num_ctas != 1:
+            raise _error(f"a TLX kernel has num_ctas=1, not {options.num_ctas}; {CLUSTER_OPTION} forms its clusters")
+        if mode := options.instrumentation_mode:
+            raise _error(f"Triton cannot instrument a TLX kernel ({mode}); try warpweave.simulate")
+        source, context = str(module), module.context
+        ttgir = _make_ttgir(self._stock, module, metadata, options, capability, narrow=False)
+        # Narrowing costs a pipelined attention loop 2%, which only heavy spills repay.
+        if ttgir.get_int_attr("tlx.narrowable") and self._spills(ttgir, metadata, options) > _TOLERATED_SPILL_BYTES:
+            module = exchange.from_generic(source, context)
+            return _make_ttgir(self._stock, module, metadata, options, capability, narrow=True)
+        return ttgir
+
+    def _spills(self, ttgir: Any, metadata: Metadata, options: Any) -> int:
+        text, later, arch = str(ttgir), dict(metadata), self._stock.target.arch
+        llir = _make_llir(self._stock, exchange.from_generic(text, ttgir.context), later, options, arch)
+        ptx = self._stock.make_ptx(llir, later, options, arch)
+        cubin, log = ptxas.assemble(self._stock, ptx, later, options, arch)
+        if log.spilled_bytes <= _TOLERATED_SPILL_BYTES and not knobs.nvidia.dump_ptxas_log:
+            self._outputs = {text: llir, llir: ptx, ptx: cubin}
+            self._additions = {name: value for name, value in later.items() if metadata.get(name, ...) != value}
+        return log.spilled_bytes
+
+    def make_llir(self, module: Any, metadata: Metadata, options: Any, capability: int) -> Any:
+        if module.get_int_attr(KERNEL_MARK) is None:
+            return self._others.make_llir(module, metadata, options, capability)
+        if self._outputs and (llir := self._outputs.get(str(module))):
+            metadata.update(self._additions)
+            return llir
+        return _make_llir(self._stock, module, metadata, options, capability)
+
+    def make_ptx(self, llir: str, *args: Any) -> Any:
+        return self._outputs.get(llir) or self._others.make_ptx(llir, *args)
+
+    def make_cubin(self, ptx: str, *args: Any) -> Any:
+        return self._outputs.get(ptx) or self._others.make_cubin(ptx, *args)
+
+
+def _make_ttgir(backend: Any, module: Any, metadata: Metadata, options: Any, capability: int, narrow: bool) -> Any:
+    metadata[REPORT] = []
     skipped = list(_ALWAYS_SKIPPED)
 
     def lower(module: Any) -> Any:
         cluster = ",".join(map(str, cluster_shape(options)))
         module = _run(
             _convert(module, options.num_warps, capability),
-            f"tlx-import,tlx-infer-layouts,tlx-synchronize{{cluster={cluster}}},tlx-place-buffers,tlx-lower,"
-            "tlx-form-tasks",
+            f"tlx-import,tlx-narrow-carried{{apply={narrow:d}}},tlx-infer-layouts,"
+            f"tlx-synchronize{{cluster={cluster}}},tlx-place-buffers,tlx-lower,tlx-form-tasks",
             metadata,
         )
         if module.get_int_attr(SCHEDULED_MARK):
@@ -155,13 +188,13 @@ def _convert(module: Any, warps: int, capability: int) -> Any:
 
 
 def _make_llir(backend: Any, module: Any, metadata: Metadata, options: Any, capability: int) -> Any:
-    metadata.setdefault(_REPORT, [])
+    metadata.setdefault(REPORT, [])
     stock_membar = _versions.membar_pass()
 
     def lower(module: Any) -> Any:
         module = _run(module, "tlx-unpack,membar{lower=true},tlx-emit-ptx", metadata)
         # Triton's own analysis cannot stand in: it sees nothing of what the inline PTX touches.
-        for decision in metadata[_REPORT]:
+        for decision in metadata[REPORT]:
             if decision["pass_name"] == "membar" and not decision["applied"]:
                 reason = f"the barriers of this TLX kernel cannot be placed: {decision['reason']}"
                 raise _error_at(decision["file"], decision["line"], reason)
@@ -189,7 +222,7 @@ def _run(module: Any, pipeline: str, metadata: Metadata) -> Any:
         if not found:
             raise
         raise _error_at(found["file"], int(found["line"]), found["message"]) from None
-    metadata[_REPORT] = [*metadata[_REPORT], *result.decisions]
+    metadata[REPORT] = [*metadata[REPORT], *result.decisions]
     return exchange.from_generic(result.text, module.context)
 
 

@@ -8,12 +8,14 @@ from typing import Any
 
 import triton
 from triton.backends.compiler import GPUTarget
+from triton.compiler import CompiledKernel
 from triton.compiler.code_generator import CodeGenerator
 from triton.runtime.jit import DependenciesFinder
 
 from .. import _versions
 from .._availability import extension_problem
 from .._bridge import tlx as bridge
+from .._bridge.stages import Overlay
 from .._build_id import build_id
 from ._tasks import trace_with
 
@@ -26,6 +28,7 @@ def install() -> None:
     _trace_tasks()
     _key_kernels()
     _configure_clusters()
+    _check_grids()
     bridge.accept_cluster_option()
     # The host code of kernels for Meta's fork asks a target this.
     GPUTarget.is_cuda_backend = lambda target: target.backend == "cuda"
@@ -81,3 +84,28 @@ def _configure_clusters() -> None:
 
     config.ctas_per_cga = None
     config.__init__, config.__setstate__, config.all_kwargs, config.__str__ = init, setstate, all_kwargs, to_str
+
+
+def _check_grids() -> None:
+    """The driver would say only that the cluster is misconfigured. Other kernels' launches pay nothing for this."""
+    stock = CompiledKernel._init_handles
+
+    @functools.wraps(stock)
+    def init_handles(self: Any) -> None:
+        is_new = self._run is None
+        stock(self)
+        if is_new and (shape := bridge.cluster_shape(self.metadata)) != (1, 1, 1):
+            self._run = _ClusterLauncher(self._run, shape)
+
+    CompiledKernel._init_handles = init_handles
+
+
+class _ClusterLauncher(Overlay):
+    def __init__(self, launcher: Any, shape: tuple[int, ...]) -> None:
+        super().__init__(launcher)
+        self._shape = shape
+
+    def __call__(self, x: int, y: int, z: int, *args: Any) -> Any:
+        if x % self._shape[0] or y % self._shape[1] or z % self._shape[2]:
+            bridge.check_cluster_grid((x, y, z), self._shape)
+        return self._target(x, y, z, *args)

@@ -16,6 +16,7 @@ from triton.compiler.errors import CompilationError
 
 from .._bridge.tlx import TASK_WARPS
 from ._trace import Trace, constant, describe, operation, plain
+from ._unsupported import UNSUPPORTED
 
 
 @dataclasses.dataclass(frozen=True)
@@ -98,10 +99,16 @@ def async_task_replica_id(trace: Trace) -> Any:
 def trace_with(generator: Any, node: ast.With) -> bool:
     """Traces the statement if it is one of ours, and returns whether it is."""
     call = node.items[0].context_expr
-    if not isinstance(call, ast.Call) or plain(generator.visit(call.func)) not in (async_tasks, async_task):
+    function = plain(generator.visit(call.func)) if isinstance(call, ast.Call) else None
+    if function in UNSUPPORTED.values():
+        generator.visit(call)  # Raises.
+    if function not in (async_tasks, async_task):
         return False
-    if len(node.items) > 1 or node.items[0].optional_vars:
-        raise _error(generator, node, "async_tasks and async_task stand alone in their `with`, and have no `as`")
+    if node.items[0].optional_vars:
+        raise _error(generator, node, "async_tasks and async_task have no value for `as`")
+    if node.items[1:]:  # `with a, b:` is `with b:` inside `with a:`.
+        inner = ast.copy_location(ast.With(node.items[1:], node.body), node)
+        node = ast.copy_location(ast.With(node.items[:1], [inner]), node)
     if returns := [child for child in ast.walk(node) if isinstance(child, ast.Return)]:
         raise _error(generator, returns[0], "a task cannot `return`: put the rest of it under an `if`")
     opened = generator.visit(call)

@@ -43,6 +43,8 @@ class Trace:
         Returns a handle for each IR type in `results`, then a tensor for each block type in `tensor_results`.
         """
         builder, module = self.builder, self.generator.module
+        if self.generator.is_gluon:
+            raise TypeError("TLX belongs in @triton.jit functions, not in Gluon's")
         if self.options.arch not in _TARGETS:
             raise NotImplementedError(f"warpweave compiles TLX for sm_90 only, and the target is {self.options.arch}")
         module.set_attr(KERNEL_MARK, builder.get_int32_attr(1))

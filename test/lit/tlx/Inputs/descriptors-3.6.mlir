@@ -1,0 +1,1 @@
+!desc = !tt.tensordesc<tensor<64x64xf16>>

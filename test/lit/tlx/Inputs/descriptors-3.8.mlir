@@ -1,0 +1,1 @@
+!desc = !tt.tensordesc<64x64xf16>

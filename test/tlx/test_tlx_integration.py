@@ -1,0 +1,100 @@
+"""How TLX fits into Triton: the fork's import path, autotuning, the caches, and the passes."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import triton
+import triton.language as tl
+from sim_harness import launches
+from tlx_cases import all_cases
+
+import warpweave
+from warpweave import tlx
+from warpweave.tlx import _install, _unsupported
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def test_the_forks_name_gives_ours_only_with_warpweave_on():
+    script = """
+import triton, warpweave
+try:
+    import triton.language.extra.tlx
+except ModuleNotFoundError:
+    print("absent")
+warpweave.enable()
+from triton.language.extra.tlx.warp_spec import get_bufidx_phase
+import triton.language.extra.tlx as tlx
+print(tlx.__name__, get_bufidx_phase is tlx.warp_spec.get_bufidx_phase, triton.Config({}, ctas_per_cga=(2, 1, 1)))
+"""
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True, check=True)
+    assert re.fullmatch(r"absent\nwarpweave.tlx True .*ctas_per_cga: \(2, 1, 1\)\n", done.stdout)
+
+
+@triton.jit
+def _cluster_size(y):
+    tl.store(y + tl.program_id(0), tlx.cluster_size_1d())
+
+
+def test_the_autotuner_tries_each_cluster_shape():
+    configs = [triton.Config({}, ctas_per_cga=(4, 1, 1)), triton.Config({}, ctas_per_cga=[2, 1, 1]), triton.Config({})]
+    assert len(set(configs)) == 3
+    y = np.zeros(4, np.int32)
+    with launches() as calls:
+        triton.autotune(configs, key=[])(_cluster_size)[(4,)](y)
+    shapes = [re.findall(r"\.reqnctapercluster (\d)", call.compiled.asm["ptx"]) for call in calls]
+    assert shapes == [["4"], ["2"], [], ["4"]]
+    assert y.tolist() == [4] * 4
+
+
+def _plain(y):
+    tl.store(y, 1)
+
+
+def test_only_kernels_that_use_tlx_are_keyed_by_the_build(monkeypatch):
+    def keys():
+        return [triton.jit(function).cache_key for function in (_plain, _cluster_size.fn)]
+
+    before = keys()
+    monkeypatch.setattr(_install, "build_id", lambda: "another build")
+    assert [old == new for old, new in zip(before, keys(), strict=True)] == [True, False]
+
+
+def test_the_passes_change_nothing_and_membar_reports(run, monkeypatch):
+    monkeypatch.setenv("WARPWEAVE_FORCE", "1")
+    compiled = []
+
+    def record(*args, **kwargs):
+        compiled.append(run(*args, **kwargs))
+        return compiled[-1]
+
+    for passes in ([], None):
+        with warpweave.enabled(passes, strict=True):
+            all_cases()["plain_loops_stay_pipelined"](record)
+    assert compiled[0] is not compiled[1] and compiled[0].asm["ptx"] == compiled[1].asm["ptx"]
+    assert {(decision.pass_name, decision.applied) for decision in warpweave.report(compiled[1])} == {("membar", True)}
+
+
+def test_no_barrier_stands_in_a_consumers_loop(run):
+    def launch(*args, **kwargs):
+        compiled = run(*args, **kwargs)
+        ptx = compiled.asm["ptx"]
+        loops = re.findall(r"(?s)wgmma\.fence.*?mbarrier\.arrive\.shared", ptx)
+        assert len(loops) == 2 and not any("bar.sync" in loop for loop in loops)
+        return compiled
+
+    all_cases()["the_gemm_example-3-328"](launch)
+
+
+@pytest.mark.parametrize(
+    ("heading", "names"), [("Supported", tlx.__all__), ("Not supported", _unsupported.UNSUPPORTED)]
+)
+def test_the_manual_lists_every_name(heading, names):
+    section = (ROOT / "docs" / "tlx.md").read_text().partition(f"\n## {heading}")[2].partition("\n## ")[0]
+    assert [name for name in names if not re.search(rf"`{name}\b", section)] == []
