@@ -38,7 +38,7 @@ class Search:
         self._lower, self._assemble, self._options = lower, assemble, options
 
     def run(self, ttgir: str) -> Lowered:
-        """Our code where it has no more instructions or registers than stock's, and stock's otherwise."""
+        """Our code where it is cheaper than stock's and in no respect dearer, and stock's otherwise."""
         ours = self._attempt({}) if _MOVES_BYTES.search(ttgir) else Lowered(self._lower(self._options, []), [])
         has_copies = (
             "local_load" in ttgir and amdgcn.copies_of_paired_reads(self._assemble(ours.llir)) >= _FEWEST_COPIES
@@ -51,9 +51,10 @@ class Search:
             return unpaired
         if self._cost(ours.llir).vgprs > limit.vgprs:
             ours = self._attempt({"in-order": True})
-        if (cost := self._cost(ours.llir)).is_within(limit):
+        if (cost := self._cost(ours.llir)).is_below(limit):
             return ours
-        return Lowered(stock, [declined(_PASS, f"it would take {cost}, where Triton takes {limit}")])
+        reason = f"it would take {cost}, where Triton takes {limit}" if cost != limit else "Triton's code is as short"
+        return Lowered(stock, [declined(_PASS, reason)])
 
     def _without_pairs(self, limit: amdgcn.Cost) -> Lowered | None:
         ours = self._attempt({"unpair": True})
@@ -61,7 +62,7 @@ class Search:
         waves = amdgcn.waves_per_simd(self._options.arch, limit.vgprs) + 1
         if self._cost(ours.llir).vgprs > limit.vgprs and not self._options.waves_per_eu and waves <= _MOST_WAVES:
             ours = self._attempt({"unpair": True}, waves_per_eu=waves)
-        return ours if ours.is_changed and self._cost(ours.llir).is_within(limit) else None
+        return ours if ours.is_changed and self._cost(ours.llir).is_below(limit) else None
 
     def _attempt(self, settings: dict[str, object], **changes: object) -> Lowered:
         decisions: list[dict[str, Any]] = []

@@ -20,8 +20,8 @@ class Cost(NamedTuple):
     vgprs: int  # with the accumulation registers
     spills: int  # of vector registers
 
-    def is_within(self, other: Cost) -> bool:
-        return all(mine <= theirs for mine, theirs in zip(self, other, strict=True))
+    def is_below(self, other: Cost) -> bool:
+        return self != other and all(mine <= theirs for mine, theirs in zip(self, other, strict=True))
 
     def __str__(self) -> str:
         text = f"{self.instructions} instructions ({self.instructions_in_loops} in loops), {self.vgprs} VGPRs"
