@@ -25,10 +25,12 @@ def _error(found: Any, wanted: Any) -> float:
 
 
 def _start_timers(calls: dict[str, Any]) -> list[str]:
-    from .timing import Timer
+    from .timing import OPERATOR_HEAD_START, Timer
 
     _timers.clear()
     _timers.update({name: Timer([call]) for name, call in calls.items()})
+    for timer in _timers.values():  # The first estimate includes the host's time.
+        timer.estimate = timer.burst(0, OPERATOR_HEAD_START)
     return list(calls)
 
 
@@ -63,7 +65,9 @@ def _prepare(side: str, fork: Path, name: str, size: tuple[int, ...]) -> list[st
 
 def _burst(name: str, seconds: float) -> float:
     watch("timing", 30)
-    return float(_timers[name].burst(seconds))
+    from .timing import OPERATOR_HEAD_START
+
+    return float(_timers[name].burst(seconds, OPERATOR_HEAD_START))
 
 
 def _measure(workers: dict[str, Worker], name: str, size: tuple[int, ...], options: Any) -> dict[str, float]:

@@ -14,6 +14,9 @@ GRAPH_BELOW_SECONDS = 150e-6
 """Python cannot launch shorter kernels as fast as the GPU runs them."""
 
 _HEAD_START_CYCLES = 1_000_000
+OPERATOR_HEAD_START = 30_000_000
+"""Cycles in which the host queues a whole burst of PyTorch operators that are written in Python."""
+
 _SHORT_SECONDS = 1e-3
 _MOST_GRAPH_NODES = 64
 
@@ -22,12 +25,15 @@ class Schedule(NamedTuple):
     rounds: int
     burst: float  # seconds of work in one timing
     rest: float  # seconds ahead of each timing: the card throttles on power
+    head_start: int = _HEAD_START_CYCLES
 
 
-def _elapsed(work: Callable[[], Any], times: int, *, lead_in: bool = False) -> float:
+def _elapsed(
+    work: Callable[[], Any], times: int, *, lead_in: bool = False, head_start: int = _HEAD_START_CYCLES
+) -> float:
     start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
     # The GPU spins while the host queues the work, so the events measure no launch latency.
-    torch.cuda._sleep(_HEAD_START_CYCLES)
+    torch.cuda._sleep(head_start)
     if lead_in:
         work()
     start.record()
@@ -61,10 +67,13 @@ class Timer:
         self._work = graph.replay
         self.estimate = _elapsed(self._work, 1, lead_in=True) / self._launches
 
-    def burst(self, seconds: float) -> float:
-        """Seconds for one launch, from about `seconds` of them."""
+    def burst(self, seconds: float, head_start: int = _HEAD_START_CYCLES) -> float:
+        """Seconds for one launch, from about `seconds` of them. The host has `head_start` cycles to get ahead."""
         step = self.estimate * self._launches
-        return _elapsed(self._work, max(1, round(seconds / step)), lead_in=step < _SHORT_SECONDS) / self._launches
+        return (
+            _elapsed(self._work, max(1, round(seconds / step)), lead_in=step < _SHORT_SECONDS, head_start=head_start)
+            / self._launches
+        )
 
 
 def interleave(timers: Mapping[Key, Timer], schedule: Schedule) -> dict[Key, list[float]]:
@@ -76,5 +85,5 @@ def interleave(timers: Mapping[Key, Timer], schedule: Schedule) -> dict[Key, lis
             key = keys[(at + turn) % len(keys)]
             # One launch can outlast a burst, and then needs a longer rest.
             time.sleep(max(schedule.rest, 2 * timers[key].estimate))
-            rounds[key].append(timers[key].burst(schedule.burst))
+            rounds[key].append(timers[key].burst(schedule.burst, schedule.head_start))
     return rounds

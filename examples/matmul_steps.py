@@ -7,7 +7,7 @@ import functools
 import statistics
 
 import torch
-from bench.timing import Schedule, Timer, interleave
+from bench.timing import OPERATOR_HEAD_START, Schedule, Timer, interleave
 
 from warpweave import kernels
 
@@ -38,7 +38,7 @@ def rates(m: int, n: int, k: int) -> dict[str, float]:
         calls[name] = functools.partial(kernels.matmul, a, weight.T, **settings)
         torch.testing.assert_close(calls[name](), a @ weight.T, rtol=1e-2, atol=1e-1)
     timers = {name: Timer([call]) for name, call in {**calls, "cuBLAS": lambda: a @ weight.T}.items()}
-    rounds = interleave(timers, Schedule(rounds=3, burst=6e-3, rest=0.05))
+    rounds = interleave(timers, Schedule(rounds=3, burst=6e-3, rest=0.05, head_start=OPERATOR_HEAD_START))
     return {name: 2e-12 * m * n * k / statistics.median(times) for name, times in rounds.items()}
 
 

@@ -71,7 +71,7 @@ def _input_gradients(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, *_: Any)
     return _result_like(q), _result_like(k), _result_like(v)
 
 
-@torch.library.custom_op("warpweave::attention", mutates_args=())
+@_tensors.operator("attention")
 def _forward(
     q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, scale: float, causal: bool, variant: str | None, tune: bool
 ) -> tuple[torch.Tensor, torch.Tensor]:
@@ -90,7 +90,7 @@ def _forward(
     return o, lse
 
 
-@torch.library.custom_op("warpweave::attention_backward", mutates_args=())
+@_tensors.operator("attention_backward")
 def _backward(
     q: torch.Tensor,
     k: torch.Tensor,
@@ -122,6 +122,6 @@ def _gradients(ctx: Any, do: torch.Tensor, _: Any) -> tuple[Any, ...]:
     return *_backward(*ctx.saved_tensors, do, ctx.scale, ctx.causal), None, None, None, None
 
 
-_forward.register_fake(_outputs)
-_backward.register_fake(_input_gradients)
-_forward.register_autograd(_gradients, setup_context=_save)
+torch.library.register_fake(_forward, _outputs)
+torch.library.register_fake(_backward, _input_gradients)
+torch.library.register_autograd(_forward, _gradients, setup_context=_save)

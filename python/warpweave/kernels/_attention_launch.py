@@ -5,10 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
-from triton import cdiv
-
 from . import _attention_backward, _attention_forward
-from ._operands import constants, describe
+from ._operands import cdiv, constants, describe
 
 VARIANTS = ("pingpong", "pipelined")
 DEPTHS = (64, 128)
@@ -33,7 +31,7 @@ class Backward(NamedTuple):
 
 
 def lse_shape(q: Any) -> tuple[int, ...]:
-    return (*q.shape[:2], (q.shape[2] + _BLOCK - 1) // _BLOCK * _BLOCK)
+    return (*q.shape[:2], cdiv(q.shape[2], _BLOCK) * _BLOCK)
 
 
 def sums_shape(q: Any) -> tuple[int, ...]:

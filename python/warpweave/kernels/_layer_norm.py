@@ -45,7 +45,7 @@ def _outputs(x: torch.Tensor, *_: Any) -> tuple[torch.Tensor, torch.Tensor, torc
     return x.new_empty(x.shape), mean, rstd
 
 
-@torch.library.custom_op("warpweave::layer_norm", mutates_args=())
+@_tensors.operator("layer_norm")
 def _forward(
     x: torch.Tensor, weight: torch.Tensor | None, bias: torch.Tensor | None, eps: float
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
@@ -56,7 +56,7 @@ def _forward(
     return outputs
 
 
-@torch.library.custom_op("warpweave::layer_norm_backward", mutates_args=())
+@_tensors.operator("layer_norm_backward")
 def _backward(
     x: torch.Tensor, weight: torch.Tensor | None, mean: torch.Tensor, rstd: torch.Tensor, dy: torch.Tensor
 ) -> tuple[torch.Tensor, torch.Tensor]:
@@ -70,7 +70,7 @@ def _backward(
     return dx, sums.sum(0)
 
 
-@_backward.register_fake
+@torch.library.register_fake(_backward)
 def _(x: torch.Tensor, weight: Any, mean: torch.Tensor, *rest: Any) -> tuple[torch.Tensor, torch.Tensor]:
     return x.new_empty(x.shape), mean.new_empty((2, x.shape[1]))
 
@@ -88,5 +88,5 @@ def _gradients(ctx: Any, dy: torch.Tensor, *_: Any) -> tuple[Any, ...]:
     return dx, d_weight, d_bias, None
 
 
-_forward.register_fake(_outputs)
-_forward.register_autograd(_gradients, setup_context=_save)
+torch.library.register_fake(_forward, _outputs)
+torch.library.register_autograd(_forward, _gradients, setup_context=_save)

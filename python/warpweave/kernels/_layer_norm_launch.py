@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from triton import cdiv, next_power_of_2
-
 from ._layer_norm_kernels import layer_norm_backward, layer_norm_forward
-from ._operands import constants
+from ._operands import cdiv, constants, next_power_of_2
 
 _LARGEST_CLUSTER = 8
 _PREFERRED_SPAN = 8192

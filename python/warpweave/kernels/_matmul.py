@@ -44,7 +44,7 @@ def _operand(matrix: torch.Tensor) -> tuple[torch.Tensor, bool]:
     return _tensors.aligned(matrix), False
 
 
-@torch.library.custom_op("warpweave::matmul", mutates_args=())
+@_tensors.operator("matmul")
 def _product(
     a: torch.Tensor,
     b: torch.Tensor,
@@ -79,7 +79,7 @@ def _product(
     return c if written is c else c.copy_(written)
 
 
-@_product.register_fake
+@torch.library.register_fake(_product)
 def _(a: torch.Tensor, b: torch.Tensor, *settings: Any) -> torch.Tensor:
     return a.new_empty((a.shape[0], b.shape[1]))
 
@@ -98,4 +98,4 @@ def _gradients(ctx: Any, dc: torch.Tensor) -> tuple[Any, ...]:
     return da, db, *(None for _ in ctx.settings)
 
 
-_product.register_autograd(_gradients, setup_context=_save)
+torch.library.register_autograd(_product, _gradients, setup_context=_save)

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 from typing import Any, NamedTuple
 
-from triton import cdiv
-
 from ._matmul_kernel import matmul_kernel
-from ._operands import MOST_SHARED_BYTES, constants, describe
+from ._operands import MOST_SHARED_BYTES, cdiv, constants, describe
 
 _ELEMENT_BYTES = 2
 _BARRIER_BYTES = 1024
@@ -53,7 +52,7 @@ BLOCKS = {(128, 256, 64): 1.0, (128, 128, 64): 0.82, (64, 128, 64): 0.55, (64, 6
 
 def _cheapest_block(m: int, n: int, processors: int) -> tuple[int, ...]:
     def cost(block: tuple[int, int, int]) -> float:
-        waves: int = cdiv(cdiv(m, block[0]) * cdiv(n, block[1]), processors)
+        waves = cdiv(cdiv(m, block[0]) * cdiv(n, block[1]), processors)
         return waves * block[0] * block[1] / BLOCKS[block]
 
     return min(BLOCKS, key=cost)
@@ -63,6 +62,7 @@ def _or(value: Any, default: Any) -> Any:
     return default if value is None else value
 
 
+@functools.lru_cache(maxsize=4096)
 def choose(settings: Settings, m: int, n: int, processors: int, transposed: tuple[bool, bool]) -> Schedule:
     """Raises ValueError for settings that no kernel has."""
     block = tuple(_or(settings.block, _cheapest_block(m, n, processors)))

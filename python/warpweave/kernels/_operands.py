@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,15 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 
 ALIGNMENT = 16
 MOST_SHARED_BYTES = 227 * 1024
+
+
+def cdiv(dividend: int, divisor: int) -> int:
+    """Triton's own costs microseconds, as does its `next_power_of_2`."""
+    return (dividend + divisor - 1) // divisor
+
+
+def next_power_of_2(number: int) -> int:
+    return 1 << (number - 1).bit_length()
 
 
 def is_describable(tensor: Any) -> bool:
@@ -28,6 +38,7 @@ def describe(tensor: Any, block: Sequence[int], transposed: bool = False) -> Any
     return TensorDescriptor(tensor, shape, [*strides, 1], [1] * (len(shape) - len(block)) + list(block)[order])
 
 
+@functools.lru_cache(maxsize=None, typed=True)
 def constants(schedule: Any) -> Any:
     """A named tuple whose fields a kernel can use in shapes and conditions."""
     return type(schedule)(*map(tl.constexpr, schedule))

@@ -9,13 +9,24 @@ from typing import Any, TypeVar
 import torch
 import triton.testing
 
-from ._operands import ALIGNMENT, is_describable
+from ._operands import ALIGNMENT, cdiv, is_describable
 
 HALVES = (torch.float16, torch.bfloat16)
 
 _HOPPER = (9, 0)
 
 Choice = TypeVar("Choice")
+
+
+def operator(name: str) -> Callable[[Callable[..., Any]], Any]:
+    """Registers a function as `torch.ops.warpweave.<name>`. It costs a call less than `custom_op` does."""
+
+    def register(function: Callable[..., Any]) -> Any:
+        torch.library.define(f"warpweave::{name}", torch.library.infer_schema(function, mutates_args=()))
+        torch.library.impl(f"warpweave::{name}", "default", function)
+        return getattr(torch.ops.warpweave, name).default
+
+    return register
 
 
 def check(function: str, dtypes: Sequence[torch.dtype], **tensors: Any) -> None:
@@ -53,7 +64,7 @@ def on_device_of(tensor: torch.Tensor) -> Any:
 def padded_like(tensor: torch.Tensor) -> torch.Tensor:
     """An uninitialised tensor whose rows are aligned."""
     length, unit = tensor.shape[-1], ALIGNMENT // tensor.element_size()
-    return tensor.new_empty((*tensor.shape[:-1], -(-length // unit) * unit))[..., :length]
+    return tensor.new_empty((*tensor.shape[:-1], cdiv(length, unit) * unit))[..., :length]
 
 
 def aligned(tensor: torch.Tensor) -> torch.Tensor:
