@@ -16,7 +16,7 @@ def shrink(name, **limits):
     problem, limits = VARIANTS[name].problem, _SIZES | limits
     sizes = {field: min(size, vars(problem)[field]) for field, size in limits.items() if field in vars(problem)}
     if "unaligned" in name or "ragged" in name:
-        sizes = {field: size - 3 if size > 128 else size for field, size in sizes.items()}
+        sizes = {field: size - 3 * (field in ("m", "n", "k", "length")) for field, size in sizes.items()}
     return dataclasses.replace(problem, **sizes)
 
 
