@@ -9,11 +9,8 @@ import triton
 from sim_harness import describe, launches
 from triton.compiler.errors import CompilationError
 
-_HEAD = """\
-import triton
-import triton.language as tl
-from warpweave import tlx
-
+_IMPORTS = "import triton\nimport triton.language as tl\nfrom warpweave import tlx\n"
+_HEAD = """
 @triton.jit(noinline=True)
 def apart(x):
     tl.store(x, 1.0)
@@ -113,13 +110,17 @@ MISUSE = [
 ]
 
 
-def kernel_from(body, folder):
+def load_kernel(source, folder):
     path = folder / "user_kernel.py"
-    path.write_text(_HEAD + textwrap.indent(body, "    ") + "\n")
+    path.write_text(_IMPORTS + source)
     spec = importlib.util.spec_from_file_location(path.stem, path)
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module.kernel
+
+
+def kernel_from(body, folder):
+    return load_kernel(_HEAD + textwrap.indent(body, "    ") + "\n", folder)
 
 
 def launch(kernel, device="sm_90", grid=(1,), **options):

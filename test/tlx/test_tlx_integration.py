@@ -11,10 +11,12 @@ import pytest
 import triton
 import triton.language as tl
 from sim_harness import launches
+from tlx_buffers import tile
 from tlx_cases import all_cases
 
 import warpweave
 from warpweave import tlx
+from warpweave._bridge import ptxas
 from warpweave.tlx import _install, _unsupported
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -98,3 +100,23 @@ def test_no_barrier_stands_in_a_consumers_loop(run):
 def test_the_manual_lists_every_name(heading, names):
     section = (ROOT / "docs" / "tlx.md").read_text().partition(f"\n## {heading}")[2].partition("\n## ")[0]
     assert [name for name in names if not re.search(rf"`{name}\b", section)] == []
+
+
+@triton.jit
+def _powers(a, c, turns):
+    square = tlx.local_alloc((64, 64), tl.float16, 1)
+    tlx.local_store(square, tl.load(tile(a, 64, 64)))
+    power = tl.load(tile(a, 64, 64)).to(tl.float32)
+    for _ in range(turns):
+        power = tlx.async_dot_wait(0, tlx.async_dot(power.to(tl.float16), square))
+    tl.store(tile(c, 64, 64), power.to(tl.float16))
+
+
+@pytest.mark.parametrize("spilled", [0, 512])
+def test_a_carried_tensor_is_narrowed_only_against_spills(spilled, run, monkeypatch, empty_cache):
+    monkeypatch.setattr(ptxas.Log, "spilled_bytes", spilled)
+    a, c = np.roll(np.eye(64, dtype=np.float16), 1, 1) * 2, np.zeros((64, 64), np.float16)
+    compiled = run(triton.jit(_powers.fn), (1,), a, c, 3)
+    np.testing.assert_array_equal(c, np.linalg.matrix_power(a, 4))
+    assert sum("a turn earlier" in decision.reason for decision in warpweave.report(compiled)) == bool(spilled)
+    assert compiled.metadata.shared >= 8192 and compiled.asm["cubin"].startswith(b"\x7fELF")

@@ -96,3 +96,24 @@ def plain_loops_stay_pipelined(run):
     compiled = run(_beside_plain_triton, (1,), a, Block(b.reshape(256, 64), (64, 64)), c, 4)
     same(c, (a.astype(np.float32) @ b.astype(np.float32)).sum(0) + np.arange(64))
     assert "async_copy_global_to_local" in compiled.asm["ttgir"]
+
+
+@triton.jit
+def _through_branches(a, c, turns):
+    square = tlx.local_alloc((64, 64), tl.float16, 1)
+    tlx.local_store(square, tl.load(tile(a, 64, 64)))
+    acc, turn = tl.load(tile(c, 64, 64)), 0
+    while turn < turns:
+        if turn % 2 == 0:
+            acc = tlx.async_dot(square, square, acc)
+        else:
+            acc = tlx.async_dot(square, tlx.local_trans(square), acc)
+        turn += 1
+    tl.store(tile(c, 64, 64), tlx.async_dot_wait(0, acc))
+
+
+@case()
+def an_accumulator_stays_in_flight_through_branches(run):
+    a, c = integers((64, 64), "float32"), np.ones((64, 64), np.float32)
+    run(_through_branches, (1,), a.astype(np.float16), c, 3)
+    same(c, 1 + 2 * a @ a + a @ a.T)

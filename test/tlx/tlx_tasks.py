@@ -4,7 +4,7 @@ import numpy as np
 import triton
 import triton.language as tl
 from tlx_buffers import tile
-from tlx_cases import case, integers, numbered, same
+from tlx_cases import Block, case, integers, numbered, same
 
 from warpweave import tlx
 from warpweave.tlx.warp_spec import get_bufidx_phase
@@ -127,3 +127,41 @@ def a_lone_task_renews_its_barrier(run):
     x, y = numbered((128,)), np.zeros(257, np.float32)
     assert run(_alone, (2,), x, y, 1).metadata.num_warps == 4
     same(y, [*x, *np.zeros(128), 2])
+
+
+@triton.jit
+def _tasks_in_a_loop(y, turns):
+    value, total = tlx.local_alloc((64,), tl.int32, 1), tl.zeros((64,), tl.int32)
+    for turn in range(turns):
+        with tlx.async_tasks():
+            with tlx.async_task("default"):
+                tl.atomic_add(y + 64, 1)
+            with tlx.async_task(num_warps=2, registers=40):
+                tlx.local_store(value, tl.arange(0, 64) + turn)
+        total += tlx.local_load(value)
+    tl.store(y + tl.arange(0, 64), total)
+
+
+@case()
+def tasks_start_anew_in_each_turn(run):
+    y = np.zeros(65, np.int32)
+    run(_tasks_in_a_loop, (1,), y, 3)
+    same(y, [*(3 * np.arange(64) + 3), 3])
+
+
+@triton.jit
+def _plain_triton_in_tasks(a, b, products, sums):
+    with tlx.async_tasks():
+        with tlx.async_task("default"):
+            tl.store(tile(sums, 64, 64), tl.cumsum(b.load([0, 0]).to(tl.float32), 1))
+        with tlx.async_task(num_warps=8):
+            tl.store(tile(products, 128, 64), tl.dot(tl.load(tile(a, 128, 64)), b.load([0, 0]).T))
+
+
+@case()
+def tasks_hold_plain_triton(run):
+    a, b = integers((128, 64)), integers((64, 64), seed=1)
+    products, sums = np.zeros((128, 64), np.float32), np.zeros((64, 64), np.float32)
+    run(_plain_triton_in_tasks, (1,), a, Block(b, (64, 64)), products, sums)
+    same(products, a.astype(np.float32) @ b.T.astype(np.float32))
+    same(sums, b.cumsum(1))
