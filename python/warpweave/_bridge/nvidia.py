@@ -145,10 +145,11 @@ class _Compilation(Compilation):
 
     def _settle_dots(self, module: Any, metadata: Metadata, options: Any) -> Any:
         """Makes the least change to Triton's schedule that keeps its MMAs asynchronous and their operands intact."""
-        source, context, earlier = str(module), module.context, metadata[REPORT]
         guard = "warp-pipeline" in self._passes and _versions.ptxas_serialises_unguarded_loops()
-        if "warp_group_dot_wait" not in source or not (guard or "ttg.local_load" in source):
+        text = module.str_nodebug()
+        if "warp_group_dot_wait" not in text or not (guard or "ttg.local_load" in text):
             return module
+        source, context, earlier = str(module), module.context, metadata[REPORT]
         for drain in (False, True):
             module, decisions = run_pass(module, "settle-dots", {"guard": guard, "drain": drain})
             if not decisions:
@@ -167,6 +168,9 @@ class _Compilation(Compilation):
         skipped: list[str] = []
 
         def step(module: Any) -> Any:
+            if "warp_group_dot" not in module.str_nodebug():  # The pass has only its reason to give.
+                module, metadata[REPORT] = run_pass(module, "warp-pipeline", settings)
+                return module
             source = str(module)
             module, metadata[REPORT] = run_pass(_without_conversions(module), "warp-pipeline", settings)
             if module.get_int_attr("ww.ring_bytes") is not None:
