@@ -14,8 +14,8 @@ def test_rings_with_written_stages(seed):
 
 
 @pytest.mark.parametrize("seed", range(MINOR * 100 + 1, MINOR * 100 + 13, 4))
-def test_loops_with_automatic_stages(seed):
-    assert not check_loop(seed).startswith("Triton does not")
+def test_triton_jit_loops(seed):
+    assert not check_loop(seed, written=seed % 8 == 1).startswith("Triton does not")
 
 
 def test_an_index_that_wraps_in_a_branch_is_followed():

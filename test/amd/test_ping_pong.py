@@ -8,6 +8,8 @@ import triton
 import triton.language as tl
 from amd_harness import TRIPS, reasons
 from amd_mutation import mutate
+from examples.kernels.problem import Config
+from sim_examples import run_example
 from sim_harness import MINOR, integers, launches, wide
 from test_stages import run_attention, run_gemm
 from triton.experimental import gluon
@@ -107,3 +109,13 @@ def test_a_race_in_gluons_own_stages_goes_with_their_shift():
         compiled = kernel[(1,)](x, out, 5, num_warps=8, warpweave=True)
     np.testing.assert_array_equal(out, wide(x).sum(0))
     assert re.match("phase shift removed: this LDS .* less than two stages later", reasons(compiled, "membar"))
+
+
+@pytest.mark.skipif(MINOR > 6, reason="later releases happen to have a barrier in this kernel's epilogue")
+def test_a_persistent_loop_does_not_refill_a_slot_that_its_last_tile_still_reads(monkeypatch):
+    monkeypatch.setenv("TRITON_HIP_USE_ASYNC_COPY", "1")
+    settings = {"config": Config(128, 128, 64, stages=2), "sizes": {"k": 192}}
+    with pytest.raises(warpweave.RaceError, match="starts an asynchronous copy into it"):
+        run_example("gemm_persistent", "gfx950", warpweave=False, **settings)
+    call, _ = run_example("gemm_persistent", "gfx950", warpweave=True, **settings)
+    assert "keeps this copy from a slot" in reasons(call.compiled, "membar")

@@ -176,3 +176,12 @@ def test_automatic_stages_with_tdm_copies(stages, quickly):
     caught, missed = mutate(run)
     assert caught
     assert not missed
+
+
+def test_a_dot_whose_operands_are_converted_is_cut_in_its_registers():
+    a, b, c = integers((128, 320), "fp8"), integers((320, 128), "fp8", 1), np.ones((128, 128), np.float32)
+    with launches("gfx942"):
+        compiled = amd_kernels.gemm[(1, 1)](a, b, c, 128, 320, 128, 128, 64, num_warps=8, warpweave=True, **AUTOMATIC)
+    np.testing.assert_array_equal(c, wide(a) @ wide(b))
+    assert "extract_slice" in compiled.asm["ttgir"]
+    assert loop_of(compiled) == "L1|M0|L1|M0|"

@@ -9,6 +9,7 @@ from sim_harness import MINOR, broad, integers, launches, wide
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.amd.cdna4 import async_copy
+from triton.experimental.gluon.language.amd.gfx1250 import tdm
 
 from warpweave import RaceError
 
@@ -70,4 +71,24 @@ def test_a_wait_count_leaves_the_newest_copies_in_flight():
         kernel[(1,)](x, out, 0)
         assert_array_equal(out, x[0])
         with pytest.raises(RaceError, match="takes a wait for the copy"):
+            kernel[(1,)](x, out, 1)
+
+
+@pytest.mark.skipif(MINOR < 7, reason="gfx1250's copies need Triton 3.7")
+def test_a_tdm_copy_is_over_at_its_wait_and_fills_what_is_out_of_bounds():
+    @gluon.jit
+    def kernel(x, out, PENDING: gl.constexpr):
+        layout: gl.constexpr = gl.BlockedLayout([1, 4], [4, 8], [4, 1], [1, 0])
+        tile = gl.allocate_shared_memory(gl.float32, [32, 32], gl.SwizzledSharedLayout(1, 1, 1, [1, 0]))
+        tdm.async_load(tdm.make_tensor_descriptor(x, [40, 32], [32, 1], [32, 32], tile.layout), [16, 0], tile)
+        tdm.async_wait(PENDING)
+        rows, columns = gl.arange(0, 32, gl.SliceLayout(1, layout)), gl.arange(0, 32, gl.SliceLayout(0, layout))
+        gl.store(out + rows[:, None] * 32 + columns[None, :], tile.load(layout))
+        tdm.async_wait(0)
+
+    x, out = integers((40, 32), "fp32"), np.ones((32, 32), np.float32)
+    with launches("gfx1250"):
+        kernel[(1,)](x, out, 0)
+        assert_array_equal(out, np.pad(x[16:], ((0, 8), (0, 0))))
+        with pytest.raises(RaceError, match="takes a wait for the TDM copy"):
             kernel[(1,)](x, out, 1)

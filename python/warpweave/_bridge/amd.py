@@ -19,6 +19,8 @@ _MARKER = "ww.depth"
 _MISUSE = re.compile(r"(?:(.*):(\d+): )?warp_pipeline_stage: .*")
 # A loop of Gluon's own `warp_pipeline_stage`, before Triton gives it its barriers.
 _GLUON_STAGES = "triton.warp_pipeline."
+# A phase shift, or a read that Triton's Membar takes to be ordered with every copy.
+_MAY_RACE = re.compile(rf"amdg\.cond_barrier|{_GLUON_STAGES}|ttg\.local_load \S+ token")
 # Into how many parts automatic staging cuts each dot at least. More parts need fewer registers at a time.
 _SLICES = (1, 2, 4)
 
@@ -139,7 +141,7 @@ class _Compilation(Compilation):
         return amdgcn.cost(self.make_amdgcn(llir, {}, options))
 
     def _lower(self, source: str, context: Any, metadata: Metadata, options: Any) -> str:
-        if self._passes & {"warp-pipeline", "membar"} and ("amdg.cond_barrier" in source or _GLUON_STAGES in source):
+        if self._passes & {"warp-pipeline", "membar"} and _MAY_RACE.search(source):
             source = self._order(source, context, metadata, options)
 
         def hide(module: Any) -> Any:

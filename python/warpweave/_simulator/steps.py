@@ -48,7 +48,7 @@ _PLUMBING = {"llvm.insertvalue", "llvm.extractvalue", "llvm.insertelement", "llv
 _BARRIERS = {"nvvm.barrier0", "nvvm.barrier", "rocdl.barrier", "rocdl.s.barrier", "rocdl.s.barrier.wait"}
 _EFFECT = re.compile(
     r"llvm\.(inline_asm|load|store|call|atomicrmw|cmpxchg)$|amdg\.|nvg\.(wgmma|ld)"
-    r"|nvvm\.(cp|mbarrier|fence|ldmatrix|stmatrix|wgmma)|rocdl\.(raw|global|load|ds\.read|wait\.async)"
+    r"|nvvm\.(cp|mbarrier|fence|ldmatrix|stmatrix|wgmma)|rocdl\.(raw|global|load|ds\.read|wait\.async|s\.wait\.tensor)"
 )
 _LDS_COPY = re.compile(r"rocdl\..*load.*\.lds(\.b\d+)?$")
 # gfx1250's counters and copies, which some releases call as intrinsics and others have ops for.
