@@ -23,10 +23,10 @@ from warpweave._versions import triton_minor
 
 from . import amd_kernels as kernels
 
-_COLUMNS = ("instructions", "shuffles", "barriers", "VGPRs", "spills", "LDS")
+_COLUMNS = ("instructions", "matrix", "shuffles", "barriers", "VGPRs", "spills", "LDS")
 _LEGEND = """\
-Each cell is stock > warpweave. For a kernel with a loop, instructions, shuffles and barriers are those of one turn.
-Waits and no-ops are not counted; a dual-issue pair counts as two."""
+Each cell is stock > warpweave. For a kernel with a loop, the first four are those of the loop, which LLVM may have
+unrolled: compare them per matrix instruction. Waits and no-ops are not counted; a dual-issue pair counts as two."""
 _MATRIX = re.compile(r"v_(mfma|wmma)")
 _LOAD = re.compile(r"(global|buffer|ds)_(load|read|bpermute|swizzle)")
 _NARROW = re.compile(r"(global|buffer|ds)_(?!.*(_tr|prefetch)).*_([us]?byte|[us]?short|[bui]8|[bui]16)(_d16(_hi)?)?$")
@@ -115,8 +115,8 @@ def measure(compiled: Any) -> tuple[int, ...]:
     loops = [loop for loop in amdgcn.loops(assembly) if any(map(_MATRIX.match, loop))]
     code, cost = max(loops, key=len, default=amdgcn.code(assembly)), amdgcn.cost(assembly)
     barriers = sum(line.split()[0] in ("s_barrier", "s_barrier_wait") for line in code)
-    work = sum(map(amdgcn.is_work, code))
-    return work, shuffles(code, 1 + bool(loops)), barriers, cost.vgprs, cost.spills, compiled.metadata.shared
+    work, matrix = sum(map(amdgcn.is_work, code)), sum(bool(_MATRIX.match(line)) for line in code)
+    return work, matrix, shuffles(code, 1 + bool(loops)), barriers, cost.vgprs, cost.spills, compiled.metadata.shared
 
 
 def time_case(case: Case, to_device: Callable[[Any], Any]) -> list[float]:

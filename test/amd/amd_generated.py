@@ -19,7 +19,7 @@ from amd_harness import DOT_TARGETS, TRIPS, reasons, without_code_generation
 from amd_mutation import mutate
 from amd_ring import make_ring
 from sim_generator import Generated, _Writer
-from sim_harness import describe, launches
+from sim_harness import MINOR, describe, launches
 from sim_recipes import make_recipe
 
 import warpweave
@@ -44,7 +44,10 @@ def check_ring(seed):
 
 def _amd_recipe(seed, arch):
     recipe = make_recipe(seed)
-    # Half of the kernels are kept free of what makes the pass decline at once.
+    if arch == "gfx1250" and MINOR == 7:  # whose compiler crashes on descriptors there
+        a, b = (dataclasses.replace(operand, style="carried") for operand in (recipe.a, recipe.b))
+        recipe = dataclasses.replace(recipe, a=a, b=b, query="loaded", epilogue="plain")
+    # Most of the kernels are kept free of what makes the pass decline at once.
     plain = {"guard": "", "aliasing": "", "extra": recipe.extra * (recipe.extra in ("vector", "scalar", "sum"))}
     dtype = "fp16" if recipe.dtype in ("fp8", "tf32") and arch != "gfx950" else recipe.dtype
     hint = "" if "HINT" in recipe.hint else recipe.hint

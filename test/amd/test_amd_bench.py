@@ -21,7 +21,7 @@ def test_shuffles_are_the_instructions_that_only_move_loaded_data():
 def test_it_prints_both_sides_without_a_gpu(capsys):
     assert bench.main(["--target", "gfx942", "--only", "no conversion"]) == 0
     header, row = capsys.readouterr().out.splitlines()[-2:]
-    assert header.split() == ["gfx942", "instructions", "shuffles", "barriers", "VGPRs", "spills", "LDS", "applied"]
+    assert " ".join(header.split()) == "gfx942 instructions matrix shuffles barriers VGPRs spills LDS applied"
     assert "> 32 " in row
     assert row.endswith("in-thread-swap")
 

@@ -113,7 +113,7 @@ def test_an_fp8_product_moves_no_byte_twice(arch, most):
     (case,) = (case for case in bench.cases(arch, 256) if "fp8" in case.name)
     with launches(arch, run=False):
         stock, ours = (case.launch([np.empty(*tensor) for tensor in case.tensors], on) for on in (False, True))
-    assert bench.measure(ours)[1] == most
+    assert bench.measure(ours)[2] == most
     assert all(np.less_equal(bench.measure(ours), bench.measure(stock)))
 
 

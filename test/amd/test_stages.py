@@ -8,7 +8,6 @@ import triton
 import triton.language as tl
 from amd_harness import DOT_TARGETS, TRIPS, build, reasons
 from amd_mutation import mutate
-from bench import amd as bench
 from bench import amd_kernels
 from sim_harness import MINOR, integers, launches, normal, wide
 
@@ -147,7 +146,7 @@ def test_a_tile_too_large_for_two_halves_is_cut_into_four(monkeypatch):
     monkeypatch.setenv("TRITON_HIP_USE_BLOCK_PINGPONG", "0")
     compiled = run_gemm("gfx942", 5, (256, 256, 64), **AUTOMATIC)
     assert "8 stages" in reasons(compiled, "warp-pipeline")
-    assert bench.measure(compiled)[4] == 0
+    assert amdgcn.cost(compiled.asm["amdgcn"]).spills == 0
 
 
 @pytest.mark.skipif(MINOR < 8, reason="Triton pipelines descriptor loads on gfx1250 from 3.8")

@@ -16,7 +16,7 @@ _PADDING = re.compile(r"s_(nop|wait|delay_alu|clause|set_vgpr_msb)")
 
 class Cost(NamedTuple):
     instructions: int
-    instructions_in_loops: int
+    instructions_in_loops: int  # without waits and no-ops
     vgprs: int  # with the accumulation registers
     spills: int  # of vector registers
 
@@ -52,8 +52,7 @@ def is_work(line: str) -> bool:
 
 def cost(assembly: str) -> Cost:
     looped = sum(is_work(line) for loop in loops(assembly) for line in loop)
-    total = sum(map(is_work, code(assembly)))
-    return Cost(total, looped, _field(assembly, "vgpr_count"), _field(assembly, "vgpr_spill_count"))
+    return Cost(len(code(assembly)), looped, _field(assembly, "vgpr_count"), _field(assembly, "vgpr_spill_count"))
 
 
 def registers(operands: str) -> set[str]:
