@@ -127,7 +127,6 @@ def main() -> int:
             except Exception as error:
                 broken += 1
                 print(f"{name} stopped: {type(error).__name__}: {str(error)[-400:]}", file=sys.stderr)
-                if os.environ.get("TB"): import traceback; traceback.print_exc(-4)
     rows = comparison.rows.values()
     loops = collections.Counter(re.sub(r"\d+", "N", row.decision) for row in rows if row.has_dot_loop)
     print(f"\n{len(rows)} kernels, {loops.total()} with a dot in a loop:")

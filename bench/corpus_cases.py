@@ -71,8 +71,8 @@ def fla_attention() -> None:
 def fla_nsa() -> None:
     from fla.ops.nsa import parallel_nsa
 
-    blocks = _indices(0, 1).repeat(1, 96, 1, 1)
-    parallel_nsa(_normal(1, 96, 16, 64), _normal(1, 96, 1, 64), _normal(1, 96, 1, 64), block_indices=blocks)
+    blocks = _indices(0, 1).repeat(1, 8, 1, 1)
+    parallel_nsa(_normal(1, 8, 16, 64), _normal(1, 8, 1, 64), _normal(1, 8, 1, 64), block_indices=blocks)
 
 
 @_case
@@ -102,7 +102,7 @@ def gems_stream_k() -> None:
 
 @_case
 def gems_attention() -> None:
-    inputs = [_normal(1, 1, 512, 64).requires_grad_() for _ in range(3)]
+    inputs = [_normal(1, 1, 512, 128).requires_grad_() for _ in range(3)]
     output = _gems("ops.attention").scaled_dot_product_attention(*inputs, is_causal=True)
     output.backward(torch.randn_like(output))
 
@@ -150,4 +150,5 @@ def torchao_int4() -> None:
     from torchao.prototype.hqq import triton_mixed_mm
 
     packed = torch.randint(0, 256, (256, 256), dtype=torch.uint8)
-    triton_mixed_mm(_normal(256, 512), packed, _normal(4, 256), _normal(4, 256), group_size=128)
+    blocks = {"BLOCK_M": 128, "BLOCK_N": 128, "BLOCK_K": 64}
+    triton_mixed_mm(_normal(256, 512), packed, _normal(4, 256), _normal(4, 256), group_size=128, kernel_type="debug", **blocks)

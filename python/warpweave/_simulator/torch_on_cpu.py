@@ -43,6 +43,7 @@ def redirect(name: str) -> None:
         "is_current_stream_capturing": False,
         "device_count": 1,
         "current_device": 0,
+        "_get_device_index": 0,  # for `with torch.cuda.device(tensor.device)`
         "get_device_name": properties.name,
         "get_device_capability": device.capability,
         "get_device_properties": properties,
