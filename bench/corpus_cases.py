@@ -6,7 +6,9 @@ from typing import Any
 
 import torch
 
-PACKAGES = "fla-core==0.6.2 flag-gems==5.0.2 conch-triton-kernels==1.3 torchao==0.18.0 einops packaging pyyaml sqlalchemy"
+PACKAGES = (
+    "fla-core==0.6.2 flag-gems==5.0.2 conch-triton-kernels==1.3 torchao==0.18.0 einops packaging pyyaml sqlalchemy"
+)
 
 CASES: dict[str, Callable[[], Any]] = {}
 
@@ -151,4 +153,6 @@ def torchao_int4() -> None:
 
     packed = torch.randint(0, 256, (256, 256), dtype=torch.uint8)
     blocks = {"BLOCK_M": 128, "BLOCK_N": 128, "BLOCK_K": 64}
-    triton_mixed_mm(_normal(256, 512), packed, _normal(4, 256), _normal(4, 256), group_size=128, kernel_type="debug", **blocks)
+    triton_mixed_mm(
+        _normal(256, 512), packed, _normal(4, 256), _normal(4, 256), group_size=128, kernel_type="debug", **blocks
+    )
