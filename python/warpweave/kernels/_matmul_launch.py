@@ -50,12 +50,9 @@ class Schedule(NamedTuple):
 BLOCKS = {(128, 256, 64): 1.0, (128, 128, 64): 0.82, (64, 128, 64): 0.55, (64, 64, 128): 0.35}
 
 
-def _cheapest_block(m: int, n: int, processors: int) -> tuple[int, ...]:
-    def cost(block: tuple[int, int, int]) -> float:
-        waves = cdiv(cdiv(m, block[0]) * cdiv(n, block[1]), processors)
-        return waves * block[0] * block[1] / BLOCKS[block]
-
-    return min(BLOCKS, key=cost)
+def _cost(schedule: Schedule, m: int, n: int, processors: int) -> float:
+    waves = cdiv(cdiv(m, schedule.block_m) * cdiv(n, schedule.block_n), processors)
+    return waves * schedule.block_m * schedule.block_n / BLOCKS[schedule[:3]]
 
 
 def _or(value: Any, default: Any) -> Any:
@@ -65,7 +62,12 @@ def _or(value: Any, default: Any) -> Any:
 @functools.lru_cache(maxsize=4096)
 def choose(settings: Settings, m: int, n: int, processors: int, transposed: tuple[bool, bool]) -> Schedule:
     """Raises ValueError for settings that no kernel has."""
-    block = tuple(_or(settings.block, _cheapest_block(m, n, processors)))
+    block = settings.block
+    if block is None:
+        schedules = _valid([settings._replace(block=block) for block in BLOCKS], m, n, processors, transposed)
+        if schedules:
+            return min(schedules, key=lambda schedule: _cost(schedule, m, n, processors))
+        block = next(iter(BLOCKS))  # It has the error to give.
     if len(block) != 3 or block[0] not in (64, 128) or block[1] not in (64, 128, 256) or block[2] not in (64, 128):
         raise ValueError(f"block is (M, N, K) with M and K of 64 or 128, and N of 64, 128 or 256; not {block}")
     block_m, block_n, block_k = block
@@ -86,14 +88,21 @@ def choose(settings: Settings, m: int, n: int, processors: int, transposed: tupl
     return schedule._replace(stages=stages)
 
 
-def alternatives(settings: Settings, *problem: Any) -> list[Schedule]:
-    """The schedules worth timing that keep what the caller chose."""
+def _valid(trials: list[Settings], *problem: Any) -> list[Schedule]:
     schedules = []
-    for block, multicast in itertools.product(BLOCKS, (True, False)):
-        trial = settings._replace(block=_or(settings.block, block), multicast=_or(settings.multicast, multicast))
+    for trial in trials:
         with contextlib.suppress(ValueError):
             schedules.append(choose(trial, *problem))
     return list(dict.fromkeys(schedules))
+
+
+def alternatives(settings: Settings, *problem: Any) -> list[Schedule]:
+    """The schedules worth timing that keep what the caller chose."""
+    trials = [
+        settings._replace(block=_or(settings.block, block), multicast=_or(settings.multicast, multicast))
+        for block, multicast in itertools.product(BLOCKS, (True, False))
+    ]
+    return _valid(trials, *problem)
 
 
 def launch(a: Any, b: Any, c: Any, schedule: Schedule, processors: int | None) -> Any:
