@@ -13,11 +13,33 @@ from typing import Any
 
 
 def when_imported(name: str, callback: Callable[[], None]) -> None:
-    """Calls `callback` now if the top-level module `name` is loaded, and otherwise as its import ends."""
-    if sys.modules.get(name) is not None:
-        callback()
-    else:
+    """Calls `callback` now if the module `name` is loaded, and otherwise as its import ends."""
+    module = sys.modules.get(name)
+    if module is None:
         sys.meta_path.insert(0, _Finder(name, callback))
+    elif getattr(spec := getattr(module, "__spec__", None), "_initializing", False):
+        _when_initialized(spec, callback)
+    else:
+        callback()
+
+
+def _when_initialized(spec: Any, callback: Callable[[], None]) -> None:
+    """For an import that is under way, as when Inductor imports a patched Triton, which imports warpweave.
+
+    It is too late to wrap the loader. What is left to see is that importlib ends by clearing a flag of the spec.
+    """
+    base = type(spec)
+
+    class Watched(base):  # type: ignore[misc,valid-type]
+        def __setattr__(self, name: str, value: object) -> None:
+            super().__setattr__(name, value)
+            if name == "_initializing" and not value:
+                if self.name in sys.modules:
+                    callback()
+                else:  # The import failed, and may be tried again.
+                    when_imported(self.name, callback)
+
+    spec.__class__ = Watched
 
 
 class _Finder:

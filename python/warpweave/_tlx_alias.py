@@ -6,6 +6,7 @@ import importlib
 import importlib.util
 import sys
 from collections.abc import Sequence
+from contextvars import ContextVar
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
@@ -15,9 +16,17 @@ _THEIRS = "triton.language.extra.tlx"
 _OURS = f"{__package__}.tlx"
 _SUBMODULES = ("warp_spec",)
 
+# Set around code that tries the import only to detect the fork.
+hidden = ContextVar("warpweave_tlx_hidden", default=False)
+
 
 def is_loaded() -> bool:
     return _OURS in sys.modules
+
+
+def is_aliased() -> bool:
+    """Whether the fork's name has been imported, and gave ours."""
+    return is_loaded() and sys.modules.get(_THEIRS) is sys.modules[_OURS]
 
 
 def install() -> None:
@@ -28,7 +37,7 @@ def install() -> None:
 class _Finder:
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         # Libraries try this import to detect the fork, so it goes on failing until the user asks for warpweave.
-        if name != _THEIRS or not (_settings.current.passes or is_loaded()):
+        if name != _THEIRS or hidden.get() or not (_settings.current.passes or is_loaded()):
             return None
         return importlib.util.spec_from_loader(name, self)  # type: ignore[arg-type]
 
