@@ -49,7 +49,10 @@ bench: build gpu-packages
 	$(BIN)/python -m bench.hopper $(BENCH_ARGS)
 
 wheel: .venv/.tools toolchain
-	$(PIP) wheel --no-deps --no-build-isolation --wheel-dir dist .
+	$(PIP) install --quiet auditwheel patchelf
+	rm -rf build/wheel
+	$(PIP) wheel --no-deps --no-build-isolation --wheel-dir build/wheel .
+	$(BIN)/auditwheel repair --wheel-dir dist build/wheel/*.whl
 
 clean:
 	rm -rf .venv build dist python/*.egg-info python/warpweave/*.so

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-from . import _hooks
+from . import _hooks, _inductor
 from ._on_import import when_imported
 from ._report import Decision, Report, report
 from ._switch import disable, enable, enabled
@@ -37,3 +37,4 @@ def __dir__() -> list[str]:
 
 
 when_imported("triton", _hooks.install)
+_inductor.install()

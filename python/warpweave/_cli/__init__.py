@@ -14,9 +14,9 @@ from collections.abc import Sequence
 
 from .. import __version__, _settings
 from .._errors import SourceError, UserError
-from . import check, demo, opt, run
+from . import check, demo, doctor, opt, run, wheel
 
-_COMMANDS = (demo, run, check, opt)
+_COMMANDS = (demo, run, check, opt, wheel, doctor)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -29,7 +29,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         command.register(subparsers)
     args = parser.parse_args(argv)
     try:
-        _check_environment()
+        if not getattr(args, "reports_environment", False):
+            _check_environment()
         status: int = args.handler(args)
         sys.stdout.flush()
     except SourceError as error:

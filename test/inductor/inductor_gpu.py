@@ -1,0 +1,111 @@
+"""Makes Inductor take the CPU for an H100: it generates, compiles, caches and launches kernels as it does for one.
+
+This module does not import warpweave until a kernel runs, so that a worker process has to find warpweave on its own.
+"""
+
+import re
+from pathlib import Path
+from types import SimpleNamespace
+
+import torch
+import triton
+from torch._inductor.runtime import triton_helpers
+from torch._inductor.runtime.hints import DeviceProperties
+from triton.backends.compiler import GPUTarget
+
+# Of each launch: the kernel's name and settings, the launcher, and the warps that it started beyond `num_warps`.
+launches = []
+
+
+def device():
+    triton_helpers.set_driver_to_gpu = lambda: None
+    return DeviceProperties("cuda", 0, 132, 90, 9, 65536, 2048, 1024, 32)
+
+
+class _Device(DeviceProperties):
+    def __repr__(self):  # Runs wherever a kernel's source is loaded.
+        return f"__import__('{__name__}').device()"
+
+
+def _record(compiled, launcher, warps, shared):
+    threads = int(re.search(r"\.(?:reqntid|maxntid) (\d+)", compiled.asm["ptx"])[1])
+    assert (32 * warps, shared) == (threads, compiled.metadata.shared)
+    settings = getattr(compiled.metadata, "warpweave", "off")
+    asked = int(re.search(r'"ttg.num-warps" = (\d+)', compiled.asm["ttgir"])[1])
+    launches.append({"name": compiled.name, "settings": settings, "launcher": launcher, "added": warps - asked})
+
+
+def _simulate(compiled, grid, arguments):
+    import warpweave
+
+    warpweave.simulate(compiled, grid, *arguments)
+
+
+class _StaticLauncher:
+    """Stands in for `torch._C._StaticCudaLauncher`, which gets nothing but a cubin's path and some numbers."""
+
+    kernels = {}  # noqa: RUF012
+
+    @classmethod
+    def _load_kernel(cls, path, name, shared, device):
+        group = {file.name: str(file) for file in Path(path).parent.glob(f"{name}.*")}
+        compiled = triton.compiler.CompiledKernel(None, group, Path(path).parent.name)
+        cls.kernels[id(compiled)] = compiled
+        handles = (id(compiled), 64, 0)
+        return (None, *handles) if hasattr(_static_class(), "close") else handles
+
+    @classmethod
+    def _launch_kernel(cls, function, x, y, z, warps, shared, types, arguments, stream):
+        compiled = cls.kernels[function]
+        _record(compiled, "static", warps, shared)
+        _simulate(compiled, (x, y, z), arguments[:-2])  # Less the two scratch buffers.
+
+
+def _static_class():
+    from torch._inductor.runtime.static_triton_launcher import StaticallyLaunchedTritonKernel
+
+    return StaticallyLaunchedTritonKernel
+
+
+def _launch(compiled, x, y, z, stream, function, packed, *rest):
+    _record(compiled, "triton", packed[0], packed[2])
+    kinds = compiled.src.signature.values()
+    _simulate(compiled, (x, y, z), [value for value, kind in zip(rest[3:], kinds, strict=True) if kind != "constexpr"])
+
+
+def install():
+    from torch._dynamo.device_interface import CpuInterface, register_interface_for_device
+    from torch._inductor import config
+    from torch._inductor.runtime.benchmarking import Benchmarker
+    from torch._inductor.select_algorithm import TritonTemplate
+
+    triton.runtime.driver.set_active(
+        SimpleNamespace(
+            get_current_target=lambda: GPUTarget("cuda", 90, 32),
+            get_current_device=lambda: 0,
+            launcher_cls=lambda source, metadata: None,
+            utils=SimpleNamespace(
+                get_device_properties=lambda device: {"max_shared_mem": 227 * 1024},
+                load_binary=lambda *_: (None, None, 64, 0, 1024),
+            ),
+        )
+    )
+    triton.compiler.CompiledKernel.run = property(lambda compiled: lambda *arguments: _launch(compiled, *arguments))
+    torch._C._StaticCudaLauncher = _StaticLauncher
+    DeviceProperties.create = classmethod(lambda cls, _: _Device(*device()))
+
+    class Interface(CpuInterface):
+        exchange_device = maybe_exchange_device = staticmethod(lambda device: 0)
+        current_device = staticmethod(lambda: 0)
+        Worker = SimpleNamespace(get_device_properties=lambda *_: device())
+
+    torch._dynamo.device_interface.init_device_reg()
+    register_interface_for_device("cuda", Interface)
+    Benchmarker.benchmark = Benchmarker.benchmark_cpu = lambda *_, **__: 1.0
+    # The CPU's own tiles are too small for an MMA.
+    tile = {"BLOCK_M": 128, "BLOCK_N": 128, "BLOCK_K": 64, "num_warps": 8, "num_stages": 3, "EVEN_K": False}
+    append = TritonTemplate.maybe_append_choice
+    TritonTemplate.maybe_append_choice = lambda self, choices, **options: append(self, choices, **{**options, **tile})
+    config.max_autotune, config.max_autotune_gemm_backends, config.test_configs.max_mm_configs = True, "TRITON", 1
+    config.cpu_backend = "triton"
+    config.triton.autotune_pointwise = False

@@ -1,0 +1,73 @@
+"""`torch.compile` end to end, with no GPU. Each launch runs in the simulator, and must match eager PyTorch."""
+
+import importlib.util
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.skipif(importlib.util.find_spec("torch") is None, reason="needs PyTorch")
+
+ON = "warp-pipeline,membar;strict=1"
+
+
+@pytest.fixture(scope="module")
+def steps(tmp_path_factory):
+    cache = tmp_path_factory.mktemp("inductor")
+    environment = {
+        **os.environ,
+        "TORCHINDUCTOR_CACHE_DIR": str(cache),
+        "TRITON_CACHE_DIR": str(cache / "triton"),
+        "WARPWEAVE_FORCE": "1",
+        "CUDA_VISIBLE_DEVICES": "",
+    }
+
+    def start(job, *prefix):
+        command = [sys.executable, *prefix, Path(__file__).with_name("inductor_jobs.py"), job]
+        return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
+
+    def finish(*processes):
+        outputs = [process.communicate()[0] for process in processes]
+        assert [process.returncode for process in processes] == [0] * len(processes)
+        return {name: step for output in outputs for name, step in json.loads(output.splitlines()[-1]).items()}
+
+    ranks = finish(start("stock_rank"), start("environment_rank", "-m", "warpweave", "run"))
+    return {**ranks, **finish(start("switching"))}
+
+
+def settings(step):
+    (one,) = {launch["settings"] for launch in step["launches"]}
+    assert {launch["added"] for launch in step["launches"]} == {4 if "warp-pipeline" in one else 0}
+    return one
+
+
+def test_inductor(steps):
+    """One test, so that pytest-xdist starts the processes once."""
+    assert {name: settings(step) for name, step in steps.items()} == {
+        "stock rank": "off",
+        "environment rank": ON,
+        "disabled, workers on": "off",
+        **{f"off, {visit}": "off" for visit in ("cached", "again", "FX cache")},
+        **{f"on, {visit}": ON for visit in ("cached", "again", "FX cache")},
+        "one pass": "membar;strict=1",
+        "backward after the block": ON,
+        "backward, off": "off",
+        "user's kernel": ON,
+        "codegen elsewhere": ON,
+        "enabled, workers off": ON,
+        "Triton's launcher": ON,
+        "TLX, off": "off",
+    }
+    for state in ("off", "on"):
+        assert steps[f"{state}, cached"]["aot_hits"] == 1, "the ranks' entries serve a later process"
+        assert steps[f"{state}, again"]["frames"] == 0, "Dynamo keeps the code for both"
+        assert (steps[f"{state}, FX cache"]["fx_hits"], steps[f"{state}, FX cache"]["aot_hits"]) == (1, 0)
+    assert steps["one pass"]["compiled_here"] > 0
+    for name in ("environment rank", "disabled, workers on", "enabled, workers off", "Triton's launcher"):
+        assert (steps[name]["fx_misses"], steps[name]["compiled_here"]) == (1, 0), f"{name}: a worker compiles"
+    assert len(steps["backward after the block"]["launches"]) == 3
+    assert steps["enabled, workers off"]["launches"][0]["launcher"] == "static"
+    assert steps["Triton's launcher"]["launches"][0]["launcher"] == "triton"
