@@ -5,7 +5,7 @@ import pytest
 from sim_harness import DTYPES, attention, broad, integers, launches, normal, wide
 
 from warpweave._simulator.driver import HostTensor
-from warpweave.kernels import _attention_launch, _layer_norm_launch, _matmul_launch
+from warpweave.kernels import _attention_launch, _layer_norm_launch, _matmul_launch, _shapes
 
 PROCESSORS = 2
 
@@ -46,7 +46,7 @@ def test_matmul(shape, layout, settings):
     a, b = (np.asfortranarray(array) if flag else array for array, flag in zip((a, b), transposed, strict=True))
     schedule = _matmul_launch.choose(_matmul_launch.Settings(**settings), m, n, PROCESSORS, transposed)
     with launches():
-        _matmul_launch.launch(*on_host(a, b, c), schedule, PROCESSORS if settings.get("persistent", True) else None)
+        _matmul_launch.plan(*on_host(a, b, c), schedule, PROCESSORS if settings.get("persistent", True) else None).run()
     np.testing.assert_array_equal(wide(c), wide(a) @ wide(b))
 
 
@@ -66,11 +66,14 @@ def test_attention(lengths, depth, causal, variant, settings):
     q = normal((1, queries, 2, depth), "fp16", 1).swapaxes(1, 2)
     k, v = (normal((1, 1, keys, depth), "fp16", seed) for seed in (2, 3))
     do, o = normal(q.shape, "fp16", 4), poisoned(q.shape, "fp16")
-    lse, delta = (poisoned(_attention_launch.lse_shape(q)) for _ in range(2))
+    lse, delta = (poisoned(_shapes.lse_shape(q)) for _ in range(2))
     scratch = delta, poisoned(_attention_launch.sums_shape(q))
     gradients = [poisoned(array.shape, "fp16") for array in (q, k, v)]
+    schedule = _attention_launch.choose(
+        _attention_launch.Settings(variant), depth, causal, (q.shape[:3], keys, PROCESSORS)
+    )
     with launches():
-        _attention_launch.forward(*on_host(q, k, v, o, lse), scale, causal, variant, PROCESSORS)
+        _attention_launch.plan(*on_host(q, k, v, o, lse), scale, schedule, PROCESSORS).run()
         _attention_launch.backward(
             on_host(q, k, v), *on_host(o, lse, do), on_host(*scratch), on_host(*gradients), scale, causal
         )
@@ -102,9 +105,9 @@ def test_layer_norm(shape, dtype, affine, settings):
     sums = poisoned(_layer_norm_launch.sums_shape(x, PROCESSORS))
     with launches():
         # Only a GPU with room for several clusters gives some of them long runs.
-        _layer_norm_launch.forward(
+        _layer_norm_launch.plan(
             *on_host(x, weight, bias, y, mean, rstd), 1e-5, 24 if shape[1] > 65536 else PROCESSORS
-        )
+        ).run()
         _layer_norm_launch.backward(*on_host(x, dy, weight, mean, rstd, dx, sums))
 
     factor = (wide(x).var(1, keepdims=True) + 1e-5) ** -0.5

@@ -1,10 +1,12 @@
-"""Kernels written in TLX, for PyTorch tensors on a Hopper GPU. See docs/kernels.md."""
+"""Tuned kernels for PyTorch tensors. See docs/kernels.md."""
 
 from __future__ import annotations
 
 import importlib.util
 
-__all__ = ["attention", "layer_norm", "matmul"]
+from ._compile import compile
+
+__all__ = ["attention", "compile", "layer_norm", "matmul"]
 
 # Without PyTorch, the kernels can still be compiled and simulated.
 if importlib.util.find_spec("torch"):

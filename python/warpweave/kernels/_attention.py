@@ -2,14 +2,12 @@
 """`attention` as a PyTorch operator."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 
-from . import _attention_launch, _tensors
-from ._attention_launch import DEPTHS, VARIANTS
-
-_MOST_PROGRAMS = 65535  # along a grid's second and third axes
+from . import _attention_launch, _choices, _shapes, _tensors
 
 
 def attention(
@@ -20,39 +18,25 @@ def attention(
     causal: bool = False,
     scale: float | None = None,
     variant: str | None = None,
+    block: Sequence[int] | None = None,
     tune: bool = False,
+    **settings: int | None,
 ) -> torch.Tensor:
     """`softmax(q @ k.mT * scale) @ v`, for tensors of shape (batch, heads, length, depth) in fp16 or bf16.
 
     `k` and `v` may have another length, and fewer heads, each of which then serves a group of neighbouring ones. With
     `causal`, query i sees keys 0 to i. `variant` is "pipelined" or "pingpong"; with `tune`, the faster is found.
+    docs/kernels.md lists each chip's other settings.
     """
     _tensors.check("attention", _tensors.HALVES, q=q, k=k, v=v)
-    _check_shapes(q, k, v)
-    if variant is not None and variant not in VARIANTS:
-        raise ValueError(f"variant is {' or '.join(map(repr, VARIANTS))}, not {variant!r}")
+    _shapes.check_attention(q.shape, k.shape, v.shape)
+    _choices.one_of("variant", variant, _attention_launch.VARIANTS)
     scale = q.shape[3] ** -0.5 if scale is None else float(scale)
     if not math.isfinite(scale):
         raise ValueError(f"scale must be finite, not {scale}")
     if scale <= 0:  # The kernel finds each row's maximum before it scales.
         q, scale = (-q, -scale) if scale else (q * 0, 1.0)
-    return _forward(q, k, v, scale, bool(causal), variant, tune)[0]
-
-
-def _check_shapes(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> None:
-    if q.dim() != 4 or k.dim() != 4 or k.shape != v.shape or k.shape[0] != q.shape[0] or k.shape[3] != q.shape[3]:
-        fault = "q of shape (batch, heads, length, depth), and k and v of one shape with that batch and depth"
-    elif q.shape[3] not in DEPTHS:
-        fault = f"a depth of {' or '.join(map(str, DEPTHS))}"
-    elif k.shape[1] == 0 or k.shape[2] == 0:
-        fault = "at least one key"
-    elif q.shape[1] % k.shape[1]:
-        fault = "heads of q that are a multiple of those of k and v"
-    elif q.shape[0] > _MOST_PROGRAMS or q.shape[1] > _MOST_PROGRAMS:
-        fault = f"a batch and heads of at most {_MOST_PROGRAMS} each"
-    else:
-        return
-    raise ValueError(f"attention takes {fault}; the shapes are {tuple(q.shape)}, {tuple(k.shape)}, {tuple(v.shape)}")
+    return _forward(q, k, v, scale, bool(causal), variant, *_tensors.pack(block, settings), tune)[0]
 
 
 def _result_like(tensor: torch.Tensor) -> torch.Tensor:
@@ -64,7 +48,7 @@ def _result_like(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def _outputs(q: torch.Tensor, *_: Any) -> tuple[torch.Tensor, torch.Tensor]:
-    return _result_like(q), q.new_empty(_attention_launch.lse_shape(q), dtype=torch.float32)
+    return _result_like(q), q.new_empty(_shapes.lse_shape(q), dtype=torch.float32)
 
 
 def _input_gradients(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, *_: Any) -> tuple[torch.Tensor, ...]:
@@ -73,20 +57,35 @@ def _input_gradients(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, *_: Any)
 
 @_tensors.operator("attention")
 def _forward(
-    q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, scale: float, causal: bool, variant: str | None, tune: bool
+    q: torch.Tensor,
+    k: torch.Tensor,
+    v: torch.Tensor,
+    scale: float,
+    causal: bool,
+    variant: str | None,
+    block: Sequence[int] | None,
+    names: str,
+    values: Sequence[int],
+    tune: bool,
 ) -> tuple[torch.Tensor, torch.Tensor]:
     (o, lse), processors = _outputs(q), _tensors.processors(q.device)
+    kernel, settings = _tensors.unpack("attention", q.device, block, names, values, variant=variant)
+    problem = q.shape[3], causal, (q.shape[:3], k.shape[2], processors)
+    schedule = kernel.choose(settings, *problem)
     if q.numel() == 0:
         return o, lse
     q, k, v = map(_tensors.aligned, (q, k, v))
 
-    def run(variant: str) -> None:
-        _attention_launch.forward(q, k, v, o, lse, scale, causal, variant, processors)
+    def run(schedule: Any) -> None:
+        kernel.plan(q, k, v, o, lse, scale, schedule, processors).run()
 
     with _tensors.on_device_of(q):
         if variant is None and tune:
-            variant = _tensors.fastest(("attention", q.device, q.dtype, q.shape, k.shape, causal), VARIANTS, run)
-        run(variant or VARIANTS[0])
+            choices = _choices.valid(
+                kernel.choose, [settings._replace(variant=name) for name in kernel.VARIANTS], *problem
+            )
+            schedule = _tensors.fastest(("attention", q.device, q.dtype, k.shape, problem, settings), choices, run)
+        run(schedule)
     return o, lse
 
 
@@ -101,6 +100,8 @@ def _backward(
     scale: float,
     causal: bool,
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    if (chip := _tensors.chip(q.device)) != "sm_90":
+        raise NotImplementedError(f"attention has a backward pass for sm_90, not for {chip}")
     dq, dk, dv = _input_gradients(q, k, v)
     if q.numel() == 0:
         return dq, dk.zero_(), dv.zero_()
@@ -119,7 +120,7 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[torch.Tensor, torch.T
 
 
 def _gradients(ctx: Any, do: torch.Tensor, _: Any) -> tuple[Any, ...]:
-    return *_backward(*ctx.saved_tensors, do, ctx.scale, ctx.causal), None, None, None, None
+    return *_backward(*ctx.saved_tensors, do, ctx.scale, ctx.causal), *[None] * 7
 
 
 torch.library.register_fake(_forward, _outputs)

@@ -1,4 +1,4 @@
-"""The launches of attention. Tensors are batch × heads × length × depth."""
+"""The launches of sm_90's attention. Tensors are batch × heads × length × depth."""
 
 from __future__ import annotations
 
@@ -6,14 +6,19 @@ import math
 from typing import Any, NamedTuple
 
 from . import _attention_backward, _attention_forward
+from ._choices import one_of
+from ._launch import Launch
 from ._operands import cdiv, constants, describe
 
 VARIANTS = ("pingpong", "pipelined")
-DEPTHS = (64, 128)
 
 _BLOCK = _attention_forward.BLOCK.value
 _ROWS = _attention_backward.ROWS.value
 _LOG2_E = math.log2(math.e)
+
+
+class Settings(NamedTuple):
+    variant: str | None = None
 
 
 class Forward(NamedTuple):
@@ -30,26 +35,32 @@ class Backward(NamedTuple):
     ragged: bool
 
 
-def lse_shape(q: Any) -> tuple[int, ...]:
-    return (*q.shape[:2], cdiv(q.shape[2], _BLOCK) * _BLOCK)
-
-
 def sums_shape(q: Any) -> tuple[int, ...]:
     """Of the fp32 tensor in which the backward pass adds up the queries' gradient."""
     return (q.shape[0] * q.shape[1] * cdiv(q.shape[2], _ROWS), q.shape[3], _ROWS)
 
 
-def forward(q: Any, k: Any, v: Any, o: Any, lse: Any, scale: float, causal: bool, variant: str, processors: int) -> Any:
+def choose(settings: Settings, depth: int, causal: bool, sizes: tuple[Any, int, int] | None) -> Forward:
+    pingpong = one_of("variant", settings.variant, VARIANTS) == "pingpong"
+    if sizes is None:
+        return Forward(depth, causal, True, pingpong, 2 if causal else 1)
+    rows, keys, processors = sizes
+    return Forward(depth, causal, keys % _BLOCK != 0, pingpong, 2 if causal and _tiles(*rows) > processors else 1)
+
+
+def _tiles(batches: int, heads: int, queries: int) -> int:
+    return batches * heads * cdiv(queries, _BLOCK)
+
+
+def plan(q: Any, k: Any, v: Any, o: Any, lse: Any, scale: float, schedule: Forward, processors: int) -> Launch:
     (batches, heads, queries, depth), keys = q.shape, k.shape[2]
-    tiles = batches * heads * cdiv(queries, _BLOCK)
-    run = 2 if causal and tiles > processors else 1
-    schedule = Forward(depth, causal, keys % _BLOCK != 0, variant == "pingpong", run)
     own, shared = (_attention_forward.ROWS.value, depth), (_BLOCK, depth)
-    return _attention_forward.attention_forward[(min(processors, cdiv(tiles, run)),)](
+    args = (
         *(describe(q, own), describe(k, shared), describe(v, shared), describe(o, own), lse),
         *(batches, heads, heads // k.shape[1], queries, keys, scale * _LOG2_E, constants(schedule)),
-        num_warps=4,
     )
+    grid = (min(processors, cdiv(_tiles(batches, heads, queries), schedule.run)),)
+    return Launch(_attention_forward.attention_forward, grid, args, {"num_warps": 4})
 
 
 def backward(

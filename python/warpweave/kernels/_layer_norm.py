@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from . import _layer_norm_launch, _tensors
+from . import _chips, _layer_norm_launch, _tensors
 from ._layer_norm_launch import LONGEST_ROW
 from ._operands import ALIGNMENT
 
@@ -50,9 +50,10 @@ def _forward(
     x: torch.Tensor, weight: torch.Tensor | None, bias: torch.Tensor | None, eps: float
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
     outputs, processors = _outputs(x), _tensors.processors(x.device)
+    kernel = _chips.find("layer_norm", _tensors.chip(x.device))
     if x.numel():
         with _tensors.on_device_of(x):
-            _layer_norm_launch.forward(_rows(x), _dense(weight), _dense(bias), *outputs, eps, processors)
+            kernel.plan(_rows(x), _dense(weight), _dense(bias), *outputs, eps, processors).run()
     return outputs
 
 

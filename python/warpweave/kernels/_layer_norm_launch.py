@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from ._launch import Launch
 from ._layer_norm_kernels import layer_norm_backward, layer_norm_forward
 from ._operands import cdiv, constants, next_power_of_2
 
@@ -29,18 +30,14 @@ def _divide(columns: int, preferred: int) -> tuple[int, int]:
     return cluster, cdiv(columns, 16 * cluster) * 16
 
 
-def _options(columns: int, cluster: int, span: int, slots: int, per_thread: int) -> dict[str, Any]:
+def _schedule(columns: int, cluster: int, span: int, slots: int, per_thread: int) -> tuple[Any, dict[str, Any]]:
+    """The kernel's constants, and the launch's options."""
     block = max(next_power_of_2(span), 32)
-    return {
-        "N": columns,
-        "span": span,
-        "S": constants(Schedule(block, cluster, block * cluster != columns, slots)),
-        "num_warps": min(max(block // (32 * per_thread), 1), 16),
-        "ctas_per_cga": (cluster, 1, 1),
-    }
+    options = {"num_warps": min(max(block // (32 * per_thread), 1), 16), "ctas_per_cga": (cluster, 1, 1)}
+    return constants(Schedule(block, cluster, block * cluster != columns, slots)), options
 
 
-def forward(x: Any, weight: Any, bias: Any, y: Any, mean: Any, rstd: Any, eps: float, processors: int) -> Any:
+def plan(x: Any, weight: Any, bias: Any, y: Any, mean: Any, rstd: Any, eps: float, processors: int) -> Launch:
     rows, columns = y.shape
     cluster, span = _divide(columns, _PREFERRED_SPAN)
     # A run of rows pays for loading the weights, and for starting a cluster.
@@ -52,14 +49,9 @@ def forward(x: Any, weight: Any, bias: Any, y: Any, mean: Any, rstd: Any, eps: f
         slots, long_runs = 3, max(processors // cluster - 2, 0)
         long_run = max(run, int(0.95 * rows * cluster / processors))
     grid = (cdiv(rows - long_runs * (long_run - run), run) * cluster,)
-    return layer_norm_forward[grid](
-        *(x, weight, bias, y, mean, rstd, x.stride()[0], rows),
-        **_options(columns, cluster, span, slots, per_thread=32),
-        run=run,
-        long_runs=long_runs,
-        long_run=long_run,
-        eps=eps,
-    )
+    schedule, options = _schedule(columns, cluster, span, slots, per_thread=32)
+    args = (x, weight, bias, y, mean, rstd, x.stride()[0], rows, columns, span, run, long_runs, long_run, eps, schedule)
+    return Launch(layer_norm_forward, grid, args, options)
 
 
 def sums_shape(x: Any, processors: int) -> tuple[int, ...]:
@@ -73,8 +65,9 @@ def backward(x: Any, dy: Any, weight: Any, mean: Any, rstd: Any, dx: Any, sums: 
     (rows, columns), clusters = dx.shape, sums.shape[0]
     cluster, span = _divide(columns, _BACKWARD_SPAN)
     slots = min(3, _RING_BYTES // (2 * next_power_of_2(span) * x.element_size()))
+    schedule, options = _schedule(columns, cluster, span, slots, per_thread=16)
     return layer_norm_backward[(clusters * cluster,)](
         *(x, dy, weight, mean, rstd, dx, sums, x.stride()[0], dy.stride()[0], rows),
-        **_options(columns, cluster, span, slots, per_thread=16),
-        run=cdiv(rows, clusters),
+        *(columns, span, cdiv(rows, clusters), schedule),
+        **options,
     )

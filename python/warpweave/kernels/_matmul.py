@@ -6,34 +6,22 @@ from typing import Any
 
 import torch
 
-from . import _matmul_launch, _tensors
-from ._matmul_launch import Settings
+from . import _tensors
 from ._operands import is_describable
 
 
 def matmul(
-    a: torch.Tensor,
-    b: torch.Tensor,
-    *,
-    block: Sequence[int] | None = None,
-    stages: int | None = None,
-    producer: bool | None = None,
-    epilogue: bool | None = None,
-    persistent: bool | None = None,
-    partitions: int | None = None,
-    multicast: bool | None = None,
-    tune: bool = False,
+    a: torch.Tensor, b: torch.Tensor, *, block: Sequence[int] | None = None, tune: bool = False, **settings: int | None
 ) -> torch.Tensor:
     """`a @ b`, summed in fp32, for `a` of shape (..., K) and `b` of shape (K, N), both fp16 or both bf16.
 
-    A setting that is None is chosen from the sizes, or with `tune` by timing. docs/kernels.md describes each.
+    A setting that is None is chosen from the sizes, or with `tune` by timing. docs/kernels.md lists each chip's.
     """
     _tensors.check("matmul", _tensors.HALVES, a=a, b=b)
     if a.dim() < 1 or b.dim() != 2 or a.shape[-1] != b.shape[0]:
         raise ValueError(f"matmul takes shapes (..., K) and (K, N), not {tuple(a.shape)} and {tuple(b.shape)}")
     rows = a.flatten(0, -2) if a.dim() > 1 else a[None]
-    sizes = None if block is None else list(block)
-    product = _product(rows, b, sizes, stages, producer, epilogue, persistent, partitions, multicast, tune)
+    product = _product(rows, b, *_tensors.pack(block, settings), tune)
     return product.view(*a.shape[:-1], b.shape[1])
 
 
@@ -46,34 +34,24 @@ def _operand(matrix: torch.Tensor) -> tuple[torch.Tensor, bool]:
 
 @_tensors.operator("matmul")
 def _product(
-    a: torch.Tensor,
-    b: torch.Tensor,
-    block: Sequence[int] | None,
-    stages: int | None,
-    producer: bool | None,
-    epilogue: bool | None,
-    persistent: bool | None,
-    partitions: int | None,
-    multicast: bool | None,
-    tune: bool,
+    a: torch.Tensor, b: torch.Tensor, block: Sequence[int] | None, names: str, values: Sequence[int], tune: bool
 ) -> torch.Tensor:
     (m, k), n, processors = a.shape, b.shape[1], _tensors.processors(a.device)
+    kernel, settings = _tensors.unpack("matmul", a.device, block, names, values)
     if 0 in (m, n, k):
         return a.new_zeros((m, n))
     (a, a_transposed), (b, b_transposed) = _operand(a), _operand(b)
-    sizes = None if block is None else tuple(block)
-    settings = Settings(sizes, stages, producer, epilogue, persistent, partitions, multicast)
     problem = (m, n, processors, (a_transposed, b_transposed))
-    schedule = _matmul_launch.choose(settings, *problem)
+    schedule = kernel.choose(settings, *problem)
     c = a.new_empty((m, n))
     written = c if is_describable(c) else _tensors.padded_like(c)
 
-    def run(schedule: _matmul_launch.Schedule) -> None:
-        _matmul_launch.launch(a, b, written, schedule, None if persistent is False else processors)
+    def run(schedule: Any) -> None:
+        kernel.plan(a, b, written, schedule, None if settings.persistent is False else processors).run()
 
     with _tensors.on_device_of(a):
         if tune:
-            choices = [schedule, *_matmul_launch.alternatives(settings, *problem)]
+            choices = [schedule, *kernel.alternatives(settings, *problem)]
             schedule = _tensors.fastest(("matmul", a.device, a.dtype, k, problem, settings), choices, run)
         run(schedule)
     return c if written is c else c.copy_(written)

@@ -1,12 +1,13 @@
-"""The settings of the matrix product, and its launch."""
+"""The settings of sm_90's matrix product, and its launch."""
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import itertools
 from typing import Any, NamedTuple
 
+from ._choices import or_else, valid
+from ._launch import Launch
 from ._matmul_kernel import matmul_kernel
 from ._operands import MOST_SHARED_BYTES, cdiv, constants, describe
 
@@ -55,71 +56,55 @@ def _cost(schedule: Schedule, m: int, n: int, processors: int) -> float:
     return waves * schedule.block_m * schedule.block_n / BLOCKS[schedule[:3]]
 
 
-def _or(value: Any, default: Any) -> Any:
-    return default if value is None else value
-
-
 @functools.lru_cache(maxsize=4096)
 def choose(settings: Settings, m: int, n: int, processors: int, transposed: tuple[bool, bool]) -> Schedule:
     """Raises ValueError for settings that no kernel has."""
     block = settings.block
     if block is None:
-        schedules = _valid([settings._replace(block=block) for block in BLOCKS], m, n, processors, transposed)
+        schedules = valid(choose, [settings._replace(block=block) for block in BLOCKS], m, n, processors, transposed)
         if schedules:
             return min(schedules, key=lambda schedule: _cost(schedule, m, n, processors))
         block = next(iter(BLOCKS))  # It has the error to give.
     if len(block) != 3 or block[0] not in (64, 128) or block[1] not in (64, 128, 256) or block[2] not in (64, 128):
         raise ValueError(f"block is (M, N, K) with M and K of 64 or 128, and N of 64, 128 or 256; not {block}")
     block_m, block_n, block_k = block
-    partitions = _or(settings.partitions, block_m // _WARP_GROUP_ROWS)
+    partitions = or_else(settings.partitions, block_m // _WARP_GROUP_ROWS)
     if partitions not in (1, block_m // _WARP_GROUP_ROWS):
         raise ValueError(f"a block of {block_m} rows cannot have {partitions} partitions: each takes 64 rows, or all")
     pairs_fit = cdiv(m, block_m) % 2 == 0 and block_n >= 128
-    multicast = _or(settings.multicast, pairs_fit)
+    multicast = or_else(settings.multicast, pairs_fit)
     if multicast and block_n < 128:
         raise ValueError(f"multicast needs a block of 128 columns or more, not {block_n}")
-    roles = _or(settings.producer, True), _or(settings.epilogue, True)
+    roles = or_else(settings.producer, True), or_else(settings.epilogue, True)
     schedule = Schedule(block_m, block_n, block_k, 0, *roles, partitions, 2 if multicast else 1, *transposed)
     room = MOST_SHARED_BYTES - _BARRIER_BYTES - block_m * schedule.piece * schedule.pieces * _ELEMENT_BYTES
     most = room // ((block_m + block_n) * block_k * _ELEMENT_BYTES)
-    stages = _or(settings.stages, min(most, 8))
+    stages = or_else(settings.stages, min(most, 8))
     if not 2 <= stages <= most:
         raise ValueError(f"stages must be from 2 to {most} with a block of {block}, not {stages}")
     return schedule._replace(stages=stages)
 
 
-def _valid(trials: list[Settings], *problem: Any) -> list[Schedule]:
-    schedules = []
-    for trial in trials:
-        with contextlib.suppress(ValueError):
-            schedules.append(choose(trial, *problem))
-    return list(dict.fromkeys(schedules))
-
-
 def alternatives(settings: Settings, *problem: Any) -> list[Schedule]:
     """The schedules worth timing that keep what the caller chose."""
     trials = [
-        settings._replace(block=_or(settings.block, block), multicast=_or(settings.multicast, multicast))
+        settings._replace(block=or_else(settings.block, block), multicast=or_else(settings.multicast, multicast))
         for block, multicast in itertools.product(BLOCKS, (True, False))
     ]
-    return _valid(trials, *problem)
+    return valid(choose, trials, *problem)
 
 
-def launch(a: Any, b: Any, c: Any, schedule: Schedule, processors: int | None) -> Any:
-    """Starts `c = a @ b`, on one CTA for each tile unless `processors` makes it persistent."""
+def plan(a: Any, b: Any, c: Any, schedule: Schedule, processors: int | None) -> Launch:
+    """`c = a @ b`, on one CTA for each tile unless `processors` makes it persistent."""
     (m, k), n, s = a.shape, b.shape[1], schedule
     rows = s.block_m // s.partitions
     clusters = cdiv(m, s.block_m * s.cluster) * cdiv(n, s.block_n)
     if processors:
         clusters = min(clusters, max(1, processors // s.cluster))
-    return matmul_kernel[(clusters * s.cluster,)](
+    descriptors = (
         describe(a, (rows, s.block_k), s.a_transposed),
         describe(b, (s.block_k, s.block_n // s.cluster), s.b_transposed),
         describe(c, (rows, s.piece)),
-        m,
-        n,
-        k,
-        constants(s),
-        num_warps=4 * rows // _WARP_GROUP_ROWS,
-        ctas_per_cga=(s.cluster, 1, 1),
     )
+    options = {"num_warps": 4 * rows // _WARP_GROUP_ROWS, "ctas_per_cga": (s.cluster, 1, 1)}
+    return Launch(matmul_kernel, (clusters * s.cluster,), (*descriptors, m, n, k, constants(s)), options)

@@ -22,9 +22,9 @@ def next_power_of_2(number: int) -> int:
     return 1 << (number - 1).bit_length()
 
 
-def is_describable(tensor: Any) -> bool:
-    """Whether its last dimension is contiguous, and its rows start at multiples of 16 bytes."""
-    *outer, (length, stride) = zip(tensor.shape, tensor.stride(), strict=True)
+def is_describable(tensor: Any, transposed: bool = False) -> bool:
+    """Whether its last dimension is contiguous and its rows start at multiples of 16 bytes, or its transpose's."""
+    *outer, (length, stride) = list(zip(tensor.shape, tensor.stride(), strict=True))[:: -1 if transposed else 1]
     aligned = all(size == 1 or (step > 0 and step * tensor.element_size() % ALIGNMENT == 0) for size, step in outer)
     return aligned and (stride == 1 or length == 1) and tensor.data_ptr() % ALIGNMENT == 0
 

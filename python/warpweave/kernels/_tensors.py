@@ -9,11 +9,10 @@ from typing import Any, TypeVar
 import torch
 import triton.testing
 
+from . import _chips, _choices
 from ._operands import ALIGNMENT, cdiv, is_describable
 
 HALVES = (torch.float16, torch.bfloat16)
-
-_HOPPER = (9, 0)
 
 Choice = TypeVar("Choice")
 
@@ -27,6 +26,23 @@ def operator(name: str) -> Callable[[Callable[..., Any]], Any]:
         return getattr(torch.ops.warpweave, name).default
 
     return register
+
+
+def pack(block: Any, settings: dict[str, Any]) -> tuple[list[int] | None, str, list[int]]:
+    """Settings as an operator can take them, whichever chip's they are."""
+    given = {name: _choices.checked(name, value, int) for name, value in settings.items() if value is not None}
+    sizes = None if block is None else list(_choices.checked("block", block, tuple))
+    return sizes, " ".join(given), list(given.values())
+
+
+def unpack(
+    function: str, device: torch.device, block: Sequence[int] | None, names: str, values: Sequence[int], **others: Any
+) -> tuple[Any, Any]:
+    """The module of the device's kernel, and its `Settings`."""
+    kernel, given = _chips.find(function, chip(device)), dict(zip(names.split(), values, strict=True), **others)
+    if block is not None:
+        given["block"] = block
+    return kernel, _choices.parse(kernel.Settings, given, f"{function} for {chip(device)}")
 
 
 def check(function: str, dtypes: Sequence[torch.dtype], **tensors: Any) -> None:
@@ -44,16 +60,21 @@ def check(function: str, dtypes: Sequence[torch.dtype], **tensors: Any) -> None:
         if tensor.device != first.device:
             raise ValueError(f"{first_name} is on {first.device}, but {name} is on {tensor.device}")
     if not first.is_cuda:
-        raise ValueError(f"{function} needs tensors on a Hopper GPU, and {first_name} is on {first.device}")
+        raise ValueError(f"{function} needs tensors on a GPU, and {first_name} is on {first.device}")
+
+
+@functools.cache
+def chip(device: torch.device) -> str:
+    """Such as "sm_90" or "gfx1250"."""
+    properties = torch.cuda.get_device_properties(device)
+    architecture: str = getattr(properties, "gcnArchName", "").partition(":")[0]
+    return architecture if architecture.startswith("gfx") else f"sm_{properties.major}{properties.minor}"
 
 
 @functools.cache
 def processors(device: torch.device) -> int:
-    """The number of SMs. Raises unless the GPU is a Hopper."""
-    properties = torch.cuda.get_device_properties(device)
-    if (properties.major, properties.minor) != _HOPPER or torch.version.hip:
-        raise RuntimeError(f"warpweave.kernels needs a Hopper GPU (sm_90), not {properties.name}")
-    return int(properties.multi_processor_count)
+    """The number of SMs or compute units."""
+    return int(torch.cuda.get_device_properties(device).multi_processor_count)
 
 
 def on_device_of(tensor: torch.Tensor) -> Any:
