@@ -11,7 +11,7 @@ import os
 import threading
 from typing import Any
 
-from . import _launch_caches, _settings, _tlx_alias, _versions
+from . import _launch_caches, _schedules, _settings, _tlx_alias, _versions
 from ._availability import passes_can_run
 from ._build_id import build_id
 from ._settings import OFF, Settings
@@ -19,7 +19,7 @@ from ._settings import OFF, Settings
 # The passes that exist for each `GPUTarget.backend`.
 _BUILT = {"cuda": frozenset({"warp-pipeline", "membar"}), "hip": frozenset(_settings.PASSES)}
 
-_OUR_OPTIONS = ("warpweave", "auto_stage")
+_OUR_OPTIONS = ("warpweave", "auto_stage", _schedules.OPTION)
 
 _lock = threading.Lock()
 _installed = False
@@ -44,7 +44,15 @@ def install() -> None:
             _launch_caches.separate_kernels(_with_settings)
             _launch_caches.separate_tunings()
             _tlx_alias.install()
+        prepare_tuning(_settings.current)
         _installed = True
+
+
+def prepare_tuning(settings: Settings) -> None:
+    if settings.tune and _versions.is_tested():
+        from . import _tuning
+
+        _tuning.install()
 
 
 def _accept_option(backend_class: Any) -> None:
@@ -53,18 +61,20 @@ def _accept_option(backend_class: Any) -> None:
     @functools.wraps(stock)
     def parse_options(self: Any, opts: dict[str, Any]) -> Any:
         settings = _settings.resolve(opts.get("warpweave"), _settings.current)
-        return _with_settings(_with_staging(stock(self, opts), opts.get("auto_stage")), settings, self.target)
+        return _with_settings(_with_schedule(stock(self, opts), opts), settings, self.target)
 
     backend_class.parse_options = parse_options
 
 
-def _with_staging(options: Any, wanted: object) -> Any:
-    """Records the option `auto_stage`. Every backend takes it, so that one list of configs serves them all."""
-    if wanted is None:
-        return options
-    if not isinstance(wanted, bool):
-        raise TypeError(f"auto_stage takes True or False, not {wanted!r}")
-    return _instance(options.__class__, {**vars(options), "auto_stage": wanted})
+def _with_schedule(options: Any, given: dict[str, Any]) -> Any:
+    """Records `auto_stage` and the named schedule. Every backend takes them, so one list of configs serves them all."""
+    fields: dict[str, object] = {}
+    if (staged := given.get("auto_stage")) is not None:
+        fields["auto_stage"] = _settings.flag("auto_stage", staged)
+    if (name := given.get(_schedules.OPTION)) is not None:
+        _schedules.check(name)
+        fields[_schedules.OPTION] = name
+    return _instance(options.__class__, {**vars(options), **fields}) if fields else options
 
 
 def _with_settings(options: Any, settings: Settings, target: Any) -> Any:
@@ -93,9 +103,9 @@ def _options_class(stock: Any) -> Any:
             key: str = _without_settings(self).hash()
             if self.warpweave == OFF.text:
                 return key
-            staged = getattr(self, "auto_stage", False)
+            schedule = _schedules.chosen_in(self), _schedules.wants_stages(self)
             return hashlib.sha256(
-                f"{key}-{self.warpweave}-{staged}-{_settings.is_forced()}-{build_id()}".encode()
+                f"{key}-{self.warpweave}-{schedule}-{_settings.is_forced()}-{build_id()}".encode()
             ).hexdigest()
 
         def __reduce__(self) -> tuple[Any, ...]:

@@ -18,6 +18,8 @@ _STRICT = ";strict="
 class Settings(NamedTuple):
     passes: frozenset[str] = frozenset()
     strict: bool = False
+    # Whether launches choose among schedules. It changes no compiled kernel, and so is no part of `text`.
+    tune: bool = False
 
     @property
     def text(self) -> str:
@@ -48,10 +50,14 @@ def parse_passes(value: object) -> frozenset[str]:
     return frozenset(names)
 
 
-def from_arguments(passes: object, strict: object) -> Settings:
-    if not isinstance(strict, bool):
-        raise TypeError(f"strict takes True or False, not {strict!r}")
-    return Settings(parse_passes(True if passes is None else passes), strict)
+def from_arguments(passes: object, strict: object, tune: object) -> Settings:
+    return Settings(parse_passes(True if passes is None else passes), flag("strict", strict), flag("tune", tune))
+
+
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise TypeError(f"{name} takes True or False, not {value!r}")
+    return value
 
 
 def from_environment(environ: Mapping[str, str]) -> Settings:
@@ -60,10 +66,14 @@ def from_environment(environ: Mapping[str, str]) -> Settings:
         passes = parse_passes(value)
     except ValueError as error:
         raise ValueError(f"WARPWEAVE={value!r} is not 0, 1 or a comma-separated list of passes: {error}") from None
-    strict = environ.get("WARPWEAVE_STRICT", "")
-    if strict.strip().lower() not in _YES + _NO:
-        raise ValueError(f"WARPWEAVE_STRICT={strict!r} is not 0 or 1")
-    return Settings(passes, strict.strip().lower() in _YES)
+    return Settings(passes, _variable(environ, "WARPWEAVE_STRICT"), _variable(environ, "WARPWEAVE_TUNE"))
+
+
+def _variable(environ: Mapping[str, str], name: str) -> bool:
+    value = environ.get(name, "")
+    if value.strip().lower() not in _YES + _NO:
+        raise ValueError(f"{name}={value!r} is not 0 or 1")
+    return value.strip().lower() in _YES
 
 
 def is_forced() -> bool:

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -35,6 +36,11 @@ def test_script_and_its_children_have_the_passes_on(python, tmp_path):
     (tmp_path / "script.py").write_text(IN_FORCE + child)
     result = python(*RUN, "script.py", WARPWEAVE="0")
     assert result.stdout.split() == ["warp-pipeline,membar;strict=0"] * 2, result.stderr
+
+
+def test_tune(python):
+    program = "import triton, warpweave._settings as s; print(s.current.tune, triton.JITFunction.run.warpweave_tunes)"
+    assert python(*RUN, "--tune", sys.executable, "-c", program).stdout == "True True\n"
 
 
 def test_passes_and_strict(python, tmp_path):

@@ -11,6 +11,7 @@ from typing import Any
 from triton._C.libtriton import amd, ir
 
 from .. import _C, _versions
+from .._schedules import wants_stages
 from .._stage import ARCHITECTURES, StageError
 from . import amd_shuffles, amdgcn, exchange, stages
 from .compilation import REPORT, Compilation, Metadata, run_pass
@@ -78,7 +79,7 @@ class _Compilation(Compilation):
         if "warp-pipeline" not in self._passes or not self._may_touch(options):
             return stock(module, metadata, options)
         source, context = str(module), module.context
-        if _MARKER not in source and not getattr(options, "auto_stage", False):
+        if _MARKER not in source and not wants_stages(options):
             return stock(module, metadata, options)
 
         def attempt() -> Any:
@@ -115,7 +116,7 @@ class _Compilation(Compilation):
         source, context = str(_allocated(module, options)), module.context
 
         def attempt(**settings: object) -> tuple[Any, list[dict[str, Any]]]:
-            settings["auto"] = getattr(options, "auto_stage", False)
+            settings["auto"] = wants_stages(options)
             return run_pass(exchange.from_generic(source, context), "amd-warp-pipeline", settings)
 
         spills: dict[str, int] = {}

@@ -9,7 +9,7 @@ from typing import Any
 from triton import knobs
 from triton._C.libtriton import ir, passes
 
-from .. import _versions
+from .. import _schedules, _versions
 from .._settings import is_forced
 from . import exchange, ptxas, stages
 from .compilation import REPORT, Compilation, Metadata, declined, run_pass
@@ -120,7 +120,8 @@ class _Compilation(Compilation):
     def _pipeline(self, module: Any, source: str, metadata: Metadata, options: Any) -> Any:
         """Makes TTGIR with the boldest schedule that compiles well, or with stock's."""
         settings: dict[str, object] = {"num-stages": options.num_stages, "force": is_forced()}
-        retreats = list(_RETREATS)
+        settings.update(_schedules.HOPPER.get(_schedules.chosen_in(options), {}))
+        retreats = [retreat for retreat in _RETREATS if not retreat.items() <= settings.items()]
         context = module.context
         while True:
             ttgir = self._schedule(module, settings, metadata, options)

@@ -22,11 +22,12 @@ def register(subparsers: Any) -> None:
         "run",
         help="run a program with the passes on",
         description="Runs a Python program, and every Python process that it starts, with the passes on.",
-        usage="%(prog)s [--passes LIST] [--strict] (SCRIPT | -m MODULE | COMMAND) [ARG ...]",
+        usage="%(prog)s [--passes LIST] [--strict] [--tune] (SCRIPT | -m MODULE | COMMAND) [ARG ...]",
         allow_abbrev=False,
     )
     parser.add_argument("--passes", metavar="LIST", help=f"comma-separated, among {', '.join(_settings.PASSES)}")
     parser.add_argument("--strict", action="store_true", help="raise on an internal failure, instead of falling back")
+    parser.add_argument("--tune", action="store_true", help="time each kernel's schedules, and keep the fastest")
     parser.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="run a module, as `python -m` does")
     parser.add_argument("program", nargs=argparse.REMAINDER, help="a script or a command, then its own arguments")
     parser.set_defaults(handler=_run)
@@ -34,7 +35,7 @@ def register(subparsers: Any) -> None:
 
 def _run(args: argparse.Namespace) -> int:
     command = _command(args.module, args.program)
-    environment = _environment(args.passes, args.strict)
+    environment = _environment(args.passes, args.strict, args.tune)
     # Python ignores these, and a command would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
@@ -59,7 +60,7 @@ def _command(module: list[str] | None, program: list[str]) -> list[str]:
     return [sys.executable, "--", *program]
 
 
-def _environment(passes: str | None, strict: bool) -> dict[str, str]:
+def _environment(passes: str | None, strict: bool, tune: bool) -> dict[str, str]:
     environment = dict(os.environ)
     if passes is not None:
         try:
@@ -71,6 +72,8 @@ def _environment(passes: str | None, strict: bool) -> dict[str, str]:
         environment["WARPWEAVE"] = "1"
     if strict:
         environment["WARPWEAVE_STRICT"] = "1"
+    if tune:
+        environment["WARPWEAVE_TUNE"] = "1"
     if not _loads_at_startup():
         paths = [str(_PACKAGE / "_startup"), environment.get("PYTHONPATH"), str(_PACKAGE.parent)]
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
