@@ -33,7 +33,7 @@ def register(subparsers: Any) -> None:
 
 def _add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--target", default="sm_90", help="sm_90 (the default), gfx942, gfx950 or gfx1250")
+    add("--target", default="sm_90", help="sm_90 (the default), sm_100, gfx942, gfx950 or gfx1250")
     add("--passes", metavar="LIST", help="1, 0 or a comma-separated list (default: as WARPWEAVE and the script say)")
     add("--seed", type=int, default=0, help="varies the order of warps and programs")
     add("--max-steps", type=int, metavar="N", help="ops after which a program counts as a runaway (default: a million)")

@@ -9,7 +9,7 @@ import numpy as np
 
 from .errors import DeadlockError, RaceError, SimulationError
 from .syntax import Array
-from .warps import SEEN, TIME, Site, Warp, name_warps
+from .warps import SEEN, TIME, Queue, Site, Warp, name_warps
 
 Waiting = Iterator[Callable[[], str]]
 
@@ -107,11 +107,18 @@ class MBarrier:
         event = _Event(site, warp.id, warp.column, warp.tick())
         if clock is not None:
             clock[SEEN, warp.column] = event.stamp
-        self._signal(event, warp.clock if clock is None else clock)
+        self._count(event, warp.clock if clock is None else clock, count, expect)
+
+    def arrive_later(self, warp: Warp, site: Site, queue: Queue, clock: Array) -> None:
+        """The newest piece of `queue` is an arrival. The warp's own progress does not show that it has happened."""
+        self._count(_Event(site, warp.id, queue.column, queue.issued), clock, 1, 0)
+
+    def _count(self, event: _Event, clock: Array, count: int, expect: int) -> None:
+        self._signal(event, clock)
         if count > self._arrivals:
             raise SimulationError(
                 f"{self.name} gets more arrivals than its count of {self.count} in phase {self.completed}"
-                + site.explain(f"warp {warp.id} arrives {count} times, with {self._arrivals} to go,")
+                + event.site.explain(f"warp {event.warp} arrives {count} times, with {self._arrivals} to go,")
             )
         self._arrivals -= count
         self._bytes += expect

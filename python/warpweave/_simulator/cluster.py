@@ -56,7 +56,7 @@ class Cluster:
                 raise DeadlockError("deadlock: no warp can go on" + "".join(cta.describe_waits() for cta in self.ctas))
             polling = {cta for cta in running if cta.is_polling and cta.teams}
         for cta in self.ctas:
-            cta.races.check_exit(cta.warps)
+            cta.check_exit()
         self._check_claims()
         return True
 

@@ -8,6 +8,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from .barriers import MBarrier, NamedBarrier
 from .errors import SimulationError
 from .global_memory import Descriptor
@@ -15,7 +17,8 @@ from .global_races import GlobalRaceDetector
 from .races import RaceDetector
 from .shared_memory import SharedMemory
 from .team import Team
-from .warps import COLUMNS_PER_WARP, Site, Warp, name_warps
+from .tensor_memory import TensorMemory
+from .warps import COLUMNS_PER_WARP, SEEN, Site, Warp, name_warps
 
 if TYPE_CHECKING:
     from .cluster import Cluster
@@ -31,6 +34,7 @@ class CTA:
         self.memory = launch.memory
         self.shared = SharedMemory(self.program.shared_bytes)
         self.races = RaceDetector()
+        self.tensor = TensorMemory(self.program.tensor_columns)
         self.barriers = [NamedBarrier(id_) for id_ in range(16)]
         self.mbarriers: dict[int, MBarrier] = {}
         self.tensormaps: dict[int, Descriptor] = {}
@@ -54,6 +58,12 @@ class CTA:
         yield from team.run(self.program.entry.regions[0], arguments)
         if self.program.is_amd:  # s_barrier does not wait for waves that have ended
             team.emit(lambda _: self.barriers[0].excuse())
+
+    def check_exit(self) -> None:
+        self.races.check_exit(self.warps)
+        if self.tensor.columns:  # Triton frees it after a barrier of the default warps
+            seen = np.max([warp.clock[SEEN] for warp in self.warps[: self.program.warps]], axis=0)
+            self.tensor.races.check_over(seen, "the program ends, and so frees it")
 
     def start(self, team: Team, running: Any) -> None:
         team.running = running

@@ -64,6 +64,13 @@ def apply_to_held(team: Team, op: Op, meaning: Meaning, operands: list[Any]) -> 
     return [spoil(result, part, garbage.origin) for result, part in zip(results, wheres, strict=True)]
 
 
+def used(team: Team, value: Any) -> Any:
+    """A value that decides what the team's current op does."""
+    if isinstance(value, Held):
+        return apply_to_held(team, team.op, Meaning(lambda team, op, value: value, Flow.EFFECT), [value])
+    return value
+
+
 def spoil(value: Any, where: Any, origin: str) -> Any:
     if isinstance(value, Pending):
         value.value = spoil(value.value, where, origin)

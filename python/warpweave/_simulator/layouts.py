@@ -1,4 +1,4 @@
-"""Which warp holds each element of a tensor, and where each element of a shared buffer lies."""
+"""Which warp holds each element of a tensor, and where each element of a buffer lies."""
 
 from __future__ import annotations
 
@@ -53,6 +53,16 @@ def padded(type_: Type, offset: Any) -> Any:
     return offset + sum(offset // every * pad for every, pad in _encoding(type_.encoding)[1]["padding"])
 
 
+def span(type_: Type, shape: Sequence[int]) -> int:
+    """How many elements' room a shared tile takes, before `padded`. With `fp4Padded`, 8 empty bytes follow each 8."""
+    return math.prod(shape) * (2 if _encoding(type_.encoding)[1].get("fp4Padded") else 1)
+
+
+def extent(type_: Type) -> int:
+    """The bytes of a shared buffer."""
+    return int(padded(type_, span(type_, type_.shape) - 1) + 1) * type_.dtype.itemsize
+
+
 def tile_shape(type_: Type) -> tuple[int, ...]:
     """The shape that a view's layout spans: that of its allocation, less the dimensions already indexed."""
     return type_.alloc_shape[len(type_.alloc_shape) - len(type_.shape) :]
@@ -61,7 +71,7 @@ def tile_shape(type_: Type) -> tuple[int, ...]:
 def element_offsets(type_: Type) -> Array:
     """For each element of `tile_shape`, its distance in elements from the base."""
     name, fields = _encoding(type_.encoding)
-    if name not in _SHARED or fields.get("fp4Padded"):
+    if name not in _SHARED:
         raise SimulationError(f"the simulator does not know the shared layout {type_.encoding}")
     shape = tile_shape(type_)
     rank = (
@@ -97,7 +107,7 @@ def tma_box(type_: Type) -> tuple[int, ...]:
 def _box(shape: tuple[int, ...], fields: dict[str, Any]) -> tuple[int, ...]:
     box = [min(size, 256) for size in shape]
     if width := fields.get("swizzlingByteWidth"):
-        box[0 if fields["transposed"] else -1] = 8 * width // fields["elementBitWidth"]
+        box[0 if fields["transposed"] else -1] = 8 * width // fields["elementBitWidth"] >> bool(fields.get("fp4Padded"))
     return tuple(box)
 
 
@@ -114,12 +124,14 @@ def _nvmma(shape: tuple[int, ...], fields: dict[str, Any]) -> Any:
     if width and fields["transposed"]:
         order = [0, *order[:-1]]
     at = [index % side for index, side in zip(np.indices(shape, sparse=True), box, strict=True)]
-    offset = _in_order(at, box, order)
+    offset, room = _in_order(at, box, order), math.prod(box)
+    if fields.get("fp4Padded"):
+        offset, room = offset + offset // 8 * 8, 2 * room
     if width:
         # Each 128 bytes move their 16-byte chunks by one more step.
         chunk = 128 // fields["elementBitWidth"]
         offset = offset ^ offset // (8 * chunk) % (width // 16) * chunk
-    return box_numbers(shape, box) * math.prod(box) + offset
+    return box_numbers(shape, box) * room + offset
 
 
 def _linear(shape: tuple[int, ...], fields: dict[str, Any]) -> Any:
@@ -138,3 +150,56 @@ _SHARED: dict[str, Any] = {
     "#ttg.padded_shared": _linear,
     "#ttg.shared_linear": _linear,
 }
+
+
+def _doublings(dim: int, start: int, stop: int) -> list[tuple[int, int]]:
+    """The bases that count from `start` up to `stop` along a dimension of a matrix."""
+    steps = [start << bit for bit in range((-(-stop // start) - 1).bit_length())]
+    return [(0, step) if dim else (step, 0) for step in steps]
+
+
+_NOWHERE = (0, 0)
+
+
+def _tensor_memory_bases(type_: Type) -> tuple[list[tuple[int, int]], list[tuple[int, int]]]:
+    """What each bit of a lane's number adds to an element's coordinates, and each bit of its place in the lane."""
+    name, _, body = type_.encoding.partition("<")
+    fields, (height, width) = parse_dictionary(body[:-1]), type_.alloc_shape[-2:]
+    if name == "#ttng.tensor_memory_scales_encoding":
+        lanes = [*_doublings(0, 1, 32), _NOWHERE, _NOWHERE]
+        places = [*_doublings(1, 1, 4), *_doublings(0, 32, max(height, 64)), *_doublings(1, 4, width)]
+        return lanes, places
+    block = min(fields["blockN"], width)
+    places = [_NOWHERE] * (fields["colStride"].bit_length() - 1 + bool(fields.get("fp4Padded")))
+    places += _doublings(1, 1, block)
+    repeats = [*_doublings(0, fields["blockM"], height), *_doublings(1, block, width)]
+    if fields["blockM"] == 128:
+        return _doublings(0, 1, 128), places + repeats
+    # A block of 64 rows takes half of each warp's lanes, and the next block the other half.
+    return [*_doublings(0, 1, 16), *(repeats[:1] or [_NOWHERE]), *_doublings(0, 16, 64)], places + repeats[1:]
+
+
+def tensor_memory_columns(type_: Type) -> int:
+    """How many columns one slot takes."""
+    places = _tensor_memory_bases(type_)[1]
+    width = type_.alloc_shape[-1]  # which need not be a power of two
+    room = (
+        (1 << len(places)) * width // (1 << (width - 1).bit_length())
+        if "scales" not in type_.encoding
+        else 1 << len(places)
+    )
+    return -(-room * type_.dtype.itemsize // 4)
+
+
+def tensor_memory_places(type_: Type) -> tuple[Array, Array]:
+    """For each copy of each element of a view in tensor memory, its lane and its byte there, counted from the base."""
+    at = np.indices(type_.shape, sparse=True)
+
+    def number(bases: list[tuple[int, int]]) -> Any:
+        terms = (((at[-2] & row | at[-1] & column) != 0) * (1 << bit) for bit, (row, column) in enumerate(bases))
+        return sum(terms, np.zeros(type_.shape, np.int64))
+
+    lanes, places = _tensor_memory_bases(type_)
+    slots = at[0] * 4 * tensor_memory_columns(type_) if len(at) > 2 else 0
+    warps = np.arange(4 if lanes[-1] == _NOWHERE else 1).reshape(-1, *[1] * len(at))
+    return number(lanes) + 32 * warps, number(places) * type_.dtype.itemsize + slots

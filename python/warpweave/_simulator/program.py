@@ -19,6 +19,7 @@ from .races import Footprint, Footprints
 from .shared_memory import View
 from .steps import attach_steps
 from .syntax import Type
+from .tensor_memory import TensorView
 
 _STRUCTURE = {"builtin.module", "tt.func", "ttg.warp_specialize.partitions"}
 
@@ -43,6 +44,7 @@ class Program:
         self.warps: int = attrs["ttg.num-warps"]
         self.total_warps: int = attrs.get("ttg.total-num-warps", self.warps)
         self.shared_bytes: int = attrs["ttg.shared"]
+        self.tensor_columns: int = attrs.get("ttg.tensor_memory_size", 0)
         self.functions = {op.attrs["sym_name"]: op for op in self.module.regions[0][0].ops if op.name == "tt.func"}
         self.entry = self.functions[self.name]
         self.cluster_shape: tuple[int, ...] = tuple(self.entry.attrs.get("nvvm.cluster_dim", (1, 1, 1)))
@@ -54,14 +56,14 @@ class Program:
         # Inline PTX takes a descriptor through a cast, and the descriptor's type says how it compares integers.
         casts = (op for op in self.module.walk() if op.name == "builtin.unrealized_conversion_cast")
         self.cast_types = {op.results[0]: op.operand_types[0].text for op in casts}
-        self.footprints = Footprints()
+        self.footprints, self.cells = Footprints(), Footprints()  # of shared and of tensor memory
         self._views: dict[tuple[Any, ...], View] = {}
         self._scratch: dict[tuple[int, int], list[Footprint]] = {}
 
     def view(self, buffer: Op, type_: Type, base: int, origin: tuple[int, ...] = (), fault: str = "") -> View:
         key = (buffer, type_, base, origin or (0,) * len(type_.shape), fault)
         if key not in self._views:
-            self._views[key] = View(*key)
+            self._views[key] = (TensorView if type_.encoding.startswith("#ttng.tensor_memory") else View)(*key)
         return self._views[key]
 
     def held_by_warps(self, view: View, tensor: Type) -> list[Footprint]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections import defaultdict
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -78,16 +79,21 @@ class Access(NamedTuple):
 
 
 def name_buffer(op: Op) -> str:
-    if op.name != "ttg.local_alloc":
+    if not op.types or op.type.kind != "memdesc":
         return f"the scratch memory of {op.name} at {op.location}"
     name = f"buffer '{op.location.name}'" if op.location.name else "the buffer"
     return f"{name} allocated at {op.location}"
 
 
+def _name_bytes(common: Footprint) -> str:
+    return f"bytes {common.start}-{common.stop - 1} of shared memory"
+
+
 class RaceDetector:
     """Keeps each column's last read and write of each footprint, so its size does not grow with time."""
 
-    def __init__(self) -> None:
+    def __init__(self, name_place: Callable[[Footprint], str] = _name_bytes) -> None:
+        self._name_place = name_place
         self._reads: dict[Footprint, dict[int, tuple[int, Access]]] = defaultdict(dict)
         self._writes: dict[Footprint, dict[int, tuple[int, Access]]] = defaultdict(dict)
         self._count = 0
@@ -102,13 +108,13 @@ class RaceDetector:
             if other in history
             for order, earlier in history[other].values()
             if (generic if earlier.kind.proxy is Proxy.GENERIC else seen)[earlier.column] < earlier.stamp
-            # The warps of one op may write the same value twice; a wave's LDS accesses keep their order.
+            # The warps of one op may write the same value twice; a wave's LDS accesses keep their order, as do MMAs.
             and earlier.site is not access.site
-            and not earlier.column == access.column == warp.lds.column
+            and not (earlier.column == access.column and access.column in (warp.lds.column, warp.mmas.column))
         ]
         if conflicts:
             _, earlier, other = max(conflicts, key=lambda c: (seen[c[1].column] < c[1].stamp, c[0]))
-            raise RaceError(_report(warp, earlier, access, Footprint(other.mask & footprint.mask)))
+            raise RaceError(_report(warp, earlier, access, self._name_place(Footprint(other.mask & footprint.mask))))
         self._count += 1
         (self._writes if access.kind.writes else self._reads)[footprint][access.column] = (self._count, access)
 
@@ -118,15 +124,25 @@ class RaceDetector:
         for reads in self._reads.values() if unfinished else ():
             for column, (_, access) in reads.items():
                 if column in unfinished and unfinished[column].clock[SEEN, column] < access.stamp:
-                    raise RaceError(
-                        f"race on {name_buffer(access.buffer)}: the program ends, and so gives it up, without "
-                        + access.kind.completion
-                        + access.site.explain(f"warp {access.warp} {access.kind.verb}")
-                    )
+                    raise _given_up(access, "the program ends, and so gives it up")
+
+    def check_over(self, seen: Array, event: str) -> None:
+        """Every access must be over for a clock that has `seen`, when `event` happens."""
+        for history in (*self._writes.values(), *self._reads.values()):
+            for column, (_, access) in history.items():
+                if seen[column] < access.stamp:
+                    raise _given_up(access, event)
 
 
-def _report(warp: Warp, first: Access, second: Access, common: Footprint) -> str:
-    text = f"race on {name_buffer(first.buffer)}, within bytes {common.start}-{common.stop - 1} of shared memory"
+def _given_up(access: Access, event: str) -> RaceError:
+    return RaceError(
+        f"race on {name_buffer(access.buffer)}: {event}, without {access.kind.completion}"
+        + access.site.explain(f"warp {access.warp} {access.kind.verb}")
+    )
+
+
+def _report(warp: Warp, first: Access, second: Access, place: str) -> str:
+    text = f"race on {name_buffer(first.buffer)}, within {place}"
     if second.buffer is not first.buffer:
         text += f", which are reused for {name_buffer(second.buffer)}"
     for access in (first, second):

@@ -31,6 +31,12 @@ class CounterWait(NamedTuple):
     copies: int | None = None  # how many asynchronous copy instructions may stay in flight
 
 
+class TensorWait(NamedTuple):
+    """`tcgen05.wait`: for the warp's own stores to tensor memory, or else for its loads."""
+
+    stores: bool
+
+
 @dataclass
 class Scratch:
     """The bytes of an op's scratch buffer that each warp touches between two barriers, as bit masks."""
@@ -39,7 +45,7 @@ class Scratch:
     writes: list[int]
 
 
-Step = Barrier | CounterWait | Scratch
+Step = Barrier | CounterWait | TensorWait | Scratch
 
 _INSTRUCTION = re.compile(r'\s*(?:(%[^\s:,]+)\S* = )?"([\w.]+)"\(([^)]*)\)')
 _LINE_OF = re.compile(r'^(#loc\d*) = loc\(".*":(\d+):\d+\)$')
@@ -48,7 +54,7 @@ _PLUMBING = {"llvm.insertvalue", "llvm.extractvalue", "llvm.insertelement", "llv
 _BARRIERS = {"nvvm.barrier0", "nvvm.barrier", "rocdl.barrier", "rocdl.s.barrier", "rocdl.s.barrier.wait"}
 _EFFECT = re.compile(
     r"llvm\.(inline_asm|load|store|call|atomicrmw|cmpxchg)$|amdg\.|nvg\.(wgmma|ld)"
-    r"|nvvm\.(cp|mbarrier|fence|ldmatrix|stmatrix|wgmma)|rocdl\.(raw|global|load|ds\.read|wait\.async|s\.wait\.tensor)"
+    r"|nvvm\.(cp|mbarrier|fence|ldmatrix|stmatrix|wgmma|tcgen05\.(?!wait))|rocdl\.(raw|global|load|ds\.read|wait\.async|s\.wait\.tensor)"
 )
 _LDS_COPY = re.compile(r"rocdl\..*load.*\.lds(\.b\d+)?$")
 # gfx1250's counters and copies, which some releases call as intrinsics and others have ops for.
@@ -113,6 +119,8 @@ def _synchronisation(instruction: Instruction) -> list[Step]:
         return [CounterWait(lds=True), Barrier()]
     if name in _BARRIERS:
         return [Barrier()]
+    if name == "nvvm.tcgen05.wait":
+        return [TensorWait(stores="<store>" in instruction.text)]
     if name == "llvm.fence":
         return [CounterWait(lds=True)]
     if name in ("rocdl.s.wait.dscnt", "rocdl.s.wait.asynccnt"):

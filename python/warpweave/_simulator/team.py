@@ -13,7 +13,7 @@ from .held import Held, apply_to_held
 from .ir import Block, Op
 from .meanings import MEANINGS, Flow
 from .races import READ, WRITE, Access, Footprint, Kind
-from .steps import Barrier, CounterWait, Step
+from .steps import Barrier, CounterWait, Step, TensorWait
 from .warps import Action, Loops, Site, Warp
 
 if TYPE_CHECKING:
@@ -106,6 +106,9 @@ class Team:
             self.lds_retired = upto
             self.emit(lambda warp: warp.lds.retire(warp.clock, upto))
 
+    def wait_for_tensor_memory(self, stores: bool, warps: Iterable[Warp] | None = None) -> None:
+        self.emit(lambda warp: (warp.tensor_stores if stores else warp.tensor_loads).drain(warp.clock), warps)
+
     def run(self, region: list[Block], arguments: Sequence[Any]) -> Running:
         """Interprets a region, from its first block to whichever op returns from it."""
         values, block, cta, outer = self.values, region[0], self.cta, self.loops
@@ -167,6 +170,8 @@ class Team:
                 self.sync(self.barrier, len(self.warps))
             elif isinstance(step, CounterWait):
                 self._wait_for_counters(step)
+            elif isinstance(step, TensorWait):
+                self.wait_for_tensor_memory(step.stores)
             else:
                 site = self.site()
                 for kind, masks in ((READ, step.reads), (WRITE, step.writes)):

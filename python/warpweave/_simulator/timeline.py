@@ -66,12 +66,12 @@ class Track:
         row = max(1, self._lanes * warp.id)  # Perfetto takes 0 for "none"
         self._slice(row, f"warp {warp.id}, thread", name, category, site, start, warp.time)
 
-    def run_mma(self, first: int, site: Site, issued: int, cycles: int) -> int:
-        """Books the tensor cores, which all warp groups share, for the group that starts at warp `first`."""
+    def run_mma(self, name: str, warps: range, site: Site, issued: int, cycles: int) -> int:
+        """Books the tensor cores, which all warps share, for an instruction of `warps`."""
         start = max(issued, self._mma_free)
         self._mma_free = start + cycles
-        last_thread = self._lanes * (first + 4) - 1
-        self._slice(last_thread, "wgmma, up to thread", "wgmma", "mma", site, start, self._mma_free)
+        last_thread = self._lanes * warps.stop - 1
+        self._slice(last_thread, f"{name}, up to thread", name, "mma", site, start, self._mma_free)
         return self._mma_free
 
     def _slice(self, row: int, title: str, name: str, category: str, site: Site, start: int, stop: int) -> None:

@@ -17,7 +17,7 @@ SEEN, FENCED = 0, 1
 TIME = 0
 # Then each warp has a column for its own instructions, one for the accesses that its lanes make each by itself, and one
 # for each queue of work that finishes behind its back.
-COLUMNS_PER_WARP = 6
+COLUMNS_PER_WARP = 8
 
 MEMORY_LATENCY = 600  # cycles
 
@@ -71,6 +71,9 @@ class Queue:
         while len(self._groups) > pending:
             self.retire(clock, *self._groups.popleft())
 
+    def drain(self, clock: Array) -> None:
+        self.retire(clock, self.issued)
+
     def retire(self, clock: Array, upto: int, time: int = 0) -> None:
         clock[SEEN, self.column] = max(clock[SEEN, self.column], upto)
         clock[SEEN, TIME] = max(clock[SEEN, TIME], time)
@@ -85,8 +88,9 @@ class Warp:
         self.copies = Queue(self.column + 1)  # cp.async, and AMD's copies to LDS
         self.stores = Queue(self.column + 2)  # TMA stores
         self.lds = Queue(self.column + 3)  # AMD's LDS reads and writes
-        self.mma_column = self.column + 4  # in a warp group's first warp, that group's wgmmas
+        self.mmas = Queue(self.column + 4)  # its tcgen05 MMAs, or in a warp group's first warp that group's wgmmas
         self.lane_column = self.column + 5
+        self.tensor_loads, self.tensor_stores = Queue(self.column + 6), Queue(self.column + 7)
         self._lanes_met = 0
         self.actions: deque[tuple[Site, str, Action]] = deque()
         self.suspended: Iterator[Callable[[], str]] | None = None

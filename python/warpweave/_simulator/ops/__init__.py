@@ -5,4 +5,20 @@ whole NumPy arrays, which nobody changes in place. What each warp does to shared
 `team.emit`.
 """
 
-from . import amd, arithmetic, control, copies, dots, library, mbarriers, memory, ptx, shapes, shared, tdm, tma  # noqa: F401
+from . import (
+    amd,
+    arithmetic,
+    control,
+    copies,
+    dots,
+    library,
+    mbarriers,
+    memory,
+    ptx,
+    shapes,
+    shared,
+    tcgen05,
+    tdm,
+    tma,
+    tmem,
+)

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import SimulationError
-from ..held import Held, apply_to_held
+from ..held import used
 from ..ir import Op
-from ..meanings import Flow, Meaning, meaning
+from ..meanings import Flow, meaning
 from ..races import Kind, Proxy
 from ..syntax import Type
 from ..warps import Warp
@@ -33,10 +33,7 @@ def branch(team: Team, op: Op, *values: Any) -> Any:
 
 @meaning("cf.cond_br", flow=Flow.FORWARD)
 def branch_if(team: Team, op: Op, *values: Any) -> Any:
-    condition = values[0]
-    if isinstance(condition, Held):
-        condition = apply_to_held(team, op, Meaning(lambda team, op, value: value, Flow.EFFECT), [condition])
-    side = 0 if team.uniform(condition) else 1
+    side = 0 if team.uniform(used(team, values[0])) else 1
     return op.successors[side], op.segments(values)[1 + side]
 
 

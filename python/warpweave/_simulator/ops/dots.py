@@ -28,7 +28,7 @@ _SCALED_TYPES = {0: "f8E4M3FN", 1: "f8E5M2", 5: "bf16", 6: "f16"}
 _E2M1 = 4
 
 
-def _multiply(a: Any, b: Any, c: Any, tf32: bool) -> Any:
+def multiply(a: Any, b: Any, c: Any, tf32: bool) -> Any:
     if c.dtype.kind == "i":  # exact in fp64, and far faster than NumPy's integer product
         return c + (a.astype(np.float64) @ b.astype(np.float64)).astype(np.int64).astype(c.dtype)
     if tf32 and a.dtype == np.float32:
@@ -41,31 +41,31 @@ def _multiply(a: Any, b: Any, c: Any, tf32: bool) -> Any:
 @meaning("tt.dot", flow=Flow.MIX)
 def dot(team: Team, op: Op, a: Any, b: Any, c: Any) -> Any:
     has_tf32 = "_mma<" in op.type.encoding or ("_mfma<" in op.type.encoding and team.program.arch == "gfx942")
-    return _multiply(a, b, c, has_tf32 and op.attrs.get("inputPrecision") == _TF32)
+    return multiply(a, b, c, has_tf32 and op.attrs.get("inputPrecision") == _TF32)
+
+
+def decode_scaled(team: Team, x: Any, scale: Any, kind: int, packs_k: bool) -> Any:
+    """`x` has K last."""
+    if kind == _E2M1:
+        x = numerics.unpack_fp4(x, -1 if packs_k else -2)
+    elif kind in _SCALED_TYPES:
+        x = x.view(DTYPES[_SCALED_TYPES[kind]]).astype(np.float32)
+    else:
+        raise team.fault("the simulator does not know 6-bit floats")
+    if scale is None:
+        return x
+    if scale.dtype.kind == "i":
+        exponent = numerics.unsigned(scale).astype(np.float32)
+        scale = np.where(exponent == 255, np.nan, np.exp2(exponent - 127))
+    return x * np.repeat(scale.astype(np.float32), x.shape[-1] // scale.shape[-1], -1)
 
 
 @meaning("tt.dot_scaled", flow=Flow.MIX)
 def dot_scaled(team: Team, op: Op, *operands: Any) -> Any:
     a, b, c, a_scale, b_scale = op.optionals(operands)
-
-    def decode(x: Any, scale: Any, kind: int, packs_k: bool) -> Any:
-        """`x` has K last."""
-        if kind == _E2M1:
-            x = numerics.unpack_fp4(x, -1 if packs_k else -2)
-        elif kind in _SCALED_TYPES:
-            x = x.view(DTYPES[_SCALED_TYPES[kind]]).astype(np.float32)
-        else:
-            raise team.fault("the simulator does not know 6-bit floats")
-        if scale is None:
-            return x
-        if scale.dtype.kind == "i":
-            exponent = numerics.unsigned(scale).astype(np.float32)
-            scale = np.where(exponent == 255, np.nan, np.exp2(exponent - 127))
-        return x * np.repeat(scale.astype(np.float32), x.shape[-1] // scale.shape[-1], -1)
-
-    a = decode(a, a_scale, op.attrs["a_elem_type"], op.attrs.get("lhs_k_pack", True))
-    b = decode(b.swapaxes(-1, -2), b_scale, op.attrs["b_elem_type"], op.attrs.get("rhs_k_pack", True))
-    return _multiply(a, b.swapaxes(-1, -2), c, tf32=False)
+    a = decode_scaled(team, a, a_scale, op.attrs["a_elem_type"], op.attrs.get("lhs_k_pack", True))
+    b = decode_scaled(team, b.swapaxes(-1, -2), b_scale, op.attrs["b_elem_type"], op.attrs.get("rhs_k_pack", True))
+    return multiply(a, b.swapaxes(-1, -2), c, tf32=False)
 
 
 class Flight:
@@ -78,7 +78,7 @@ class Flight:
         self._clocks: list[Array] = [np.zeros_like(team.warps[0].clock) for _ in self._groups]
 
     def column(self, warp: Warp) -> int:
-        return self._groups[warp.rank // _GROUP][0].mma_column
+        return self._groups[warp.rank // _GROUP][0].mmas.column
 
     def issue(self, warp: Warp, team: Team, cycles: int) -> None:
         group = warp.rank // _GROUP
@@ -87,7 +87,8 @@ class Flight:
         clock[SEEN, self.column(warp)] = self.stamp
         self._issuers[group].add(warp.id)
         if len(self._issuers[group]) == _GROUP and (timeline := team.cta.timeline):
-            clock[SEEN, TIME] = timeline.run_mma(self._groups[group][0].id, self.site, int(clock[SEEN, TIME]), cycles)
+            warps = range(self._groups[group][0].id, self._groups[group][-1].id + 1)
+            clock[SEEN, TIME] = timeline.run_mma("wgmma", warps, self.site, int(clock[SEEN, TIME]), cycles)
 
     def wait(self, warp: Warp) -> Waiting:
         group = warp.rank // _GROUP
@@ -127,7 +128,7 @@ def _operand_footprints(team: Team, op: Op, view: View, axis: int) -> list[Footp
 
 
 def _product(team: Team, op: Op, a: Any, b: Any, c: Any, use_c: Any = np.True_) -> Any:
-    return _multiply(a, b, c if use_c else np.zeros_like(c), op.attrs.get("inputPrecision") == _TF32)
+    return multiply(a, b, c if use_c else np.zeros_like(c), op.attrs.get("inputPrecision") == _TF32)
 
 
 @meaning("ttng.warp_group_dot", flow=Flow.FORWARD)

@@ -10,7 +10,8 @@ from ..ir import Op
 from ..meanings import meaning
 from ..races import Access, Kind, Proxy, name_buffer
 from ..shared_memory import View
-from ..warps import Warp
+from ..syntax import Array
+from ..warps import Queue, Warp
 
 if TYPE_CHECKING:
     from ..cta import CTA
@@ -20,6 +21,7 @@ _INIT = Kind("initialises an mbarrier there", writes=True, proxy=Proxy.MBARRIER)
 _INVALIDATE = Kind("invalidates an mbarrier there", writes=True, proxy=Proxy.MBARRIER)
 _USE = Kind("uses an mbarrier there", writes=False, proxy=Proxy.MBARRIER)
 _LATER = Kind("has a copy signal an mbarrier there", False, Proxy.MBARRIER, completion="a wait on that mbarrier")
+_COMMIT = _LATER._replace(verb="has a commit signal an mbarrier there")
 # What a live mbarrier's bytes hold here, so that overwriting them shows.
 _ALIVE = 0x6D62_6172_7269_6572
 
@@ -67,6 +69,13 @@ class Handle:
         if self._is_remote:
             self._cta.cluster.claim(self._cta, warp, self.site, "arrives on its mbarrier", warp.column, warp.tick())
         self.use(warp).arrive(warp, self.site, count, expect, None if all_lanes else warp.clock_of_one_lane())
+
+    def arrive_later(self, warp: Warp, queue: Queue, clock: Array) -> None:
+        """A tcgen05 commit, which is the newest piece of `queue`."""
+        if self._is_remote:
+            self._cta.cluster.claim(self._cta, warp, self.site, "has a commit signal it", queue.column, queue.issued)
+        self._touch(warp, _COMMIT, queue.column, queue.issued)
+        self.use(warp).arrive_later(warp, self.site, queue, clock)
 
     def use_later(self, warp: Warp, column: int, stamp: int) -> None:
         """A copy will signal it, at some time before a clock reaches `stamp` in `column`."""

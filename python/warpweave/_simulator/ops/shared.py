@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,10 +13,12 @@ from ..ir import Op
 from ..meanings import meaning
 from ..races import READ, WRITE, byte_mask, name_buffer
 from ..shared_memory import View
+from ..tensor_memory import TensorView
 from .memory import RMW
 from .shapes import check_indices
 
 if TYPE_CHECKING:
+    from ..cta import CTA
     from ..team import Team
 
 
@@ -32,10 +33,10 @@ class _LdsLoad(Pending):
         team.wait_for_lds(self._stamp)
 
 
-def read(team: Team, view: View) -> tuple[Any, Any, str]:
+def read(team: Team, view: View, cta: CTA | None = None) -> tuple[Any, Any, str]:
     """The view's elements, which of them are unwritten, and the start of a report on those."""
     site = team.site()
-    values, unwritten = team.cta.shared.read(view, site)
+    values, unwritten = (cta or team.cta).shared.read(view, site)
     if unwritten is None:
         return values, np.False_, ""
     element = [int(at) for at in np.argwhere(unwritten)[0]]
@@ -47,7 +48,7 @@ def read(team: Team, view: View) -> tuple[Any, Any, str]:
 def allocate(team: Team, op: Op, values: Any = None) -> View:
     type_ = op.type
     view = team.program.view(op, type_, team.frame + op.attrs["allocation.offset"])
-    team.cta.shared.forget(view.base, view.base + (layouts.padded(type_, type_.size - 1) + 1) * type_.dtype.itemsize)
+    team.cta.shared.forget(view.base, view.base + layouts.extent(type_))
     if values is not None:
         store(team, op, values, view)
     return view
@@ -111,7 +112,10 @@ def scatter_atomically(team: Team, op: Op, view: View, values: Any, indices: Any
 def index(team: Team, op: Op, view: View, index: Any) -> View:
     at, count = team.uniform(index), view.type.shape[0]
     fault = view.fault or ("" if 0 <= at < count else f"index {at} is outside the {count} slots")
-    offset = layouts.padded(op.type, (view.origin[0] + at) * math.prod(layouts.tile_shape(op.type)))
+    if isinstance(view, TensorView):
+        base = view.base + at * layouts.tensor_memory_columns(op.type)
+        return team.program.view(view.buffer, op.type, base, fault=fault)
+    offset = layouts.padded(op.type, (view.origin[0] + at) * layouts.span(op.type, layouts.tile_shape(op.type)))
     return team.program.view(view.buffer, op.type, view.base + offset * op.type.dtype.itemsize, view.origin[1:], fault)
 
 
