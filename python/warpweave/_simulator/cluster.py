@@ -60,13 +60,16 @@ class Cluster:
         self._check_claims()
         return True
 
-    def claim(self, cta: CTA, warp: Warp, site: Site, what: str, column: int, stamp: int) -> None:
-        """`warp` needs the memory of `cta` until a clock reaches `stamp` in `column`."""
+    def check_started(self, cta: CTA, warp: Warp, site: Site, what: str) -> None:
         if not any(warp.clock[SEEN, other.column] for other in cta.warps):
             raise RaceError(
                 f"CTA {cta.rank} of the cluster may not have started: no cluster barrier says that it has"
                 + site.explain(f"warp {warp.id} {what}")
             )
+
+    def claim(self, cta: CTA, warp: Warp, site: Site, what: str, column: int, stamp: int) -> None:
+        """`warp` needs the memory of `cta` until a clock reaches `stamp` in `column`."""
+        self.check_started(cta, warp, site, what)
         self._claims[cta, column] = stamp, site, f"warp {warp.id} {what}"
 
     def _check_claims(self) -> None:

@@ -61,6 +61,8 @@ class CTA:
 
     def check_exit(self) -> None:
         self.races.check_exit(self.warps)
+        if self.tensor.columns != self.program.tensor_columns:
+            raise SimulationError("the program ends without freeing the tensor memory that it allocated")
         if self.tensor.columns:  # Triton frees it after a barrier of the default warps
             seen = np.max([warp.clock[SEEN] for warp in self.warps[: self.program.warps]], axis=0)
             self.tensor.races.check_over(seen, "the program ends, and so frees it")

@@ -12,6 +12,7 @@ from unittest import mock
 import numpy as np
 import triton
 import triton.language as tl
+from triton._C.libtriton import nvidia
 from triton.backends import backends
 from triton.backends.compiler import GPUTarget
 from triton.compiler import CompiledKernel
@@ -61,6 +62,14 @@ def _run_once(function: Callable[[], Any], *_: Any, quantiles: Any = None, **__:
     """Stands in for a benchmark. An autotuner so has each of its configs checked, and then takes the first."""
     function()
     return [1.0] * len(quantiles) if quantiles else 1.0
+
+
+class _NoCublas:
+    def __init__(self, workspace: Any) -> None:
+        pass
+
+    def __getattr__(self, name: str) -> Any:
+        raise NotImplementedError(f"cuBLAS's {name} needs a GPU")
 
 
 class _Driver:
@@ -127,6 +136,8 @@ def simulating(device: str, runner: Runner) -> Iterator[None]:
     ]
     if DEVICES[device].backend == "hip":
         replacements.append((backends["amd"].compiler, "is_within_2gb", staticmethod(is_within_2gb)))
+    else:  # scripts make a handle as they start, to time their kernels against
+        replacements.append((nvidia.cublas, "CublasLt", _NoCublas))
     with contextlib.ExitStack() as stack:
         for owner, name, value in replacements:
             stack.enter_context(mock.patch.object(owner, name, value))

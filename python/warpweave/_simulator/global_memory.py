@@ -168,3 +168,9 @@ class Descriptor(NamedTuple):
             pointers = pointers + at * stride
             inside = inside & (at >= 0) & (at < size)
         return pointers.reshape(shape), inside.reshape(shape)
+
+    def rows(self, rows: Array, column: Any, width: int) -> tuple[Array, Array]:
+        """The same for `width` elements of each of a matrix's `rows`."""
+        pointers, inside = self.block((0, column), (1, width))
+        at = rows.astype(np.int64)[:, None]
+        return pointers + at * self.strides[0], inside & (at >= 0) & (at < self.shape[0])

@@ -14,6 +14,7 @@ import numpy as np
 
 from .._bridge.tlx import check_cluster_grid
 from .arguments import bind
+from .backlog import Backlog, Ids
 from .cluster import Cluster
 from .errors import SimulationError
 from .global_memory import GlobalMemory
@@ -66,12 +67,13 @@ class Launch:
         self.arguments: list[Any] = bind(compiled, program.entry, args, self.memory)
         self.size: int = math.prod(self.grid)
         self.finished: int = 0
+        self._backlog = Backlog(self._order(), self.seed)
         self.on_progress: Callable[[], None] = lambda: None
 
     def run(self, timeline: Timeline | None = None) -> None:
         polling: deque[Cluster] = deque()
         with np.errstate(all="ignore"):
-            for ids in self._order():
+            for ids in self._backlog:
                 first = not self.finished and not polling
                 track = timeline.track(self.program, ids) if timeline and first else None
                 self._resume(Cluster(self, ids, track), polling)
@@ -79,6 +81,11 @@ class Launch:
                     self._resume(polling.popleft(), polling)
                 self._drain(polling, _MOST_RESIDENT - 1)
             self._drain(polling, 0)
+
+    def cancel(self, thief: Cluster) -> Ids | None:
+        ids = self._backlog.cancel(thief.ids)
+        self.finished += thief.size if ids else 0
+        return ids
 
     def _drain(self, polling: deque[Cluster], left: int) -> None:
         """Gives the polling programs turns until only `left` of them remain."""
@@ -91,7 +98,7 @@ class Launch:
                 if len(polling) == count and self.memory.stores == stores:
                     self._resume(polling.pop(), polling)
 
-    def _order(self) -> Iterator[tuple[int, int, int]]:
+    def _order(self) -> Iterator[Ids]:
         """Seed 0 keeps the grid's order. Another starts anywhere, and strides so as to visit each cluster once."""
         x, y, z = self.program.cluster_shape
         start, stride, clusters = 0, 1, self.size // (x * y * z)

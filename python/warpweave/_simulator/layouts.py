@@ -143,7 +143,21 @@ def _linear(shape: tuple[int, ...], fields: dict[str, Any]) -> Any:
     return offsets.reshape(shape)
 
 
+def _described(shape: tuple[int, ...], fields: dict[str, Any]) -> Any:
+    """The ISA's canonical layouts, for a descriptor's matrix with K last. An atom has 8 rows of `width` bytes."""
+    width, size = fields["width"], fields["size"]
+    across, down = fields["leading"], fields["stride"]
+    row, column = np.indices(shape, sparse=True)
+    if not fields["kMajor"]:
+        row, column = column, row
+        across, down = (down, across) if width == 16 else (across, down)
+    atom, byte = divmod(column * size, width)
+    offset = fields["start"] + row // 8 * down + row % 8 * width + atom * across + byte
+    return (offset ^ offset // 128 % (width // 16) * 16) // size
+
+
 _SHARED: dict[str, Any] = {
+    "#descriptor": _described,
     "#ttg.swizzled_shared": _swizzled,
     "#ttg.amd_rotating_shared": functools.partial(_swizzled, rotating=True),
     "#ttg.nvmma_shared": _nvmma,

@@ -79,7 +79,9 @@ class Access(NamedTuple):
 
 
 def name_buffer(op: Op) -> str:
-    if not op.types or op.type.kind != "memdesc":
+    if "tcgen05.alloc" in op.attrs.get("asm_string", ""):
+        return f"the tensor memory allocated at {op.location}"
+    if op.name not in ("ttg.local_alloc", "ttng.tmem_alloc", "builtin.unrealized_conversion_cast"):
         return f"the scratch memory of {op.name} at {op.location}"
     name = f"buffer '{op.location.name}'" if op.location.name else "the buffer"
     return f"{name} allocated at {op.location}"

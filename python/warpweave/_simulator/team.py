@@ -40,7 +40,8 @@ class Team:
         self.running: Running | None = None
         self.dots: deque[Any] = deque(maxlen=256)  # the wgmmas in flight, oldest first
         self.dots_retired = self.lds_issued = self.lds_retired = 0
-        self.exposed: deque[View] = deque(maxlen=8)  # the views whose addresses it took last, newest first
+        self.exposed: deque[View] = deque(maxlen=16)  # the views whose addresses it took last, newest first
+        self.refusal: Site | None = None  # where it saw a request to cancel a cluster fail
         self._has_emitted = False
         for rank, warp in enumerate(warps):
             warp.rank = rank

@@ -5,7 +5,7 @@ whole NumPy arrays, which nobody changes in place. What each warp does to shared
 `team.emit`.
 """
 
-from . import (
+from . import (  # noqa: F401
     amd,
     arithmetic,
     control,
@@ -14,9 +14,11 @@ from . import (
     library,
     mbarriers,
     memory,
+    packed,
     ptx,
     shapes,
     shared,
+    stealing,
     tcgen05,
     tdm,
     tma,

@@ -13,6 +13,7 @@ from ..meanings import meaning
 from ..races import name_buffer
 from ..shared_memory import View
 from ..syntax import parse_type
+from ..tensor_memory import TensorView
 
 if TYPE_CHECKING:
     from ..cta import CTA
@@ -44,15 +45,20 @@ class Place(NamedTuple):
 
 
 def _end(view: View) -> int:
-    return view.base + int(np.prod(layouts.tile_shape(view.type))) * view.type.dtype.itemsize
+    return view.base + layouts.span(view.type, layouts.tile_shape(view.type)) * view.type.dtype.itemsize
 
 
 @meaning("llvm.ptrtoint")
 def take_address(team: Team, op: Op, view: Any) -> Any:
     if not isinstance(view, View):
-        raise team.fault("the simulator knows llvm.ptrtoint only for the base of a shared buffer")
+        raise team.fault("the simulator knows llvm.ptrtoint only for the base of a buffer")
     team.exposed.appendleft(view)
-    return np.int32(view.base)
+    return op.type.dtype.type(view.base)
+
+
+@meaning("llvm.inttoptr")
+def to_pointer(team: Team, op: Op, address: Any) -> Any:
+    return address
 
 
 def in_peer(address: Any, rank: Any) -> Any:
@@ -68,11 +74,16 @@ def peer(team: Team, rank: int) -> CTA:
     return ctas[rank]
 
 
+def peers(team: Team, mask: Any) -> list[CTA]:
+    return [peer(team, bit) for bit in range(16) if team.uniform(mask) >> bit & 1]
+
+
 def locate(team: Team, address: Any) -> Place:
     if isinstance(address, View):
         return Place(team.cta, address.start, address)
     tag, start = divmod(team.uniform(address), 1 << _RANK_SHIFT)
-    origin = next((view for view in team.exposed if (start - view.base) & OFFSET_MASK < _end(view) - view.base), None)
+    views = (view for view in team.exposed if not isinstance(view, TensorView))
+    origin = next((view for view in views if (start - view.base) & OFFSET_MASK < _end(view) - view.base), None)
     if origin is None:
         raise team.fault(f"the simulator cannot tell which buffer the address {start} is in")
     origin.check(team.site())

@@ -12,7 +12,7 @@ from ..races import WRITE, Access, Kind, Proxy, byte_mask
 from ..shared_memory import View
 from ..warps import Warp
 from . import shared, tma
-from .addresses import OFFSET_MASK, Place, locate, peer
+from .addresses import OFFSET_MASK, Place, locate, peer, peers
 from .mbarriers import Handle
 
 if TYPE_CHECKING:
@@ -32,10 +32,8 @@ def copy(snippet: Snippet, opcode: str, modifiers: list[str], *operands: str) ->
     if "commit_group" in modifiers:
         team.emit(lambda warp: warp.stores.commit(), issuers)
         return
-    if "prefetch" in modifiers or not issuers:
+    if "prefetch" in modifiers or not snippet.issuer():
         return
-    if team.by_warp(snippet.guard).sum() > 1:
-        raise team.fault("the simulator knows a bulk copy only where one thread starts it")
     values = [snippet.read(operand) for operand in operands]
     target, source = (space.partition("::")[0] for space in modifiers if space.startswith(("shared", "global")))
     if "tensor" in modifiers:
@@ -59,10 +57,17 @@ def _corner(team: Team, coordinates: list[Any]) -> list[int]:
 
 
 def _load_box(team: Team, issuers: list[Warp], modifiers: list[str], rank: int, values: list[Any]) -> None:
-    view, barrier = _box(team, locate(team, values[0])), locate(team, values[2 + rank]).origin
-    mask = team.uniform(values[3 + rank]) if "multicast::cluster" in modifiers else 1 << team.cta.rank
-    targets = [peer(team, bit) for bit in range(16) if mask >> bit & 1]
-    tma.load_block(team, values[1], _corner(team, values[2 : 2 + rank]), view, barrier, issuers, targets)
+    view, barrier = _box(team, locate(team, values[0])), locate(team, values[2 + rank])
+    targets = peers(team, values[3 + rank]) if "multicast::cluster" in modifiers else [team.cta]
+    # In each target's pair, the CTA with the parity of the named one gets the signal.
+    is_paired = "cta_group::2" in modifiers
+    signalled = [peer(team, cta.rank & ~1 | barrier.cta.rank & 1) if is_paired else cta for cta in targets]
+    if "multicast::cluster" not in modifiers and signalled != [barrier.cta]:
+        raise team.fault(
+            "a TMA copy can signal only an mbarrier of its target, or with cta_group::2 of that one's pair"
+        )
+    corner = _corner(team, values[2 : 2 + rank])
+    tma.load_block(team, values[1], corner, view, barrier.origin, issuers, targets, signalled)
 
 
 def _store_box(team: Team, issuers: list[Warp], modifiers: list[str], rank: int, values: list[Any]) -> None:

@@ -95,6 +95,8 @@ def warp_specialize(team: Team, op: Op, *captures: Any) -> Any:
 
 @meaning("builtin.unrealized_conversion_cast", flow=Flow.FORWARD)
 def cast(team: Team, op: Op, *values: Any) -> Any:
+    if op.type.kind == "memdesc" and isinstance(values[0], (np.ndarray, np.generic)):  # an address in tensor memory
+        return team.program.view(op, op.type, team.uniform(values[0]))
     return values if len(op.results) > 1 else values[0]
 
 

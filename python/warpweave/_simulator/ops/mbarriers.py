@@ -30,50 +30,50 @@ class Handle:
     """An mbarrier as one execution of an op names it."""
 
     def __init__(self, team: Team, view: View, cta: CTA | None = None) -> None:
-        self.site, self._cta, self._view = team.site(), cta or team.cta, view
-        self._is_remote = self._cta is not team.cta
+        self.site, self.cta, self._view = team.site(), cta or team.cta, view
+        self._is_remote = self.cta is not team.cta
         view.check(self.site)
         self._address = view.start
         self._bytes = team.program.footprints.of(0xFF << self._address)
 
     def _touch(self, warp: Warp, kind: Kind, column: int, stamp: int) -> None:
         if self._is_remote and kind is _LATER:
-            self._cta.cluster.claim(self._cta, warp, self.site, "starts a copy to it", column, stamp)
-        self._cta.races.record(warp, self._bytes, Access(kind, self.site, warp.id, self._view.buffer, column, stamp))
+            self.cta.cluster.claim(self.cta, warp, self.site, "starts a copy to it", column, stamp)
+        self.cta.races.record(warp, self._bytes, Access(kind, self.site, warp.id, self._view.buffer, column, stamp))
 
     def _name(self) -> str:
         buffer = self._view.buffer
         slot = (self._address - buffer.attrs["allocation.offset"]) // 8
         name = f"{f'mbarrier {slot}' if buffer.type.size > 1 else 'the mbarrier'} in {name_buffer(buffer)}"
-        return name if self._cta.cluster.size == 1 else f"{name} in CTA {self._cta.rank}"
+        return name if self.cta.cluster.size == 1 else f"{name} in CTA {self.cta.rank}"
 
     def initialise(self, warp: Warp, count: int) -> None:
         self._touch(warp, _INIT, warp.column, warp.tick())
-        self._cta.shared.word(self._address)[:] = _ALIVE
-        self._cta.new_mbarrier(self._address, self._name(), count)
+        self.cta.shared.word(self._address)[:] = _ALIVE
+        self.cta.new_mbarrier(self._address, self._name(), count)
 
     def invalidate(self, warp: Warp) -> None:
         self._touch(warp, _INVALIDATE, warp.column, warp.tick())
-        self._cta.shared.word(self._address)[:] = 0
+        self.cta.shared.word(self._address)[:] = 0
 
     def use(self, warp: Warp) -> MBarrier:
         self._touch(warp, _USE, warp.column, warp.tick())
-        if self._cta.shared.word(self._address)[0] != _ALIVE:
+        if self.cta.shared.word(self._address)[0] != _ALIVE:
             raise SimulationError(
                 f"{self._name()} is not initialised, or has been invalidated or overwritten"
                 + self.site.explain(f"warp {warp.id} uses it")
             )
-        return self._cta.mbarriers[self._address]
+        return self.cta.mbarriers[self._address]
 
     def arrive(self, warp: Warp, count: int, expect: int, all_lanes: bool) -> None:
         if self._is_remote:
-            self._cta.cluster.claim(self._cta, warp, self.site, "arrives on its mbarrier", warp.column, warp.tick())
+            self.cta.cluster.claim(self.cta, warp, self.site, "arrives on its mbarrier", warp.column, warp.tick())
         self.use(warp).arrive(warp, self.site, count, expect, None if all_lanes else warp.clock_of_one_lane())
 
     def arrive_later(self, warp: Warp, queue: Queue, clock: Array) -> None:
         """A tcgen05 commit, which is the newest piece of `queue`."""
         if self._is_remote:
-            self._cta.cluster.claim(self._cta, warp, self.site, "has a commit signal it", queue.column, queue.issued)
+            self.cta.cluster.claim(self.cta, warp, self.site, "has a commit signal it", queue.column, queue.issued)
         self._touch(warp, _COMMIT, queue.column, queue.issued)
         self.use(warp).arrive_later(warp, self.site, queue, clock)
 

@@ -14,7 +14,7 @@ from ..meanings import Flow, meaning
 from ..numerics import truncate_to_tf32, unsigned
 from ..shared_memory import View
 from ..warps import Warp
-from . import addresses, bulk, mbarriers
+from . import addresses, bulk, mbarriers, packed, stealing, tcgen05_ptx
 
 if TYPE_CHECKING:
     from ..team import Team
@@ -72,8 +72,16 @@ class Snippet:
     def unknown(self) -> Exception:
         return self.team.fault(f"the simulator does not know the inline assembly `{self.statement}`")
 
+    def issuer(self) -> Warp | None:
+        """The warp of the one thread that runs the statement, if any does."""
+        if self.team.by_warp(self.guard).sum() > 1:
+            raise self.team.fault(f"the simulator knows `{self.statement}` only where one thread runs it")
+        return next(iter(self.team.warps_where(self.guard)), None)
+
     def read(self, name: str) -> Any:
-        name = name.strip("[]")
+        name = name.strip("[] ")
+        if "+" in name:
+            return sum(map(self.read, name.split("+")))
         if name.startswith("!"):
             return ~self.read(name[1:])
         if re.fullmatch(r"-?(0x[0-9a-fA-F]+|0|[1-9]\d*)", name):
@@ -87,9 +95,9 @@ class Snippet:
         self.registers[name] = value if self.guard.all() else np.where(self.guard, value, self.registers.get(name, 0))
 
     def run(self, text: str) -> None:
-        for statement in re.sub(r"//.*|[{}]", "", text).split(";"):
-            self.statement = statement.strip()
-            parts = _STATEMENT.fullmatch(self.statement)
+        for statement in re.sub(r"//.*", "", text).split(";"):
+            self.statement = statement.lstrip("{} \t\n").rstrip()
+            parts = _STATEMENT.fullmatch(re.sub("[{}]", "", self.statement))
             if not parts or parts[2] == ".reg":
                 continue
             self.guard = self.read(parts[1]) if parts[1] else np.True_
@@ -99,6 +107,12 @@ class Snippet:
 
 
 def _arithmetic(snippet: Snippet, opcode: str, modifiers: list[str], target: str = "", *sources: str) -> None:
+    if opcode == "mov" and sources[1:]:
+        packed.move(snippet, modifiers, target, *sources)
+        return
+    if opcode in ("add", "sub", "mul", "fma") and modifiers in (["f32x2"], ["rn", "f32x2"]):
+        snippet.write(target, packed.on_halves(_ARITHMETIC[opcode], [snippet.read(source) for source in sources]))
+        return
     if opcode not in _ARITHMETIC or not modifiers or modifiers[-1] not in _TYPES or {"sat", "hi"} & set(modifiers):
         raise snippet.unknown()
     values = [snippet.read(source) for source in sources]
@@ -132,7 +146,10 @@ def _compare(snippet: Snippet, opcode: str, modifiers: list[str], target: str, *
 
 
 def _convert(snippet: Snippet, opcode: str, modifiers: list[str], target: str, *sources: str) -> None:
-    """Of floats, only what Triton itself spells out, for `input_precision="tf32x3"`: to nearest, ties away."""
+    """Of single floats, only what Triton itself spells out, for `input_precision="tf32x3"`: to nearest, ties away."""
+    if sources[1:]:
+        packed.narrow(snippet, modifiers, target, *sources)
+        return
     if modifiers != ["rna", "tf32", "f32"]:
         _widen(snippet, opcode, modifiers, target, *sources)
         return
@@ -214,6 +231,9 @@ _INSTRUCTIONS: dict[str, Callable[..., None]] = {
     "createpolicy": _create_policy,
     "cp": bulk.copy,
     "st": bulk.store,
+    "ld": stealing.load,
+    "clusterlaunchcontrol": stealing.control,
+    "tcgen05": tcgen05_ptx.instruction,
     **dict.fromkeys(("membar", "griddepcontrol", "nanosleep", "setmaxnreg", "prefetch"), _nothing),
 }
 
@@ -223,19 +243,35 @@ _INSTRUCTIONS: dict[str, Callable[..., None]] = {
 def inline_asm(team: Team, op: Op, *operands: Any) -> Any:
     snippet = Snippet(team, op, operands)
     snippet.statement = op.attrs["asm_string"].strip()
-    # Only a plain move means the same for elements that are packed into one register.
-    is_packed = op.attrs.get("packed_element", 1) != 1 and not re.fullmatch(r"mov\.b32 \$0, \$1;", snippet.statement)
     # `ttg.inline_asm` numbers each register of a tensor.
-    is_packed |= op.name == "ttg.inline_asm" and any(t.kind == "tensor" for t in (*op.operand_types, *op.types))
+    is_packed = op.name == "ttg.inline_asm" and any(t.kind == "tensor" for t in (*op.operand_types, *op.types))
     if op.types and op.type.kind == "tensor" and "shared::cluster" in snippet.statement:
         bulk.spread_over_threads(snippet, op.attrs["packed_element"], operands)
     elif team.program.is_amd or is_packed:
         raise snippet.unknown()
+    elif op.attrs.get("packed_element", 1) != 1:
+        return _run_in_groups(snippet, op, operands)
     # A `void` result takes no operand number.
     if op.types and op.type.text == "!llvm.void":
         snippet.registers |= {f"${at}": value for at, value in enumerate(operands)}
     snippet.run(op.attrs["asm_string"])
     results = [_output(snippet.registers.get(f"${at}"), type_) for at, type_ in enumerate(op.types)]
+    return results[0] if len(results) == 1 else results
+
+
+def _run_in_groups(snippet: Snippet, op: Op, operands: tuple[Any, ...]) -> Any:
+    """Which elements share a group depends on the layout, so the snippet must give the same for another grouping."""
+
+    def run(registers: list[Any], outputs: int) -> list[Any]:
+        snippet.registers = {f"${at}": register for at, register in enumerate(registers, outputs)}
+        snippet.run(op.attrs["asm_string"])
+        return [snippet.read(f"${at}") for at in range(outputs)]
+
+    if not operands or np.size(operands[0]) % op.attrs["packed_element"]:
+        raise snippet.unknown()
+    results, others = (packed.in_groups(run, op, operands, roll) for roll in (0, 1))
+    if any(result.tobytes() != other.tobytes() for result, other in zip(results, others, strict=True)):
+        raise snippet.team.fault("the simulator does not know inline assembly that mixes the elements of a pack")
     return results[0] if len(results) == 1 else results
 
 

@@ -44,6 +44,9 @@ class Matrix(NamedTuple):
     garbage: Any
     origin: str  # of the garbage
 
+    def transposed(self) -> Matrix:
+        return Matrix(self.values.T, self.garbage.T, self.origin)
+
 
 def read(team: Team, parts: Sequence[Part], axis: int = 0) -> Matrix:
     """The parts' elements, joined along `axis`."""
@@ -147,10 +150,6 @@ def _scaled(team: Team, x: Matrix, scale: Matrix, kind: int, size: int) -> Matri
     return Matrix(values, np.repeat(rows[0], size // len(rows[0]), 0) | rows[1], origin)
 
 
-def _transposed(x: Matrix) -> Matrix:
-    return Matrix(x.values.T, x.garbage.T, x.origin)
-
-
 @meaning("ttng.tc_gen5_mma_scaled")
 def mma_scaled(team: Team, op: Op, *operands: Any) -> None:
     (a,), (b,), (d,), _, (a_scale,), (b_scale,), (accumulates,), (predicate,), *commits = op.segments(operands)
@@ -159,7 +158,7 @@ def mma_scaled(team: Team, op: Op, *operands: Any) -> None:
     sources = [Part(team.cta, view) for view in (a, b, a_scale, b_scale)]
     left, right, left_scale, right_scale = (read(team, [part]) for part in sources)
     left = _scaled(team, left, left_scale, op.attrs["a_type"], d.type.shape[0])
-    right = _transposed(_scaled(team, _transposed(right), right_scale, op.attrs["b_type"], d.type.shape[1]))
+    right = _scaled(team, right.transposed(), right_scale, op.attrs["b_type"], d.type.shape[1]).transposed()
     multiply(team, team.warps[0], left, right, sources, [Part(team.cta, d)], team.uniform(accumulates))
     _commit_each(team, *commits)
 

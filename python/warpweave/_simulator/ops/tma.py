@@ -23,9 +23,9 @@ if TYPE_CHECKING:
     from ..cta import CTA
     from ..team import Team
 
-_LOAD = Kind("starts a TMA copy into it", True, Proxy.ASYNC, completion="a wait on the copy's mbarrier")
+LOAD = Kind("starts a TMA copy into it", True, Proxy.ASYNC, completion="a wait on the copy's mbarrier")
 _STORE = Kind("starts a TMA store from it", False, Proxy.ASYNC, completion="a wait for the TMA store")
-_SOURCE = _LOAD._replace(verb="starts a TMA copy from it", writes=False)
+_SOURCE = LOAD._replace(verb="starts a TMA copy from it", writes=False)
 _TARGET = _STORE._replace(verb="starts a TMA store to it", writes=True)
 _REDUCTIONS = {1: np.add, 2: np.minimum, 3: np.maximum, 6: np.bitwise_and, 7: np.bitwise_or, 8: np.bitwise_xor}
 
@@ -84,16 +84,54 @@ def load(team: Team, op: Op, descriptor: Any, *operands: Any) -> None:
 
 
 def load_block(
-    team: Team, descriptor: Any, corner: list[Any], view: View, barrier: View, issuers: list[Warp], targets: list[CTA]
+    team: Team,
+    descriptor: Any,
+    corner: list[Any],
+    view: View,
+    barrier: View,
+    issuers: list[Warp],
+    targets: list[CTA],
+    signalled: list[CTA] | None = None,
 ) -> None:
     descriptor = resolve(team, descriptor)
     if len(corner) != len(descriptor.shape):
         raise team.fault("the simulator does not know TMA's im2col mode")
     pointers, inside = descriptor.block(tuple(corner), view.type.shape)
+    values = _fetch(team, descriptor, view, pointers, inside)
+    deliver(team, values, view, barrier, issuers, targets, (pointers, inside), signalled=signalled)
+
+
+def _fetch(team: Team, descriptor: Descriptor, view: View, pointers: Any, inside: Any) -> Any:
     padding = np.nan if descriptor.pads_with_nan else None
     values = team.cta.memory.load(team.site(), pointers, view.type.dtype, inside, padding)
-    values = round_to_tf32(values) if descriptor.rounds_to_tf32 else values
-    deliver(team, values, view, barrier, issuers, targets, (pointers, inside))
+    return round_to_tf32(values) if descriptor.rounds_to_tf32 else values
+
+
+def _rows(team: Team, op: Op, view: View) -> tuple[list[Warp], list[Footprint]]:
+    """In a gather or a scatter, each warp that is no replica moves the rows whose indices it holds."""
+    spread = team.program.distributions[op.operand_types[1]]
+    issuers = [warp for warp in team.warps if not spread.is_replica(warp.rank)]
+
+    def parts() -> list[Any]:
+        elements, held = np.arange(view.type.size).reshape(view.type.shape), spread.elements()
+        return [elements[held[warp.rank]].ravel() for warp in issuers]
+
+    return issuers, view.footprints(team.program.footprints, ("rows", op.operand_types[1]), parts)
+
+
+@meaning("ttng.async_tma_gather")
+def gather(team: Team, op: Op, descriptor: Any, rows: Any, column: Any, barrier: View, view: View, wanted: Any) -> None:
+    if team.uniform(wanted):
+        descriptor, (issuers, parts) = resolve(team, descriptor), _rows(team, op, view)
+        origin = descriptor.rows(rows, column, view.type.shape[1])
+        deliver(team, _fetch(team, descriptor, view, *origin), view, barrier, issuers, [team.cta], origin, parts=parts)
+
+
+@meaning("ttng.async_tma_scatter")
+def scatter(team: Team, op: Op, descriptor: Any, rows: Any, column: Any, view: View) -> None:
+    issuers, parts = _rows(team, op, view)
+    store_from(team, view, *resolve(team, descriptor).rows(rows, column, view.type.shape[1]), issuers, parts=parts)
+    team.emit(lambda warp: warp.stores.commit())
 
 
 def deliver(
@@ -104,11 +142,18 @@ def deliver(
     issuers: list[Warp],
     targets: list[CTA],
     origin: tuple[Any, Any] | None = None,
+    *,
+    kind: Kind = LOAD,
+    signalled: list[CTA] | None = None,
+    parts: list[Footprint] | None = None,
 ) -> None:
-    """Copies `values` to `view` in each target. `origin` has their pointers into global memory, and a mask."""
-    site, parts = team.site(), shares(team, view, len(issuers))
+    """Copies `values` to `view` in each target. `origin` has their pointers into global memory, and a mask.
+
+    By default a target's own mbarrier is signalled, and the issuers' parts are their `shares`.
+    """
+    site, parts = team.site(), parts or shares(team, view, len(issuers))
     source = origin and GlobalAccess(team, _SOURCE, *origin, view.type.dtype.itemsize, None)
-    handles = {cta: Handle(team, barrier, cta) for cta in targets}
+    handles = {cta: Handle(team, barrier, owner) for cta, owner in zip(targets, signalled or targets, strict=True)}
     for cta in targets:
         cta.shared.write(view, site, values)
 
@@ -116,7 +161,9 @@ def deliver(
         share = parts[issuers.index(warp)]
         for cta, handle in handles.items():
             mbarrier = handle.use(warp)
-            cta.races.record(warp, share, Access(_LOAD, site, warp.id, view.buffer, mbarrier.column, mbarrier.stamp))
+            cta.races.record(warp, share, Access(kind, site, warp.id, view.buffer, mbarrier.column, mbarrier.stamp))
+            if handle.cta is not cta:
+                cta.cluster.claim(cta, warp, site, "starts a copy to it", mbarrier.column, mbarrier.stamp)
             if source and cta is team.cta and warp is issuers[0]:
                 cta.global_races.record(warp, source, mbarrier.column, mbarrier.stamp)
             handle.use_later(warp, mbarrier.column, mbarrier.stamp)
@@ -134,10 +181,17 @@ def store(team: Team, op: Op, descriptor: Any, *operands: Any) -> None:
 
 
 def store_from(
-    team: Team, view: View, pointers: Any, inside: Any, issuers: list[Warp], kind: int = 0, unsigned: bool = False
+    team: Team,
+    view: View,
+    pointers: Any,
+    inside: Any,
+    issuers: list[Warp],
+    kind: int = 0,
+    unsigned: bool = False,
+    parts: list[Footprint] | None = None,
 ) -> None:
     """Copies `view` to global memory, or with `kind` combines it with what is there."""
-    site, parts = team.site(), shares(team, view, len(issuers))
+    site, parts = team.site(), parts or shares(team, view, len(issuers))
     values, unwritten, origin = shared.read(team, view)
     if (unwritten & inside).any():
         raise SimulationError(origin)
