@@ -101,7 +101,7 @@ def _is_plain_triton(compiled: Any) -> bool:
 
 def _most_mbarriers(module: Op) -> int:
     ops = list(module.walk())
-    if not any(op.name == "ttng.init_barrier" for op in ops):
+    if not any(op.name in ("ttng.init_barrier", "amdg.init_barrier") for op in ops):
         return 0
     return 16 + min(1024, sum(op.type.size for op in ops if op.name == "ttg.local_alloc" and op.type.element == "i64"))
 

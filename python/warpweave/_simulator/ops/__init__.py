@@ -11,6 +11,7 @@ from . import (  # noqa: F401
     control,
     copies,
     dots,
+    lds_barriers,
     library,
     mbarriers,
     memory,

@@ -68,24 +68,25 @@ def warp_specialize(team: Team, op: Op, *captures: Any) -> Any:
     scratch = team.program.footprints.of((1 << size) - 1 << team.frame + op.attrs.get("allocation.offset", 0))
     everyone = len(team.warps) + sum(op.attrs["partitionNumWarps"])
 
+    def meet(member: Team) -> None:
+        member.wait_for_lds(member.lds_issued)
+        member.sync(_SWITCH_BARRIER, everyone)
+
     def run(member: Team, region: Any, arguments: Any) -> Running:
         member.op = op
         if member is team:
             member.touch(op, Kind("writes the captures", True, Proxy.CAPTURES), [scratch] * len(member.warps))
-        member.sync(_SWITCH_BARRIER, everyone)
+        meet(member)
         if member is not team:
             member.touch(op, Kind("reads the captures", False, Proxy.CAPTURES), [scratch] * len(member.warps))
-            member.wait_for_lds(member.lds_issued)
-        member.sync(_SWITCH_BARRIER, everyone)
+        meet(member)
         yield
         results = yield from member.run(region, arguments)
         member.op = op
-        member.sync(_SWITCH_BARRIER, everyone)
+        meet(member)
         yield
         return results
 
-    if team.program.is_amd:
-        raise team.fault("the simulator does not know warp specialisation on AMD")
     for at, (warps, region) in enumerate(zip(partition_warps(op), partitions.regions, strict=True)):
         worker = team.split_off(warps, barrier=_SWITCH_BARRIER + 1 + at)
         team.cta.start(worker, run(worker, region, captures))

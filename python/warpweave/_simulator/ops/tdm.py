@@ -1,7 +1,7 @@
 """TDM, gfx1250's engine for copies of tiles between global memory and LDS.
 
-Each wave copies a share of the tile and counts its own copies. Which share is not modelled: a tile counts as busy until
-the copies of all the waves that take part are over.
+Each wave copies a share of the tile, and counts its own copies, which end in the order of their issue. A copy that
+names an mbarrier then arrives there, once for each wave that took part.
 """
 
 from __future__ import annotations
@@ -12,18 +12,22 @@ import numpy as np
 
 from ..errors import SimulationError
 from ..global_memory import Descriptor
+from ..global_races import GlobalAccess
 from ..ir import Op
-from ..meanings import meaning
-from ..races import Access, Kind
+from ..meanings import Flow, meaning
+from ..races import Access, Footprint, Kind
 from ..shared_memory import View
 from ..warps import MEMORY_LATENCY, Warp
 from . import shared
+from .lds_barriers import arrive_after
+from .mbarriers import Handle
 
 if TYPE_CHECKING:
     from ..team import Team
 
 _LOAD = Kind("starts a TDM copy into it", writes=True, completion="a wait for the TDM copy")
 _STORE = _LOAD._replace(verb="starts a TDM copy from it", writes=False)
+_EVERY_WAVE = -1
 
 
 class _Updated(NamedTuple):
@@ -53,51 +57,94 @@ def update_descriptor(team: Team, op: Op, *operands: Any) -> _Updated:
     return _Updated(descriptor._replace(base=base, shape=shape), bool(predicate[0]) if predicate else is_on)
 
 
-def _tile(team: Team, operands: tuple[Any, ...]) -> tuple[View, Any, Any, bool]:
-    """The buffer, the tile's pointers, which of them are in bounds, and whether the copy runs.
+class _Copy(NamedTuple):
+    view: View
+    pointers: Any
+    inside: Any  # which of them are in bounds
+    waves: list[int]  # those that take part, by rank
+    mbarrier: View | None
 
-    Before Triton 3.8 the copy has the corner and the predicate as operands; from then on the descriptor holds them.
-    """
+
+def _copy(team: Team, operands: tuple[Any, ...], hint: int) -> _Copy:
+    """Before Triton 3.8 the copy has the corner and the predicate as operands; from then on the descriptor has them."""
     at, *barrier = [at for at, operand in enumerate(operands) if isinstance(operand, View)]
-    if barrier:
-        raise team.fault("the simulator does not know TDM copies that signal an mbarrier")
-    descriptor, is_on = _resolve(operands[0])
-    pointers, inside = descriptor.block(operands[1:at] or (0,) * len(descriptor.shape), operands[at].type.shape)
-    return operands[at], pointers, inside, is_on and all(operands[at + 1 :])
+    (descriptor, is_on), view = _resolve(operands[0]), operands[at]
+    corner = tuple(map(team.uniform, operands[1:at])) or (0,) * len(descriptor.shape)
+    is_on &= all(team.uniform(operand) for operand in operands[at + 1 :] if not isinstance(operand, View))
+    waves = [rank for rank in range(len(team.warps)) if is_on and hint >> rank & 1][: view.type.size]
+    return _Copy(view, *descriptor.block(corner, view.type.shape), waves, operands[barrier[0]] if barrier else None)
 
 
-def _issue(team: Team, op: Op, view: View, kind: Kind, runs: bool) -> None:
-    site, waves = team.site(), op.attrs.get("warp_used_hint", -1)
-    (whole,) = view.footprints(team.program.footprints, "tdm", lambda: [np.arange(view.type.size)])
+def _shares(team: Team, view: View, count: int) -> list[Footprint]:
+    """The rows are dealt out in equal runs. Where there are too few, each wave is taken to touch all of the tile."""
+
+    def parts() -> list[Any]:
+        elements = np.arange(view.type.size)
+        return np.split(elements, count) if view.type.shape[0] >= count else [elements] * count
+
+    return view.footprints(team.program.footprints, ("tdm", count), parts)
+
+
+def _issue(team: Team, copies: list[_Copy], kind: Kind) -> None:
+    """One instruction in each wave. For a wave that takes no part it does nothing, but is counted."""
+    site, cta, work = team.site(), team.cta, {}
+    for copy in filter(lambda copy: copy.waves, copies):
+        size, handle = copy.view.type.dtype.itemsize, copy.mbarrier and Handle(team, copy.mbarrier)
+        far_end = GlobalAccess(team, _STORE if kind is _LOAD else _LOAD, copy.pointers, copy.inside, size, None)
+        for rank, share in zip(copy.waves, _shares(team, copy.view, len(copy.waves)), strict=True):
+            work[rank] = copy, share, handle, far_end
 
     def issue(warp: Warp) -> None:
         queue = warp.stores
         queue.issued += 1
         queue.done_at = warp.time + MEMORY_LATENCY
-        if runs and waves >> warp.rank & 1:
-            team.cta.races.record(warp, whole, Access(kind, site, warp.id, view.buffer, queue.column, queue.issued))
         queue.commit()
+        if warp.rank not in work:
+            return
+        copy, share, handle, far_end = work[warp.rank]
+        cta.races.record(warp, share, Access(kind, site, warp.id, copy.view.buffer, queue.column, queue.issued))
+        if warp.rank == copy.waves[0]:
+            cta.global_races.record(warp, far_end, queue.column, queue.issued)
+        if handle:
+            arrive_after(handle, warp, queue, 1)
 
     team.emit(issue)
 
 
+def _load(team: Team, copies: list[_Copy]) -> None:
+    for view, pointers, inside, waves, _ in copies:
+        if waves:
+            values = team.cta.memory.load(team.site(), pointers, view.type.dtype, inside)
+            team.cta.shared.write(view, team.site(), values)
+    _issue(team, copies, _LOAD)
+
+
 @meaning("amdg.async_tdm_copy_global_to_local")
 def load(team: Team, op: Op, *operands: Any) -> None:
-    view, pointers, inside, runs = _tile(team, operands)
-    if runs:
-        team.cta.shared.write(view, team.site(), team.cta.memory.load(team.site(), pointers, view.type.dtype, inside))
-    _issue(team, op, view, _LOAD, runs)
+    _load(team, [_copy(team, operands, op.attrs.get("warp_used_hint", _EVERY_WAVE))])
+
+
+@meaning("amdg.async_tdm_fused_copy_global_to_local")
+def load_several(team: Team, op: Op, *operands: Any) -> None:
+    """The descriptors come first, then the buffers. Each pair has waves of its own."""
+    hints = op.attrs["warp_used_hints"]
+    _load(team, [_copy(team, operands[at :: len(hints)], hint) for at, hint in enumerate(hints)])
 
 
 @meaning("amdg.async_tdm_copy_local_to_global")
 def store(team: Team, op: Op, *operands: Any) -> None:
-    view, pointers, inside, runs = _tile(team, operands)
-    if runs:
-        values, unwritten, origin = shared.read(team, view)
-        if (unwritten & inside).any():
+    copy = _copy(team, operands, _EVERY_WAVE)
+    if copy.waves:
+        values, unwritten, origin = shared.read(team, copy.view)
+        if (unwritten & copy.inside).any():
             raise SimulationError(origin)
-        team.cta.memory.store(team.site(), pointers, values, inside)
-    _issue(team, op, view, _STORE, runs)
+        team.cta.memory.store(team.site(), copy.pointers, values, copy.inside)
+    _issue(team, [copy], _STORE)
+
+
+@meaning("amdg.tdm_prefetch", flow=Flow.FORWARD)
+def prefetch(team: Team, op: Op, *operands: Any) -> None:
+    """It fills L2, and faults on no address."""
 
 
 @meaning("amdg.async_tdm_wait", "amdg.async_tdm_intrinsic_wait")
