@@ -201,8 +201,11 @@ void IRBuilder::initBarrier(Value barrier, int64_t count) {
   make<InitBarrierOp>({}, barrier, i32Attribute("count", count));
 }
 
-void IRBuilder::waitBarrier(Value barrier, Value parity) {
-  make<WaitBarrierOp>({}, {barrier, parity}, segments({1, 1, 0, 0}));
+void IRBuilder::waitBarrier(Value barrier, Value parity, Value predicate) {
+  SmallVector<Value> operands{barrier, parity};
+  if (predicate)
+    operands.push_back(predicate);
+  make<WaitBarrierOp>({}, operands, segments({1, 1, predicate ? 1 : 0, 0}));
 }
 
 Operation *IRBuilder::arrive(Value barrier, int64_t count, Value predicate) {

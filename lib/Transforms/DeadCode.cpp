@@ -21,9 +21,10 @@ public:
     root->walk<WalkOrder::PreOrder>([&](Operation *op) {
       if (op == root || isStructured(op))
         return WalkResult::advance();
+      // A `while` loop stays, with all that it carries: its ends are roots.
       if (isRoot(op) || isa<WhileOp>(op))
         mark(op);
-      return WalkResult::skip();
+      return isa<WhileOp>(op) ? WalkResult::advance() : WalkResult::skip();
     });
     for (size_t i = 0; i < values.size(); ++i)
       propagate(values[i]);
@@ -40,6 +41,8 @@ private:
     if (isStructured(op))
       values.insert_range(
           op->getOperands().take_front(isa<ForOp>(op) ? ForOp::kBounds : 1));
+    else if (isa<WhileOp>(op))
+      values.insert_range(op->getOperands());
     else
       op->walk([&](Operation *nested) {
         ops.insert(nested);

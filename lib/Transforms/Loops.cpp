@@ -111,6 +111,15 @@ ForOp appendCarried(ForOp loop, ValueRange inits) {
   return wider;
 }
 
+WhileOp appendCarried(WhileOp loop, ValueRange inits) {
+  WhileOp wider(widen(loop, inits, inits.getTypes()));
+  for (Region &region : wider->getRegions())
+    for (Value init : inits)
+      appendOperands(&region.front().back(),
+                     region.addArgument(init.getType(), wider.getLoc()));
+  return wider;
+}
+
 IfOp appendResults(IfOp branch, ValueRange values) {
   IfOp wider(widen(branch, {}, values.getTypes()));
   for (Region &region : wider->getRegions()) {

@@ -17,6 +17,11 @@ _TRITON_TYPES = {"fp16": "float16", "bf16": "bfloat16", "tf32": "float32", "fp8"
 _PARAMETERS = "a, b, v, a_again, queries, out, log, side, order, counts, trips, tiles, K, ROWS, HINT: tl.constexpr"
 _MOST_TILES = 3
 _MOST_TRIPS = 20
+_WHILE_TESTS = {
+    "while": "turn < tiles",
+    "uncounted while": "turn != tiles",
+    "while on memory": "tl.load(counts + program * tiles + turn) + tiles * 32 > turn * 32 + 31",
+}
 
 
 def _listed(*items):
@@ -67,10 +72,10 @@ class _Writer:
             self.open(f"for turn in tl.range(tiles, flatten={r.nesting == 'flattened'}):")
         else:
             self.add("turn = 0")
-        if r.nesting == "while":
-            self.open("while turn < tiles:")
+        if r.nesting in _WHILE_TESTS:
+            self.open(f"while {_WHILE_TESTS[r.nesting]}:")
         self.tile()
-        if r.nesting == "while":
+        if r.nesting in _WHILE_TESTS:
             self.add("turn += 1")
         return "\n".join(self.lines) + "\n"
 
@@ -151,7 +156,11 @@ class _Writer:
             "downwards": (f"{high} - ({low}), 0, -1", f"{high} - counter"),
             "64-bit": (f"{low}, {high}", "counter.to(tl.int32)"),
         }.get(r.bounds, (f"{low}, {high}", "counter"))
-        self.open(f"for counter in tl.range({bounds}{', ' * bool(r.hint)}{r.hint}):")
+        if r.bounds == "while":
+            self.add(f"counter = {low}")
+            self.open(f"while counter < {high}:")
+        else:
+            self.open(f"for counter in tl.range({bounds}{', ' * bool(r.hint)}{r.hint}):")
         self.add(f"step = {step}")
         depth = self.depth
         if r.guard == "reset":
@@ -173,6 +182,8 @@ class _Writer:
         for operand in self.streams:
             if operand.style == "carried":
                 self.add(f"{operand.name}_at += {r.k}" + f" * {operand.rows}" * (not operand.k_major))
+        if r.bounds == "while":
+            self.add("counter += 1")
         self.depth -= 1
 
     def load(self, operand):
@@ -283,7 +294,7 @@ class Generated:
         scope = {"triton": triton, "tl": tl, "__name__": __name__}
         exec(compile(text, name, "exec"), scope)
         self.kernel = scope["generated"]
-        self._tiles = _MOST_TILES if recipe.nesting in ("tiles", "flattened", "while", "running sum") else 1
+        self._tiles = _MOST_TILES if recipe.nesting in ("tiles", "flattened", "running sum", *_WHILE_TESTS) else 1
         self._rows = math.prod(recipe.grid) * self._tiles * recipe.m
         self._length = max(recipe.trips, 1) * recipe.k - recipe.ragged
 

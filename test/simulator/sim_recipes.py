@@ -122,7 +122,7 @@ def make_recipe(seed):
     nestings = [*["tiles", "two loops"] * 3, "running sum", "under if", "early return", "while"]
     nesting = rarely("", *nestings, *["flattened"] * 2 * (not aliasing), chance=0.55)
     bounds = rarely("argument", "constant", "loaded", "by program", "strided", "downwards", "64-bit", chance=0.5)
-    return Recipe(
+    recipe = Recipe(
         a=a,
         b=b,
         body=body,
@@ -143,4 +143,9 @@ def make_recipe(seed):
         warps=rarely(warps, 2, 16, chance=0.02),
         stages=min(pick([1, 2, 2, 3, 3, 3, 4, 5]), _SHARED_BYTES // ((m + 2 * n) * step_bytes) - 1),
         trips=trips,
+    )
+    if recipe.nesting == "while":
+        recipe = dataclasses.replace(recipe, nesting=pick(["while", "uncounted while", "while on memory"]))
+    return dataclasses.replace(
+        recipe, bounds=rarely(recipe.bounds, "while", chance=0.1 * (recipe.bounds == "argument"))
     )

@@ -74,7 +74,7 @@ public:
   DotWaitOp dotWait(ValueRange values, int64_t pendings);
 
   void initBarrier(Value barrier, int64_t count);
-  void waitBarrier(Value barrier, Value parity);
+  void waitBarrier(Value barrier, Value parity, Value predicate = {});
   Operation *arrive(Value barrier, int64_t count, Value predicate = {});
   Operation *expect(Value barrier, int64_t bytes);
   /// Each thread arrives once its earlier `cp.async` copies have landed.

@@ -8,6 +8,7 @@ namespace warpweave {
 /// Replaces `loop` with one that also carries `inits`. It yields them unchanged
 /// until the caller sets the new operands of its yield.
 ForOp appendCarried(ForOp loop, ValueRange inits);
+WhileOp appendCarried(WhileOp loop, ValueRange inits);
 
 /// Replaces `branch` with one that has more results. Both sides yield `values`
 /// for them until the caller sets the new operands of their yields.

@@ -100,11 +100,11 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
 
 // -----
 
-// CHECK-LABEL: @a_store_that_may_alias
+// CHECK-LABEL: @a_store_in_the_loop
 // CHECK-NOT: ttg.warp_specialize
-// CHECK: warp-pipeline: declined at kernel.py:7: {{.*}}may alias
+// CHECK: warp-pipeline: declined{{.*}}not known to pay in a loop that stores
 module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
-  tt.func @a_store_that_may_alias(%desc: !desc, %n: i32) {
+  tt.func @a_store_in_the_loop(%desc: !desc, %n: i32) {
     %c0 = arith.constant 0 : i32
     %c1 = arith.constant 1 : i32
     %zero = arith.constant dense<0.0> : !acc
@@ -112,7 +112,7 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
       %tile = tt.descriptor_load %desc[%i, %c0] : !desc -> !tile
       %b = ttg.local_alloc %tile : (!tile) -> !operand
       %next = ttng.warp_group_dot %b, %b, %acc : !operand * !operand -> !acc
-      tt.descriptor_store %desc[%c0, %i], %tile : !desc, !tile loc("kernel.py":7:4)
+      tt.descriptor_store %desc[%c0, %i], %tile : !desc, !tile
       scf.yield %next : !acc
     }
     %half = arith.truncf %sum : !acc to !half
