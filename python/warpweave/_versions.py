@@ -39,6 +39,15 @@ def has_local_gather() -> bool:
     return triton_minor() >= 7
 
 
+def has_integer_tcgen05_dots() -> bool:
+    return triton_minor() >= 8
+
+
+def tensor_memory_slices_keep_their_layout() -> bool:
+    """Before 3.8, the layout of a `ttng.tmem_subslice` has the slice's own width."""
+    return triton_minor() >= 8
+
+
 def amd_allocation_arguments(arch: str) -> tuple[str, ...]:
     """What AMD's `add_allocate_shared_memory` takes after the pass manager."""
     return (arch,) if triton_minor() >= 8 else ()

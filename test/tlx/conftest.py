@@ -13,10 +13,10 @@ def run():
     from sim_harness import describe, launches
     from tlx_cases import Block
 
-    def launch(kernel, grid, *args, seeds=(0,), **kwargs):
+    def launch(kernel, grid, *args, seeds=(0,), device="sm_90", **kwargs):
         args = [describe(*arg) if isinstance(arg, Block) else arg for arg in args]
         for seed in seeds:
-            with launches(seed=seed) as calls:
+            with launches(device, seed=seed) as calls:
                 kernel[grid](*args, **kwargs)
         return calls[-1].compiled
 

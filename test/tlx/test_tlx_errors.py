@@ -142,7 +142,7 @@ def test_misuse(body, message, tmp_path):
 
 
 def test_another_target_is_refused_at_the_first_op(tmp_path):
-    with pytest.raises(CompilationError, match=r"(?s)local_alloc.*sm_90 only, and the target is gfx942"):
+    with pytest.raises(CompilationError, match=r"(?s)local_alloc.*sm_90 and sm_100 only, and the target is gfx942"):
         launch(kernel_from("pass", tmp_path), "gfx942")
 
 

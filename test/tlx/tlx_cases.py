@@ -26,15 +26,25 @@ def case(*variants):
         for variant in variants or [()]:
             name = "-".join([function.__name__, *map(str, variant)])
             CASES[name] = functools.partial(lambda variant, run: function(run, *variant), variant)
+            CASES[name].topic = function.__module__
         return function
 
     return register
 
 
+def _cases_of(*topics):
+    for topic in topics:
+        importlib.import_module(topic)
+    return {name: run for name, run in CASES.items() if run.topic in topics}
+
+
 def all_cases():
-    for topic in ("buffers", "copies", "dots", "tasks", "clusters"):
-        importlib.import_module(f"tlx_{topic}")
-    return CASES
+    """Those for sm_90."""
+    return _cases_of("tlx_buffers", "tlx_copies", "tlx_dots", "tlx_tasks", "tlx_clusters")
+
+
+def blackwell_cases():
+    return _cases_of("tlx_tensor_memory", "tlx_pairs", "tlx_launch_control")
 
 
 def integers(shape, dtype="float16", seed=0, most=3):

@@ -25,6 +25,9 @@ TASK_WARPS = "tlx.task_warps"
 # That its author has put its copies and dots in order, so that Triton's pipeliner stays out.
 SCHEDULED_MARK = "tlx.scheduled"
 CLUSTER_OPTION = "ctas_per_cga"
+# The targets for which the ops have a lowering, by `options.arch`.
+TARGETS = ("sm90", "sm100")
+TARGET_NAMES = "sm_90 and sm_100"
 
 # More would need a launch attribute that Triton's launcher sets only for `num_ctas`.
 _LARGEST_CLUSTER = 8
@@ -36,6 +39,9 @@ _ALWAYS_SKIPPED = (
     _CONVERSION,
     "add_optimize_descriptor_encoding",
     "add_hopper_warpspec",
+    "add_warp_specialize",
+    "add_optimize_partition_warps",
+    "add_interleave_tmem",
     "add_reorder_instructions",
     "add_hoist_mbarrier_lifecycle",
 )
@@ -74,8 +80,8 @@ def _with_cluster_option(stock: Callable[..., Any]) -> Callable[..., Any]:
         if CLUSTER_OPTION not in opts:
             return options
         shape = parse_cluster_shape((1, 1, 1) if opts[CLUSTER_OPTION] is None else opts[CLUSTER_OPTION])
-        if math.prod(shape) > 1 and (self.target.backend, self.target.arch) != ("cuda", 90):
-            raise ValueError(f"warpweave forms clusters on sm_90 only, and the target is {options.arch}")
+        if math.prod(shape) > 1 and options.arch not in TARGETS:
+            raise ValueError(f"warpweave forms clusters on {TARGET_NAMES} only, and the target is {options.arch}")
         vars(options)[CLUSTER_OPTION] = shape
         return options
 
@@ -104,6 +110,8 @@ class _Compilation:
             return self._others.make_ttgir(module, metadata, options, capability)
         if options.num_ctas != 1:
             raise _error(f"a TLX kernel has num_ctas=1, not {options.num_ctas}; {CLUSTER_OPTION} forms its clusters")
+        if getattr(options, "clc", False):
+            raise _error("Triton's option clc cannot rewrite a TLX kernel; see tlx.clc_create_context")
         if mode := options.instrumentation_mode:
             raise _error(f"Triton cannot instrument a TLX kernel ({mode}); try warpweave.simulate")
         source, context = str(module), module.context

@@ -1,4 +1,4 @@
-"""TLX on stock Triton: shared memory, barriers, asynchronous copies and dots, tasks and clusters. See docs/tlx.md."""
+"""TLX on stock Triton: buffers, barriers, asynchronous copies and dots, tasks and clusters. See docs/tlx.md."""
 
 from __future__ import annotations
 
@@ -26,6 +26,7 @@ from ._buffers import (
     local_store,
     local_trans,
     local_view,
+    subslice,
 )
 from ._clusters import (
     async_remote_shmem_copy,
@@ -48,12 +49,14 @@ from ._descriptors import (
     reinterpret_tensor_descriptor,
     tensor_descriptor_ptr,
 )
-from ._dots import async_dot, async_dot_wait
+from ._dots import async_dot, async_dot_wait, tcgen05_commit
+from ._launch_control import CLCPipelineContext, clc_consumer, clc_create_context, clc_producer
 from ._tasks import async_task, async_task_replica_id, async_tasks
 from ._utility import clock64, dtype_of, get_fp8_format_name, size_of, thread_id
 from ._values import async_token, buffered_tensor, buffered_tensor_type, mbarrier, mbarrier_type, storage_kind
 
 __all__ = [
+    "CLCPipelineContext",
     "alloc_barriers",
     "alloc_warp_barrier",
     "allocate_tensor_descriptor",
@@ -78,6 +81,9 @@ __all__ = [
     "barrier_wait",
     "buffered_tensor",
     "buffered_tensor_type",
+    "clc_consumer",
+    "clc_create_context",
+    "clc_producer",
     "clock64",
     "cluster_barrier",
     "cluster_cta_rank",
@@ -111,6 +117,8 @@ __all__ = [
     "size_of",
     "storage_alias_spec",
     "storage_kind",
+    "subslice",
+    "tcgen05_commit",
     "tensor_descriptor_ptr",
     "thread_id",
     "warp_spec",

@@ -1,4 +1,4 @@
-"""Buffers in shared memory, their views, and ordinary loads and stores."""
+"""Buffers in shared and tensor memory, their views, and ordinary loads and stores."""
 
 from __future__ import annotations
 
@@ -9,12 +9,13 @@ import triton.language as tl
 
 from .. import _versions
 from . import _aliases
-from ._trace import Trace, block_shape, constant, constants, describe, operation, plain, refuse
+from ._trace import Trace, block_shape, constant, constants, describe, operation, plain
 from ._values import (
     buffered_tensor,
     buffered_tensor_type,
     emit_buffer,
     emit_view,
+    in_tensor_memory,
     one_buffer,
     size_in_bytes,
     storage_kind,
@@ -28,6 +29,18 @@ def _element(dtype: Any) -> Any:
     return dtype
 
 
+def _tensor_memory_width(shape: list[int], dtype: Any) -> int:
+    """A row lies in one of 128 lanes, in cells of 4 bytes. No dot is wider than 256."""
+    if size_in_bytes(dtype) > 4:
+        raise TypeError(f"tensor memory holds types of up to 32 bits, not {dtype}")
+    narrowest = 4 // size_in_bytes(dtype)
+    if len(shape) != 2 or shape[0] not in (64, 128) or not narrowest <= shape[1] <= 256:
+        raise ValueError(
+            f"a buffer of {dtype} in tensor memory has 64 or 128 rows of {narrowest} to 256 elements, not {shape}"
+        )
+    return shape[1]
+
+
 @operation
 def local_alloc(
     trace: Trace,
@@ -39,11 +52,12 @@ def local_alloc(
     layout: Any = None,
 ) -> Any:
     """An array of `num` buffers. With `reuse` it lies over another array, or in a `storage_alias_spec`."""
-    _aliases.check_storage(storage)
+    _aliases.check_storage(trace, storage)
     _refuse_layout(layout)
-    extents = (constant("num", num, 1), *block_shape("shape", shape))
-    type_ = buffered_tensor_type(buffered_tensor, (), _element(dtype), extents, is_ring=True)
-    return emit_buffer(trace, "alloc", type_, *_aliases.storage_of(reuse))
+    num, shape, dtype = constant("num", num, 1), block_shape("shape", shape), _element(dtype)
+    width = _tensor_memory_width(shape, dtype) if storage is storage_kind.tmem else 0
+    type_ = buffered_tensor_type(buffered_tensor, (), dtype, (num, *shape), is_ring=True, whole_width=width)
+    return emit_buffer(trace, "alloc", type_, *_aliases.storage_of(reuse, storage))
 
 
 def _refuse_layout(layout: Any) -> None:
@@ -64,6 +78,8 @@ def local_view(trace: Trace, local_allocated_buffers: Any, buffer_idx: Any) -> A
     if not source.type.is_ring:
         if type(source) is not buffered_tensor:
             return source
+        if in_tensor_memory(source):
+            raise TypeError(f"only an array can be indexed in tensor memory, and this is {describe(source)}")
         source = emit_view(trace, "reshape", source, shape=(count, *(rest or [1])), is_ring=True)
     return emit_view(trace, "view", source, index, shape=tuple(rest or [1]), is_ring=False)
 
@@ -71,7 +87,7 @@ def local_view(trace: Trace, local_allocated_buffers: Any, buffer_idx: Any) -> A
 @operation
 def local_slice(trace: Trace, buffer: Any, offset: Any, shape: Any) -> Any:
     """A window of a buffer. Each offset is a multiple of the window's extent."""
-    buffer = one_buffer(trace, "buffer", buffer, may_be_remote=True)
+    buffer = one_buffer(trace, "buffer", buffer, may_be_remote=True, may_be_tmem=True)
     offset, shape, whole = constants("offset", offset), block_shape("shape", shape), buffer.type.shape
     if not len(offset) == len(shape) == len(whole):
         raise ValueError(f"offset and shape must have {len(whole)} entries each for {describe(buffer)}")
@@ -79,7 +95,22 @@ def local_slice(trace: Trace, buffer: Any, offset: Any, shape: Any) -> Any:
         raise IndexError(f"a slice of shape {shape} at {offset} reaches outside {describe(buffer)}")
     if any(start % extent for start, extent in zip(offset, shape, strict=True)):
         raise ValueError(f"a slice must start at a multiple of its shape {shape}, not at {offset}")
+    if in_tensor_memory(buffer):
+        if shape[0] != whole[0]:
+            raise ValueError(f"a slice of tensor memory has all {whole[0]} rows, not {shape[0]}")
+        _tensor_memory_width(shape, buffer.dtype)
+        if shape[1] == whole[1]:
+            return buffer
     return emit_view(trace, "slice", buffer, *(trace.scalar("offset", at) for at in offset), shape=tuple(shape))
+
+
+@operation
+def subslice(trace: Trace, local_allocated_buffer: Any, offset: Any, size: Any) -> Any:
+    """`size` columns of a buffer in tensor memory, from a multiple of `size`."""
+    buffer = local_allocated_buffer
+    if not in_tensor_memory(buffer):
+        raise TypeError(f"subslice takes a buffer in tensor memory, not {describe(buffer)}; see local_slice")
+    return local_slice(buffer, [0, offset], [buffer.type.shape[-2], size], _generator=trace.generator)
 
 
 @operation
@@ -120,16 +151,18 @@ def local_reinterpret(trace: Trace, src: Any, dtype: Any, shape: Any = None) -> 
 def local_load(trace: Trace, src: Any, token: Any = None, layout: Any = None, relaxed: Any = False) -> Any:
     """The buffer's elements as a tensor."""
     _refuse_layout(layout)
-    refuse("local_load", "an AMD GPU", relaxed=relaxed)
-    buffer = one_buffer(trace, "src", src)
-    return trace.emit("load", buffer.handle, tensor_results=[tl.block_type(buffer.dtype, list(buffer.type.shape))])[0]
+    if relaxed:
+        raise NotImplementedError("local_load(relaxed=...) needs an AMD GPU")
+    buffer = one_buffer(trace, "src", src, may_be_tmem=True)
+    name = "tensor_load" if in_tensor_memory(buffer) else "load"
+    return trace.emit(name, buffer.handle, tensor_results=[tl.block_type(buffer.dtype, list(buffer.type.shape))])[0]
 
 
 @operation
 def local_store(trace: Trace, dst: Any, src: Any) -> None:
     """Writes a tensor to a buffer, which may be a `remote_view`."""
-    buffer = one_buffer(trace, "dst", dst, may_be_remote=True)
-    name = "remote_store" if buffer.type.is_remote else "store"
+    buffer = one_buffer(trace, "dst", dst, may_be_remote=True, may_be_tmem=True)
+    name = "tensor_store" if in_tensor_memory(buffer) else "remote_store" if buffer.type.is_remote else "store"
     trace.emit(name, *buffer.handles, tensors=[tensor_for(trace, "src", src, buffer)])
 
 

@@ -8,8 +8,8 @@ from typing import Any
 import triton.language as tl
 
 from .._bridge.tlx import cluster_shape
-from ._trace import Trace, describe, operation
-from ._values import buffered_tensor, in_cta, one_barrier, one_buffer, tensor_for
+from ._trace import Trace, describe, flag, operation
+from ._values import buffered_tensor, in_cta, in_tensor_memory, one_barrier, one_buffer, tensor_for
 
 # What one `cp.async.bulk` moves is a multiple of this, and aligned to it.
 BULK_BYTES = 16
@@ -24,6 +24,16 @@ def peer(trace: Trace, rank: Any) -> Any:
     if isinstance(rank, int) and not 0 <= rank < _size(trace):
         raise ValueError(f"no CTA has rank {rank} with ctas_per_cga={cluster_shape(trace.options)}")
     return trace.scalar("a CTA's rank", rank)
+
+
+def is_paired(trace: Trace, two_ctas: Any) -> bool:
+    """Checks a `two_ctas` argument."""
+    if not flag("two_ctas", two_ctas):
+        return False
+    trace.require_blackwell("two_ctas")
+    if (shape := cluster_shape(trace.options))[0] % 2:
+        raise ValueError(f"two_ctas pairs neighbours along x, so ctas_per_cga needs an even x, and is {shape}")
+    return True
 
 
 @operation
@@ -54,6 +64,8 @@ def remote_view(trace: Trace, local_allocated_buffer: Any, remote_cta_rank: Any)
     """The same buffer or mbarrier in another CTA, to store to or to arrive on."""
     if not isinstance(local_allocated_buffer, buffered_tensor):
         raise TypeError(f"only buffers and mbarriers have remote views, not {describe(local_allocated_buffer)}")
+    if in_tensor_memory(local_allocated_buffer):
+        raise TypeError("a CTA cannot reach another's tensor memory")
     return in_cta(local_allocated_buffer, peer(trace, remote_cta_rank))
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import triton.language as tl
 
-from ._clusters import peer
+from ._clusters import is_paired, peer
 from ._copies import eviction
-from ._trace import Trace, block_shape, choice, constant, describe, operation, plain, refuse
+from ._trace import Trace, block_shape, choice, constant, describe, operation, plain
 from ._values import Value, one_barrier, one_buffer
 
 _DESCRIPTOR_BYTES = 128
@@ -61,8 +61,9 @@ def async_descriptor_load(
     """Starts a copy of one block, whose bytes `barrier` counts.
 
     With `multicast_targets`, the block goes to the same buffer, and counts on the same mbarrier, of each CTA listed.
+    With `two_ctas`, it counts on that mbarrier in the even CTA of the pair.
     """
-    refuse("async_descriptor_load", "a Blackwell GPU", two_ctas=two_ctas)
+    paired = is_paired(trace, two_ctas)
     choice("cache_modifier", cache_modifier, "", ".ca", ".cg")
     coordinates = _coordinates(trace, desc, offsets)
     buffer, barrier = _block_for(trace, "result", desc, result), one_barrier(trace, "barrier", barrier)
@@ -70,7 +71,8 @@ def async_descriptor_load(
     for rank in multicast_targets:
         targets = trace.builder.create_or(targets, trace.builder.create_shl(trace.scalar("", 1), peer(trace, rank)))
     operands = [desc.handle, buffer.handle, barrier.handle, trace.predicate(pred), targets, *coordinates]
-    trace.emit("descriptor_load", *operands, multicast=bool(multicast_targets), evict=eviction(eviction_policy))
+    policy = eviction(eviction_policy)
+    trace.emit("descriptor_load", *operands, multicast=bool(multicast_targets), paired=paired, evict=policy)
 
 
 @operation

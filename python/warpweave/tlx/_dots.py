@@ -6,8 +6,10 @@ from typing import Any
 
 import triton.language as tl
 
-from ._trace import Trace, choice, constant, describe, operation, plain, refuse
-from ._values import one_buffer
+from .. import _versions
+from ._clusters import is_paired
+from ._trace import Trace, choice, constant, describe, flag, given, operation, plain
+from ._values import in_tensor_memory, one_barrier, one_buffer
 
 _FP8 = ("fp8e4nv", "fp8e5")
 # The accumulators that each type of operand can have.
@@ -51,13 +53,19 @@ def async_dot(
     """Starts `A @ B + acc`. B is a buffer; A is a buffer or a tensor. `async_dot_wait` makes the result readable.
 
     Where `use_acc` is false, `acc` is overwritten instead.
+
+    On Blackwell, A is a buffer too, and `acc` is one in tensor memory that takes the result. The dot arrives on each of
+    `mBarriers` when it is done; with neither those nor `force_async`, the call waits for it.
     """
-    refuse("async_dot", "a Blackwell GPU", pred=pred, mBarriers=plain(mBarriers), two_ctas=two_ctas)
+    if getattr(A, "dtype", None) == tl.float32 and input_precision is not None:
+        choice("input_precision of an asynchronous fp32 dot", input_precision, "tf32")
+    if trace.is_blackwell:
+        return _dot_in_tensor_memory(trace, A, B, acc, use_acc, pred, plain(mBarriers), two_ctas, force_async)
+    for name in given(pred=pred, mBarriers=mBarriers, two_ctas=two_ctas):
+        trace.require_blackwell(f"async_dot({name}=...)")
     in_registers = isinstance(A, tl.tensor)
     a, b = A if in_registers else one_buffer(trace, "A", A), one_buffer(trace, "B", B)
     shape, allowed = _product_shape(a, b), _ACCUMULATORS[a.dtype.name]
-    if a.dtype == tl.float32 and input_precision is not None:
-        choice("input_precision of an asynchronous fp32 dot", input_precision, "tf32")
     if acc is None:
         acc = trace.semantic.full(shape, 0, tl.int32 if a.dtype.is_int() else out_dtype)
     if not isinstance(acc, tl.tensor) or plain(acc.shape) != shape or acc.dtype not in allowed:
@@ -66,9 +74,54 @@ def async_dot(
     return trace.emit("dot", *operands, tensors=[a, acc] if in_registers else [acc], tensor_results=[acc.type])[0]
 
 
+def _dot_in_tensor_memory(
+    trace: Trace, A: Any, B: Any, acc: Any, use_acc: Any, pred: Any, barriers: Any, two_ctas: Any, force_async: Any
+) -> Any:
+    if not in_tensor_memory(acc):
+        raise TypeError(
+            f"on sm_100, acc must be a buffer from local_alloc(..., storage_kind.tmem), not {describe(acc)}"
+        )
+    if not isinstance(barriers, list):
+        raise TypeError(f"mBarriers must be a list of mbarriers, not {describe(barriers)}")
+    a, b = one_buffer(trace, "A", A, may_be_tmem=True), one_buffer(trace, "B", B)
+    acc, paired = one_buffer(trace, "acc", acc, may_be_tmem=True), is_paired(trace, two_ctas)
+    is_async = flag("force_async", force_async) or bool(barriers)
+    rows, columns = _product_shape(a, b)
+    shape, dtype = [rows, columns * 2 if paired else columns], _ACCUMULATORS[a.dtype.name][0]
+    if list(acc.type.shape) != shape or acc.dtype != dtype:
+        halves = ", since B is half of the pair's columns" * paired
+        raise TypeError(f"acc must be {dtype}{shape}{halves}, and is {describe(acc)}")
+    if dtype.is_int() and not _versions.has_integer_tcgen05_dots():
+        raise NotImplementedError(f"an int8 dot on sm_100 needs Triton 3.8 or later, not {_versions.triton_version()}")
+    if paired and rows != 128:
+        raise ValueError(f"a two_ctas dot has 128 rows in each CTA, not {rows}")
+    if paired and not is_async:
+        raise ValueError("a two_ctas dot cannot wait for itself: give it mBarriers, or force_async and a commit")
+    operands = [a.handle, b.handle, acc.handle, trace.predicate(use_acc, "use_acc"), trace.predicate(pred)]
+    signalled = [_signalled(trace, "each of mBarriers", barrier) for barrier in barriers]
+    trace.emit("mma", *operands, *signalled, is_async=is_async, paired=paired)
+    return acc
+
+
+def _signalled(trace: Trace, name: str, barrier: Any) -> Any:
+    barrier = one_barrier(trace, name, barrier)
+    if barrier.type.per_thread:
+        raise TypeError(f"a dot arrives once, so {name} must come from alloc_barriers, not alloc_warp_barrier")
+    return barrier.handle
+
+
+@operation
+def tcgen05_commit(trace: Trace, mBarrier: Any, two_ctas: Any = False) -> None:
+    """Arrives on `mBarrier` once the task's earlier dots are done; with `two_ctas`, in both CTAs of the pair."""
+    trace.require_blackwell("tlx.tcgen05_commit")
+    trace.emit("commit_dots", _signalled(trace, "mBarrier", mBarrier), paired=is_paired(trace, two_ctas))
+
+
 @operation
 def async_dot_wait(trace: Trace, pendings: Any, inp: Any) -> Any:
     """Waits until at most the newest `pendings` dots are in flight. Returns `inp`, a dot's result or several."""
+    if trace.is_blackwell:
+        raise NotImplementedError("async_dot_wait needs a Hopper GPU: on sm_100, wait on one of the dot's mBarriers")
     values = inp if isinstance(inp, list) else [inp]
     if not values or not all(isinstance(value, tl.tensor) and value.type.is_block() for value in values):
         raise TypeError(f"inp must be what tlx.async_dot returned, or a tuple of such, not {describe(inp)}")

@@ -16,10 +16,7 @@ from typing import Any
 import triton.language as tl
 from triton._C.libtriton import ir
 
-from .._bridge.tlx import KERNEL_MARK
-
-# The targets for which the ops have a lowering, by `options.arch`.
-_TARGETS = ("sm90",)
+from .._bridge.tlx import KERNEL_MARK, TARGET_NAMES, TARGETS
 
 
 class Trace:
@@ -28,6 +25,16 @@ class Trace:
     def __init__(self, generator: Any) -> None:
         self.generator, self.builder, self.semantic = generator, generator.builder, generator.semantic
         self.options = self.builder.options
+
+    @property
+    def is_blackwell(self) -> bool:
+        return bool(self.options.arch == "sm100")
+
+    def require_blackwell(self, feature: str) -> None:
+        if not self.is_blackwell:
+            raise NotImplementedError(
+                f"{feature} needs a Blackwell GPU (sm_100), and the target is {self.options.arch}"
+            )
 
     def emit(
         self,
@@ -45,8 +52,10 @@ class Trace:
         builder, module = self.builder, self.generator.module
         if self.generator.is_gluon:
             raise TypeError("TLX belongs in @triton.jit functions, not in Gluon's")
-        if self.options.arch not in _TARGETS:
-            raise NotImplementedError(f"warpweave compiles TLX for sm_90 only, and the target is {self.options.arch}")
+        if self.options.arch not in TARGETS:
+            raise NotImplementedError(
+                f"warpweave compiles TLX for {TARGET_NAMES} only, and the target is {self.options.arch}"
+            )
         module.set_attr(KERNEL_MARK, builder.get_int32_attr(1))
         if tensors:
             builder.create_print("tlx.operands", False, [tensor.handle for tensor in tensors], [0] * len(tensors))
@@ -151,8 +160,16 @@ def choice(name: str, value: Any, *allowed: str) -> str:
     return value
 
 
-def refuse(feature: str, target: str, **arguments: Any) -> None:
-    """Raises if any of the arguments, which only another target can honour, is given."""
-    for name, value in arguments.items():
-        if isinstance(value, tl.core.base_value) or value not in (None, False, []):
-            raise NotImplementedError(f"{feature}({name}=...) needs {target}; warpweave compiles TLX for sm_90")
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, int):
+        raise TypeError(f"{name} must be a constexpr boolean, not {describe(value)}")
+    return bool(value)
+
+
+def given(**arguments: Any) -> list[str]:
+    """The names of the arguments that are not at a default of nothing."""
+    return [
+        name
+        for name, value in arguments.items()
+        if isinstance(value, tl.core.base_value) or value not in (None, False, [], ())
+    ]

@@ -10,7 +10,9 @@ from typing import Any
 import triton.language as tl
 from triton._C.libtriton import gluon_ir
 from triton.experimental.gluon.language import SwizzledSharedLayout
+from triton.experimental.gluon.language.nvidia.blackwell import TensorMemoryLayout
 
+from .. import _versions
 from ._trace import Trace, describe
 
 
@@ -75,17 +77,23 @@ class buffered_tensor_type(Type):
     is_remote: bool = False
     # Of an mbarrier: whether each thread arrives, rather than each task.
     per_thread: bool = False
+    # In tensor memory, the width of the buffer that this is, or is a slice of. In shared memory, 0.
+    whole_width: int = 0
 
     def __str__(self) -> str:
         noun = "mbarrier" if self.value_class is mbarrier else "buffer"
         noun = "remote " * self.is_remote + "per-thread " * self.per_thread + noun
-        count = f"an array of {self.shape[0]} {noun}s" if self.is_ring else f"one {noun}"
-        return (
-            count if self.value_class is mbarrier else f"{count} of {self.element_ty}{list(self.shape[self.is_ring :])}"
-        )
+        text = f"an array of {self.shape[0]} {noun}s" if self.is_ring else f"one {noun}"
+        if self.value_class is not mbarrier:
+            text += f" of {self.element_ty}{list(self.shape[self.is_ring :])}"
+        if self.whole_width > self.shape[-1]:
+            text += f", sliced from {self.whole_width} columns"
+        return text + " in tensor memory" * bool(self.whole_width)
 
     @property
     def storage(self) -> storage_kind:
+        if self.whole_width:
+            return storage_kind.tmem
         return storage_kind.smemCluster if self.is_remote else storage_kind.smem
 
     @property
@@ -97,7 +105,7 @@ mbarrier_type = buffered_tensor_type
 
 
 class buffered_tensor(Value):
-    """A buffer in shared memory, an array of them, or a view of one."""
+    """A buffer in shared or tensor memory, an array of them, or a view of one."""
 
     @property
     def dtype(self) -> Any:
@@ -121,12 +129,25 @@ def size_in_bytes(dtype: Any) -> int:
     return 8 if dtype.is_ptr() else (int(dtype.primitive_bitwidth) + 7) // 8
 
 
-def emit_buffer(trace: Trace, name: str, type_: buffered_tensor_type, *operands: Any, **attributes: Any) -> Any:
-    """Adds an op whose result has `type_`. Its layout in the IR only holds a place until one is inferred."""
+def in_tensor_memory(value: Any) -> bool:
+    return isinstance(value, buffered_tensor) and value.type.storage is storage_kind.tmem
+
+
+def _ir_type(trace: Trace, type_: buffered_tensor_type) -> Any:
+    """Tensor memory has one layout for each shape. One in shared memory holds a place until it is inferred."""
     builder = gluon_ir.GluonOpBuilder(trace.generator.context)
-    shape, order = list(type_.shape), list(reversed(range(len(type_.shape) - type_.is_ring)))
-    layout = SwizzledSharedLayout(1, 1, 1, order)._to_ir(builder)
-    ir_type = builder.get_shared_mem_desc_ty(type_.element_ty.to_ir(trace.builder), shape, layout, shape)
+    shape, element = list(type_.shape), type_.element_ty.to_ir(trace.builder)
+    if type_.storage is storage_kind.tmem:
+        width = type_.whole_width if _versions.tensor_memory_slices_keep_their_layout() else shape[-1]
+        layout = TensorMemoryLayout((shape[-2], width), col_stride=1)._to_ir(builder)
+        return builder.get_tensor_mem_desc_ty(element, shape, layout, [*shape[:-1], type_.whole_width])
+    order = list(reversed(range(len(shape) - type_.is_ring)))
+    return builder.get_shared_mem_desc_ty(element, shape, SwizzledSharedLayout(1, 1, 1, order)._to_ir(builder), shape)
+
+
+def emit_buffer(trace: Trace, name: str, type_: buffered_tensor_type, *operands: Any, **attributes: Any) -> Any:
+    """Adds an op whose result has `type_`."""
+    ir_type = _ir_type(trace, type_)
     (handle,) = trace.emit(name, *operands, results=[ir_type], **attributes)
     return type_.value_class(dataclasses.replace(type_, ir_types=(ir_type,), is_remote=False), handle)
 
@@ -142,7 +163,9 @@ def in_cta(view: Any, rank: Any) -> Any:
     return type_.value_class(type_, view.handle, rank)
 
 
-def one_buffer(trace: Trace, name: str, value: Any, *, may_be_remote: bool = False) -> Any:
+def one_buffer(trace: Trace, name: str, value: Any, *, may_be_remote: bool = False, may_be_tmem: bool = False) -> Any:
+    if in_tensor_memory(value) and not may_be_tmem:
+        raise TypeError(f"{name} must be in shared memory, and is {describe(value)}")
     return _one(trace, name, value, buffered_tensor, may_be_remote)
 
 
