@@ -84,12 +84,17 @@ Scope scopeBetween(const Access &first, const Access &second) {
     return any_of(second.bytes, [&](ByteRange b) { return a.overlaps(b); });
   });
   if (!overlap || !(first.writes || second.writes) ||
-      (first.byLeader && second.byLeader))
+      (first.space == Access::Tensor) != (second.space == Access::Tensor) ||
+      (first.byLeader && second.byLeader) ||
+      (first.inOwnLanes && second.inOwnLanes))
     return Scope::Thread;
   if (first.view != second.view || !first.owners || !second.owners)
     return Scope::Region;
-  return std::max({first.owners->scopeSharedWith(*second.owners),
-                   first.narrowest, second.narrowest});
+  Scope shared = first.owners->scopeSharedWith(*second.owners);
+  // The lanes of a warp load and store tensor memory as one.
+  if (first.space == Access::Tensor)
+    return shared == Scope::Warp ? Scope::Thread : Scope::Region;
+  return std::max({shared, first.narrowest, second.narrowest});
 }
 
 Scope scopeBefore(const Step &step, const Access &earlier) {

@@ -5,23 +5,6 @@
 namespace warpweave {
 namespace {
 
-/// The values that `view` may be a view of and that are views of nothing.
-SetVector<Value> originsOf(Value view) {
-  SetVector<Value> seen, origins;
-  seen.insert(view);
-  for (size_t i = 0; i < seen.size(); ++i) {
-    Value value = seen[i];
-    Operation *op = value.getDefiningOp();
-    SmallVector<Value> sources = incomingValues(value);
-    if (op && isMemDescView(op))
-      sources.push_back(op->getOperand(0));
-    if (sources.empty() && !isa_and_nonnull<PoisonOp>(op))
-      origins.insert(value);
-    seen.insert_range(sources);
-  }
-  return origins;
-}
-
 bool hasDenseLayout(const MemDesc &desc) {
   Layout layout(desc.layout);
   return layout.kind() == Layout::SwizzledShared ||
@@ -41,6 +24,22 @@ std::optional<int64_t> scratchBound(Operation *op) {
 
 } // namespace
 
+SetVector<Value> originsOf(Value view) {
+  SetVector<Value> seen, origins;
+  seen.insert(view);
+  for (size_t i = 0; i < seen.size(); ++i) {
+    Value value = seen[i];
+    Operation *op = value.getDefiningOp();
+    SmallVector<Value> sources = incomingValues(value);
+    if (op && isMemDescView(op))
+      sources.push_back(op->getOperand(0));
+    if (sources.empty() && !isa_and_nonnull<PoisonOp>(op))
+      origins.insert(value);
+    seen.insert_range(sources);
+  }
+  return origins;
+}
+
 FailureOr<SharedMemoryMap> SharedMemoryMap::build(FuncOp function,
                                                   Decline decline) {
   SharedMemoryMap map;
@@ -53,7 +52,8 @@ FailureOr<SharedMemoryMap> SharedMemoryMap::build(FuncOp function,
     for (Operation *loop : nests.around(op))
       map.loopEnd[loop] = here;
     for (OpOperand &operand : op->getOpOperands())
-      if (MemDesc::classof(operand.get().getType()))
+      if (Type type = operand.get().getType();
+          MemDesc::classof(type) && !MemDesc::isInTensorMemory(type))
         uses.push_back(&operand);
     if (!isa<LocalAllocOp>(op))
       return success();

@@ -67,8 +67,8 @@ bool isAtomic(Operation *op) {
 
 bool isMemDescView(Operation *op) {
   static const llvm::StringSet<> names = {
-      "ttg.memdesc_index", "ttg.memdesc_reinterpret", "ttg.memdesc_reshape",
-      "ttg.memdesc_subslice", "ttg.memdesc_trans"};
+      "ttg.memdesc_index",    "ttg.memdesc_reinterpret", "ttg.memdesc_reshape",
+      "ttg.memdesc_subslice", "ttg.memdesc_trans",       "ttng.tmem_subslice"};
   return isOneOf(op, names);
 }
 

@@ -50,9 +50,16 @@ RankedTensorType parseTensor(StringRef body, MLIRContext *context) {
 
 Layout::Layout(Attribute attribute) {
   auto opaque = dyn_cast_or_null<OpaqueAttr>(attribute);
-  if (!opaque || opaque.getDialectNamespace() != "ttg")
+  if (!opaque)
     return;
   auto [name, body] = opaque.getAttrData().split('<');
+  if (name == "tensor_memory_encoding") { // which has no braces
+    parameters = dyn_cast_or_null<DictionaryAttr>(parseAttribute(
+        ("{" + body.drop_back() + "}").str(), attribute.getContext()));
+    which = parameters ? TensorMemory : Other;
+  }
+  if (opaque.getDialectNamespace() != "ttg")
+    return;
   which = llvm::StringSwitch<Kind>(name)
               .Case("blocked", Blocked)
               .Case("slice", Slice)
@@ -163,6 +170,11 @@ Type MemDesc::type() const {
          << (isMutable ? ", mutable" : "") << (allocShape.empty() ? "" : ", ")
          << allocShape << ">";
   return gpuType(element.getContext(), text);
+}
+
+bool MemDesc::isInTensorMemory(Type type) {
+  std::optional<StringRef> body = bodyOf(type, "ttg", "memdesc");
+  return body && body->contains("#ttng.tensor_memory");
 }
 
 int64_t MemDesc::bytes() const {

@@ -29,6 +29,11 @@ def membar_pass() -> str | None:
     return "add_membar" if triton_minor() >= 9 else None
 
 
+def pass_after_membar() -> str:
+    """NVIDIA's first pass that finds all the barriers in the IR that it will ever hold as ops."""
+    return "add_tmem_wait_insertion" if triton_minor() >= 9 else "add_to_llvmir"
+
+
 def ptxas_serialises_unguarded_loops() -> bool:
     """Whether this Triton's code needs `settle-dots`."""
     return triton_minor() == 6

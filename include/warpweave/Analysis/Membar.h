@@ -9,7 +9,7 @@
 namespace warpweave {
 
 struct Access {
-  enum Space { Data, MBarrier, Global };
+  enum Space { Data, MBarrier, Global, Tensor };
   enum Completion {
     /// Done when the op is.
     Immediate,
@@ -23,6 +23,7 @@ struct Access {
   Space space = Data;
   bool writes = false;
   Completion completion = Immediate;
+  /// In tensor memory, columns.
   ByteRanges bytes;
   /// Whether the region's first warp makes the access alone.
   bool byLeader = false;
@@ -31,6 +32,9 @@ struct Access {
   std::optional<WarpLayout> owners;
   /// The narrowest barrier that can order this access with another thread's.
   Scope narrowest = Scope::Warp;
+  /// Whether no two warps of the region can reach the same cell with such an
+  /// access.
+  bool inOwnLanes = false;
 };
 
 /// What an op means for synchronisation, in the order in which it happens.

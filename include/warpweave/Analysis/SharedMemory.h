@@ -14,6 +14,9 @@ struct ByteRange {
 };
 using ByteRanges = SmallVector<ByteRange, 1>;
 
+/// The values that `view` may be a view of and that are views of nothing.
+SetVector<Value> originsOf(Value view);
+
 /// Uses the offsets that Triton's allocation wrote. In IR without them, buffers
 /// do not overlap and no op has scratch space.
 class SharedMemoryMap {

@@ -32,6 +32,7 @@ public:
     AmdRotatingShared,
     /// Has no parameters here: its syntax is its own.
     PaddedShared,
+    TensorMemory,
     Other
   };
 
@@ -75,6 +76,8 @@ struct MemDesc {
                         Attribute layout);
   Type type() const;
   int64_t bytes() const;
+  /// Whether `type` is that of a buffer in tensor memory.
+  static bool isInTensorMemory(Type type);
   /// The type of a buffer that holds `count` of these.
   MemDesc times(int64_t count) const;
 };

@@ -14,7 +14,7 @@ from .._settings import is_forced
 from . import exchange, ptxas, stages
 from .compilation import REPORT, Compilation, Metadata, declined, run_pass
 
-_HOPPER = 90
+_HOPPER, _BLACKWELL = 90, 100
 
 # What `warp-pipeline` takes the place of, and two passes that would undo its work: one moves the epilogue's layout
 # conversion into a loop's guard, ahead of its narrowing; the other can sink a read of a slot below the slot's release.
@@ -88,7 +88,8 @@ class _Compilation(Compilation):
     def make_llir(self, module: Any, metadata: Metadata, options: Any, capability: int) -> Any:
         metadata.setdefault(REPORT, [])
         stock = functools.partial(self._backend.make_llir, metadata=metadata, options=options, capability=capability)
-        if not self._may_touch(module, "ttng.warp_group_dot", options, capability):
+        supplements = capability == _BLACKWELL and self._may_supplement(module, options)
+        if not supplements and not self._may_touch(module, "ttng.warp_group_dot", options, capability):
             return stock(module)
         source, context = str(module), module.context
         if self._ahead and self._ahead.ttgir == source:
@@ -97,7 +98,7 @@ class _Compilation(Compilation):
         return self._guarded(
             "membar",
             metadata,
-            lambda: self._lower(module, metadata, options),
+            lambda: (self._supplement if supplements else self._lower)(module, metadata, options),
             lambda: stock(exchange.from_generic(source, context)),
         )
 
@@ -116,6 +117,23 @@ class _Compilation(Compilation):
     def _may_touch(self, module: Any, op: str, options: Any, capability: int) -> bool:
         """Spares a kernel the trip through our MLIR if no pass can apply."""
         return capability == _HOPPER and not self._is_instrumented(options) and op in module.str_nodebug()
+
+    def _may_supplement(self, module: Any, options: Any) -> bool:
+        if "membar" not in self._passes or self._is_instrumented(options):
+            return False
+        text = module.str_nodebug()
+        return "ttng.tmem_alloc" in text or "ttng.init_barrier" in text
+
+    def _supplement(self, module: Any, metadata: Metadata, options: Any) -> Any:
+        """Lowers a Blackwell kernel with all of Triton's barriers, and with those that they lack."""
+
+        def step(module: Any) -> Any:
+            module, decisions = run_pass(module, "membar")
+            metadata[REPORT] = [*metadata[REPORT], *decisions]
+            return module
+
+        before = {_versions.pass_after_membar(): step}
+        return stages.run_stage(self._backend.make_llir, module, metadata, options, _BLACKWELL, before=before)
 
     def _pipeline(self, module: Any, source: str, metadata: Metadata, options: Any) -> Any:
         """Makes TTGIR with the boldest schedule that compiles well, or with stock's."""

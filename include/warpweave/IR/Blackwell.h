@@ -1,0 +1,68 @@
+// Typed views of the ops that Blackwell adds.
+#pragma once
+
+#include "warpweave/IR/Ops.h"
+
+namespace warpweave {
+
+struct TmemAllocOp : View {
+  WW_VIEW("ttng.tmem_alloc")
+  /// The tensor that the buffer starts with, or null.
+  Value source() { return operand(0); }
+  /// Where Triton's allocation put the buffer.
+  std::optional<int64_t> column() {
+    constexpr StringLiteral kName = "tensor_memory_col_offset";
+    return (*this)->hasAttr(kName) ? std::optional(integer(kName))
+                                   : std::nullopt;
+  }
+};
+
+struct TmemSubsliceOp : View {
+  WW_VIEW("ttng.tmem_subslice")
+  Value source() { return operand(0); }
+  /// Releases before 3.9 slice only the last dimension, and call the offset N.
+  int64_t offset() { return integer("N") + integer("offset"); }
+  int64_t dim() { return (*this)->hasAttr("dim") ? integer("dim") : 1; }
+};
+
+struct TmemStoreOp : View {
+  WW_VIEW("ttng.tmem_store")
+  Value source() { return operand((*this)->getNumOperands() - 2); }
+};
+
+/// New in 3.9. Until then, each load and store ends in its own wait.
+struct TmemWaitOp : View {
+  WW_VIEW("ttng.tmem_wait")
+  enum Kind { Loads, Stores };
+};
+
+/// A tcgen05 MMA, scaled or not.
+struct TensorMmaOp : View {
+  using View::View;
+  static bool classof(Operation *op) {
+    StringRef name = op->getName().getStringRef();
+    return name == "ttng.tc_gen5_mma" || name == "ttng.tc_gen5_mma_scaled";
+  }
+  static constexpr unsigned kAccumulator = 2;
+  /// The mbarriers that it commits to.
+  OperandRange barriers() {
+    auto sizes =
+        (*this)->getAttrOfType<DenseI32ArrayAttr>("operandSegmentSizes");
+    return segment(sizes.size() - 2);
+  }
+};
+
+WW_PLAIN_VIEW(TmemLoadOp, "ttng.tmem_load");
+/// From its first operand to its second. Before 3.8 it can commit to a third.
+WW_PLAIN_VIEW(TmemCopyOp, "ttng.tmem_copy");
+WW_PLAIN_VIEW(CommitOp, "ttng.tc_gen5_commit");
+/// Has its response written to its first operand, and its second signalled.
+WW_PLAIN_VIEW(TryCancelOp, "ttng.clc_try_cancel");
+WW_PLAIN_VIEW(TmaGatherOp, "ttng.async_tma_gather");
+WW_PLAIN_VIEW(TmaScatterOp, "ttng.async_tma_scatter");
+
+inline bool isBlackwell(ModuleOp module) {
+  return targetOf(module) == "cuda:100";
+}
+
+} // namespace warpweave
