@@ -5,6 +5,7 @@ A mutant is a change to the kernel as the simulator holds it, after lowering, so
 
 import argparse
 import collections
+import contextlib
 import dataclasses
 import functools
 import os
@@ -54,6 +55,11 @@ class Mutant(NamedTuple):
     op: Any
     target: Any  # an op or a block
     fields: dict  # what to set in it
+
+    @contextlib.contextmanager
+    def applied(self):
+        with mock.patch.dict(MEANINGS, _MEANINGS), mock.patch.multiple(self.target, **self.fields):
+            yield
 
     def __str__(self):
         return f"{self.change} at {self.op.location.brief} `{self.op.location.code}` (op {self.op.line})"
@@ -143,7 +149,7 @@ def mutate(runs):
         if block.ops[-1].successors and block.ops[-1] not in reached:
             result.unreached.append(mutant)
             continue
-        with mock.patch.dict(MEANINGS, _MEANINGS), mock.patch.multiple(mutant.target, **mutant.fields):
+        with mutant.applied():
             (result.caught if any(map(_finds_a_fault, runs)) else result.missed).append(mutant)
     return result
 

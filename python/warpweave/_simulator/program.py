@@ -44,7 +44,9 @@ class Program:
         self.warps: int = attrs["ttg.num-warps"]
         self.total_warps: int = attrs.get("ttg.total-num-warps", self.warps)
         self.shared_bytes: int = attrs["ttg.shared"]
-        self.tensor_columns: int = attrs.get("ttg.tensor_memory_size", 0)
+        # Lowering takes tensor memory for these ops. A kernel with none takes its own, in inline PTX.
+        has_buffers = any(op.name == "ttng.tmem_alloc" for op in self.module.walk())
+        self.tensor_columns: int = attrs["ttg.tensor_memory_size"] if has_buffers else 0
         self.functions = {op.attrs["sym_name"]: op for op in self.module.regions[0][0].ops if op.name == "tt.func"}
         self.entry = self.functions[self.name]
         self.cluster_shape: tuple[int, ...] = tuple(self.entry.attrs.get("nvvm.cluster_dim", (1, 1, 1)))

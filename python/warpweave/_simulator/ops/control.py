@@ -53,9 +53,9 @@ def partition_warps(op: Op) -> list[range]:
 
 
 def _capture_bytes(type_: Type) -> int:
-    return (
-        8 + 4 * len(type_.shape) if type_.kind == "memdesc" else type_.dtype.itemsize if type_.kind == "scalar" else 8
-    )
+    if type_.kind == "memdesc" and not type_.encoding.startswith("#ttng.tensor_memory"):
+        return 8 + 4 * len(type_.shape)
+    return type_.dtype.itemsize if type_.kind == "scalar" else 8
 
 
 @meaning("ttg.warp_specialize", flow=Flow.NESTED)
