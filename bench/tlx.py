@@ -15,9 +15,12 @@ import time
 from pathlib import Path
 from typing import Any
 
-from .tlx_cases import CASES, TUTORIALS, Device, kernel_of
+from . import tlx_blackwell_cases, tlx_cases
+from .tlx_cases import TUTORIALS, Device, kernel_of
 from .workers import Worker, WorkerError, run_all, watch
 
+CASES = {**tlx_cases.CASES, **tlx_blackwell_cases.CASES}
+CHIPS = {name: "sm_90" if name in tlx_cases.CASES else "sm_100" for name in CASES}
 FLOOR = 0.98
 TOLERANCE = 5e-3  # of the largest value; fp16 rounds by up to 5e-4
 
@@ -40,6 +43,7 @@ def choose_compiler(compiler: str, fork: Path) -> Device:
 
         warpweave.enable(strict=True)
     torch.manual_seed(0)
+    triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.int8, device="cuda"))
     return Device(
         torch,
         torch.cuda.get_device_properties(0).multi_processor_count,
@@ -87,22 +91,23 @@ def _parse() -> Any:
         prog="python -m bench.tlx", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("fork", type=lambda text: Path(text).resolve(), help="the folder that fbtriton is installed in")
+    parser.add_argument("--chip", default="sm_90", choices=("sm_90", "sm_100"), help="the GPU's (default sm_90)")
     parser.add_argument("--only", default="*", help=f"a pattern for some of: {', '.join(CASES)}")
     parser.add_argument("--rounds", type=int, default=7, help="timings of each kernel (default 7)")
     parser.add_argument("--burst", type=float, default=0.01, help="seconds of work in a timing (default 0.01)")
     parser.add_argument("--rest", type=float, default=0.1, help="seconds ahead of each timing (default 0.1)")
     options = parser.parse_args()
-    options.names = fnmatch.filter(CASES, options.only)
+    options.names = [name for name in fnmatch.filter(CASES, options.only) if CHIPS[name] == options.chip]
     if not (options.fork / TUTORIALS).is_dir():
         parser.error(
             f"{options.fork} has no {TUTORIALS}; run pip install --no-deps --target {options.fork} fbtriton==3.7.4"
         )
     if not options.names:
-        parser.error(f"no case matches {options.only!r}; the cases are {', '.join(CASES)}")
+        parser.error(f"no case for {options.chip} matches {options.only!r}; the cases are {', '.join(CASES)}")
     if options.rounds < 1 or options.burst <= 0 or options.rest < 0:
         parser.error("--rounds and --burst must be positive, and --rest must not be negative")
     if not Path("/dev/nvidiactl").exists():
-        parser.error("this needs a Hopper GPU")
+        parser.error(f"this needs an {options.chip} GPU")
     return options
 
 

@@ -49,27 +49,28 @@ def _module(path: Path) -> Any:
 
 def kernel_of(case: Case, fork: Path) -> Any:
     """The kernel without its autotuner."""
-    return getattr(_module(fork / TUTORIALS / f"{case.file}.py"), case.kernel).fn
+    kernel = getattr(_module(fork / TUTORIALS / f"{case.file}.py"), case.kernel)
+    return kernel.fn if hasattr(kernel, "configs") else kernel
 
 
-def _error(device: Device, found: Any, expected: Any) -> float:
+def relative_error(device: Device, found: Any, expected: Any) -> float:
     return float(abs(device.widen(found) - expected).max() / abs(expected).max())
 
 
-def _operands(device: Device, m: int, n: int, k: int) -> tuple[Any, Any, Any, Callable[[], float]]:
+def gemm_operands(device: Device, m: int, n: int, k: int) -> tuple[Any, Any, Any, Callable[[], float]]:
     a, b, c = (device.normal(shape, "float16") for shape in ((m, k), (k, n), (m, n)))
-    return a, b, c, lambda: _error(device, c, device.widen(a) @ device.widen(b))
+    return a, b, c, lambda: relative_error(device, c, device.widen(a) @ device.widen(b))
 
 
 def _pointer_gemm(device: Device, m: int, n: int, k: int) -> Launch:
-    a, b, c, error = _operands(device, m, n, k)
+    a, b, c, error = gemm_operands(device, m, n, k)
     blocks = {"BLOCK_SIZE_M": 128, "BLOCK_SIZE_N": 256, "BLOCK_SIZE_K": 64, "GROUP_SIZE_M": 8, "NUM_STAGES": 3}
     grid = (math.ceil(m / 128) * math.ceil(n / 256),)
     return Launch(grid, (a, b, c, m, n, k, k, 1, n, 1, n, 1), {**blocks, "num_warps": 8}, error)
 
 
 def _skinny_gemm(device: Device, m: int, n: int, k: int, *, descriptors: bool) -> Launch:
-    a, b, c, error = _operands(device, m, n, k)
+    a, b, c, error = gemm_operands(device, m, n, k)
     config = {"SPLIT_K": 1, "BLOCK_M": 128, "BLOCK_N": 128, "BLOCK_K": 64, "GROUP_SIZE_M": 8, "NUM_STAGES": 3}
     args: tuple[Any, ...] = (a, b, c, m, n, k, k, 1, n, 1, 0, n, 1)
     if descriptors:
@@ -80,7 +81,7 @@ def _skinny_gemm(device: Device, m: int, n: int, k: int, *, descriptors: bool) -
 
 
 def _persistent_gemm(device: Device, m: int, n: int, k: int, *, rows: int = 64, **config: Any) -> Launch:
-    a, b, c, error = _operands(device, m, n, k)
+    a, b, c, error = gemm_operands(device, m, n, k)
     shared = {"BM": 128, "BK": 64, "GROUP_SIZE_M": 8, "NUM_MMA_WARPS": 8, "NUM_MMA_GROUPS": 2, "EPILOGUE_SUBTILE": True}
     columns, ctas = config["BN"], config.get("NUM_CTAS", 1)
     programs = device.processors // ctas * ctas
@@ -103,7 +104,7 @@ def _attention(device: Device, heads: int, length: int, *, persistent: bool = Fa
     def error_of(head: int) -> float:
         rows = slice(head * length, (head + 1) * length)
         weights = device.library.exp(device.widen(q[rows]) @ device.widen(k[rows]).T * scale)
-        return _error(device, o[rows], weights @ device.widen(v[rows]) / weights.sum(1)[:, None])
+        return relative_error(device, o[rows], weights @ device.widen(v[rows]) / weights.sum(1)[:, None])
 
     args = (scale, device.normal((heads * length,), "float32"), 1, heads, *descriptors, length)
     return Launch(grid, args, config, lambda: max(map(error_of, {0, heads // 2, heads - 1})))
@@ -118,19 +119,19 @@ def _layer_norm(device: Device, m: int, n: int, *, ctas: int, rows: int, persist
     def error() -> float:
         centred = device.widen(x) - device.widen(x).mean(1)[:, None]
         normal = centred / ((centred * centred).mean(1)[:, None] + 1e-5) ** 0.5
-        return _error(device, y, normal * device.widen(weight) + device.widen(bias))
+        return relative_error(device, y, normal * device.widen(weight) + device.widen(bias))
 
     args = (x, y, weight, bias, device.normal((m,), "float32"), device.normal((m,), "float32"), n, m, n, 1e-5)
     grid = (min(math.ceil(m / rows), device.processors // ctas if persistent else m), ctas)
     return Launch(grid, args, {**config, "num_warps": 8, "ctas_per_cga": (1, ctas, 1)}, error)
 
 
-def _gemm_case(file: str, kernel: str, launch: Callable[..., Launch], **config: Any) -> Case:
+def gemm_case(file: str, kernel: str, launch: Callable[..., Launch], **config: Any) -> Case:
     return Case(file, kernel, functools.partial(launch, **config), ((4096,) * 3, (8192,) * 3), (512, 512, 448))
 
 
 def _specialised_case(**config: Any) -> Case:
-    return _gemm_case("hopper_gemm_ws", "matmul_kernel_tlx_ws", _persistent_gemm, BN=256, NUM_STAGES=4, **config)
+    return gemm_case("hopper_gemm_ws", "matmul_kernel_tlx_ws", _persistent_gemm, BN=256, NUM_STAGES=4, **config)
 
 
 def _attention_case(variant: str) -> Case:
@@ -144,16 +145,16 @@ def _layer_norm_case(file: str, kernel: str, size: tuple[int, int], **config: An
 
 _PERSISTENT = "matmul_kernel_tlx_ws_persistent"
 CASES = {
-    "gemm-pipelined": _gemm_case("hopper_gemm_pipelined", "matmul_kernel_pipelined_hopper", _pointer_gemm),
+    "gemm-pipelined": gemm_case("hopper_gemm_pipelined", "matmul_kernel_pipelined_hopper", _pointer_gemm),
     "gemm-ws": _specialised_case(NUM_CTAS=1),
     "gemm-ws-warp-barriers": _specialised_case(NUM_CTAS=1, USE_WARP_BARRIER=True),
     "gemm-ws-multicast": _specialised_case(NUM_CTAS=2),
-    "gemm-skinny": _gemm_case("hopper_gemm_ws", "_skinny_matmul_kernel", _skinny_gemm, descriptors=False),
-    "gemm-skinny-tma": _gemm_case("hopper_gemm_ws", "_skinny_tma_kernel", _skinny_gemm, descriptors=True),
-    "gemm-cooperative": _gemm_case(
+    "gemm-skinny": gemm_case("hopper_gemm_ws", "_skinny_matmul_kernel", _skinny_gemm, descriptors=False),
+    "gemm-skinny-tma": gemm_case("hopper_gemm_ws", "_skinny_tma_kernel", _skinny_gemm, descriptors=True),
+    "gemm-cooperative": gemm_case(
         "hopper-persistent-gemm-ws-cooperative", _PERSISTENT, _persistent_gemm, BN=256, NUM_STAGES=4
     ),
-    "gemm-pingpong": _gemm_case(
+    "gemm-pingpong": gemm_case(
         "hopper-persistent-gemm-ws-pingpong",
         _PERSISTENT,
         _persistent_gemm,

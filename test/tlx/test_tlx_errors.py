@@ -6,7 +6,7 @@ import textwrap
 import numpy as np
 import pytest
 import triton
-from sim_harness import describe, launches
+from sim_harness import MINOR, broad, describe, launches
 from triton.compiler.errors import CompilationError
 
 _IMPORTS = "import triton\nimport triton.language as tl\nfrom warpweave import tlx\n"
@@ -69,6 +69,7 @@ MISUSE = [
     ("tlx.async_dot(ring[0], tl.zeros((64, 64), tl.float16))", "B must be a buffer"),
     ("tlx.async_dot(ring[0], ring[1], two_ctas=True)", "needs a Blackwell GPU"),
     ("tlx.tcgen05_commit(bars[0])", "tlx.tcgen05_commit needs a Blackwell GPU"),
+    ("tlx.clc_create_context(1)", "cluster launch control needs a Blackwell GPU (sm_100), and the target is sm90"),
     ("tlx.buffer_load(x, rows)", "needs an AMD GPU"),
     ("with tlx.warp_pipeline_stage('mma'):  # here\n    pass", "needs an AMD GPU"),
     (tasks("num_warps=2", body="tlx.async_dot(ring[0], ring[1])"), "multiple of 4 warps, and runs on 2"),
@@ -110,6 +111,45 @@ MISUSE = [
 ]
 
 
+_ACC = "acc = tlx.local_alloc((64, 64), tl.float32, 1, tlx.storage_kind.tmem)\n"
+_PAIR = (
+    "acc = tlx.local_alloc((128, 128), tl.float32, 1, tlx.storage_kind.tmem)\n"
+    "a = tlx.local_alloc((128, 64), tl.float16, 1)\n"
+)
+_PAIRED_DOT = "tlx.async_dot(a, ring[0], acc, mBarriers=[bars[0]], two_ctas=True)\n"
+
+# The same for sm_100, in clusters of two.
+BLACKWELL_MISUSE = [
+    ("tlx.local_alloc((32, 64), tl.float32, 1, tlx.storage_kind.tmem)", "64 or 128 rows of 1 to 256 elements"),
+    ("tlx.local_alloc((128, 1), tl.float16, 1, tlx.storage_kind.tmem)", "rows of 2 to 256 elements"),
+    ("tlx.local_alloc((128, 8), tl.float64, 1, tlx.storage_kind.tmem)", "up to 32 bits"),
+    ("tlx.local_alloc((64, 8), tl.float32, 1, tlx.storage_kind.tmem, reuse=ring)", "in tmem cannot reuse smem"),
+    (_ACC + "tlx.local_alloc((64, 64), tl.float32, 2, tlx.storage_kind.tmem, acc)", "needs 65536 bytes"),
+    (_ACC + "acc[0][1]", "only an array can be indexed"),
+    (_ACC + "tlx.local_trans(acc)", "must be in shared memory"),
+    (_ACC + "tlx.remote_view(acc, 1)", "another's tensor memory"),
+    (_ACC + "tlx.local_slice(acc, [0, 0], [32, 64])", "has all 64 rows"),
+    (_ACC + "tlx.subslice(acc, 16, 32)", "multiple of its shape"),
+    ("tlx.subslice(ring[0], 0, 32)", "takes a buffer in tensor memory"),
+    (_ACC + tasks("num_warps=2", body="tlx.local_store(acc, 0.0)"), "multiple of 4 warps, and runs on 2"),
+    ("tlx.async_dot(ring[0], ring[1])", "acc must be a buffer from local_alloc"),
+    (_ACC + "tlx.async_dot(tlx.local_load(ring[0]), ring[1], acc)", "A must be a buffer"),
+    (_ACC + "tlx.async_dot(ring[0], ring[1], acc, mBarriers=bars[0])", "a list of mbarriers"),
+    (_ACC + "tlx.async_dot(ring[0], ring[1], acc, two_ctas=n > 1)", "two_ctas must be a constexpr"),
+    (_ACC + "tlx.async_dot(ring[0], ring[1], acc, two_ctas=True)", "[64, 128], since B is half of the pair's"),
+    (_ACC + "tlx.async_dot(ring[0], tlx.local_slice(ring[1], [0, 0], [64, 32]), acc, two_ctas=True)", "128 rows"),
+    (_PAIR + "tlx.async_dot(a, ring[0], acc, two_ctas=True)", "cannot wait for itself"),
+    (_PAIR + _PAIRED_DOT + "tlx.tcgen05_commit(bars[1])", "two_ctas=True, as at line 16, or none does"),
+    (_PAIR + _PAIRED_DOT + "tlx.local_store(a, tl.dot(tlx.local_load(a), desc.load([0, 0])).to(a.dtype))", "tl.dot"),
+    ("tlx.tcgen05_commit(tlx.alloc_warp_barrier(1))", "not alloc_warp_barrier"),
+    ("tlx.async_dot_wait(0, rows)", "needs a Hopper GPU"),
+    ("tlx.clc_consumer(bars, 0)", "must come from tlx.clc_create_context"),
+    ("tlx.clc_producer(tlx.clc_create_context(1), 1)", "pass multi_ctas=True"),
+    ("tlx.clc_consumer(tlx.clc_create_context(2), 0, True, k=1)", "index 1 is outside"),
+    ("tlx.tmem_copy(ring[0], ring[1])", "does not implement"),
+]
+
+
 def load_kernel(source, folder):
     path = folder / "user_kernel.py"
     path.write_text(_IMPORTS + source)
@@ -131,8 +171,36 @@ def launch(kernel, device="sm_90", grid=(1,), **options):
 
 @pytest.mark.parametrize(("body", "message"), MISUSE, ids=[message for _, message in MISUSE])
 def test_misuse(body, message, tmp_path):
+    assert_refused(body, message, tmp_path)
+
+
+@broad
+@pytest.mark.parametrize(("body", "message"), BLACKWELL_MISUSE, ids=[message for _, message in BLACKWELL_MISUSE])
+def test_misuse_on_blackwell(body, message, tmp_path):
+    assert_refused(body, message, tmp_path, device="sm_100", grid=(2,), ctas_per_cga=(2, 1, 1))
+
+
+@pytest.mark.skipif(MINOR >= 8, reason="Triton can do this")
+def test_rows_too_short_for_two_threads(tmp_path):
+    body = "tlx.local_store(tlx.local_alloc((64, 1), tl.int32, 1, tlx.storage_kind.tmem), 0)"
+    assert_refused(body, "4 warps need rows of at least 8 bytes", tmp_path, device="sm_100")
+
+
+def test_a_pair_needs_a_cluster(tmp_path):
+    assert_refused("tlx.tcgen05_commit(bars[0], two_ctas=True)", "needs an even x", tmp_path, device="sm_100")
+
+
+def test_too_much_tensor_memory_is_what_an_autotuner_skips(tmp_path):
+    kernel = kernel_from(
+        "tlx.local_store(tlx.local_alloc((128, 2), tl.int32, 257, tlx.storage_kind.tmem)[n], 0)", tmp_path
+    )
+    with pytest.raises(triton.OutOfResources, match="tensor memory"):
+        launch(kernel, "sm_100")
+
+
+def assert_refused(body, message, folder, **options):
     with pytest.raises(CompilationError) as raised:
-        launch(kernel_from(body, tmp_path))
+        launch(kernel_from(body, folder), **options)
     lines = body.splitlines()
     at_fault = next((line for line in lines if line.endswith("# here")), lines[-1])
     shown = [line.strip() for line in str(raised.value).splitlines() if line.strip() != "^"]

@@ -7,9 +7,9 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from bench.tlx import TOLERANCE
-from bench.tlx_cases import CASES, Device, kernel_of
-from sim_harness import describe, launches, wide
+from bench.tlx import CASES, CHIPS, TOLERANCE
+from bench.tlx_cases import Device, kernel_of
+from sim_harness import MINOR, describe, launches, wide
 from triton.language.extra import libdevice
 
 import warpweave
@@ -22,10 +22,14 @@ _UNUSED = "torch torch._inductor torch._inductor.runtime torch._inductor.runtime
 @pytest.mark.skipif(not FORK, reason="set WARPWEAVE_TLX_FORK to the folder that fbtriton 3.7.4 is installed in")
 @pytest.mark.parametrize("name", CASES)
 def test_tutorial(name, monkeypatch):
+    if "grouped" in name and MINOR >= 9:
+        pytest.skip("Triton refuses this tutorial's autotuner, whose key has a misspelt name")
     case, random = CASES[name], np.random.default_rng(0)
     device = Device(np, 4, lambda shape, dtype: random.standard_normal(shape).astype(dtype), describe, wide)
-    stub = mock.MagicMock(libdevice=libdevice, **{"autograd.Function": object})
-    with warpweave.enabled(strict=True), launches():
+    stub = mock.MagicMock(
+        libdevice=libdevice, **{"autograd.Function": object, "cuda.get_device_capability": lambda: (9, 0)}
+    )
+    with warpweave.enabled(strict=True), launches(CHIPS[name]):
         with monkeypatch.context() as patch:
             for module in _UNUSED.split():
                 patch.setitem(sys.modules, module, stub)

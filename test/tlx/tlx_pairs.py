@@ -32,7 +32,8 @@ def _product(a, b, c, S: tl.constexpr, DTYPE: tl.constexpr, A: tl.constexpr, B: 
 @case(
     (32, 64, "fp16", "rows", "rows", 2, 4),
     (64, 128, "bf16", "columns", "columns", 2, 2),
-    (256, 32, "fp16", "tmem", "rows", 1, 2),
+    (128, 32, "fp16", "tmem", "rows", 1, 2),
+    (256, 32, "fp16", "rows", "rows", 1, 2),
     (32, 128, "fp16", "rows", "columns", 1, 2),
     (32, 32, "fp32", "rows", "columns", 1, 2),
     (64, 64, "fp8e5", "columns", "rows", 1, 2),

@@ -26,7 +26,7 @@ def _swap_halves(x, y, slot, M: tl.constexpr, N: tl.constexpr):
     (128, 32, "float32", 4),
     (64, 32, "float16", 8),
     (128, 2, "float32", 8),
-    (64, 2, "int32", 4),
+    (64, 4, "int32", 4),
     (128, 64, "int8", 16),
     (64, 128, "float32", 4),
 )

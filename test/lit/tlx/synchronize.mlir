@@ -128,3 +128,34 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
     tt.return
   }
 }
+
+// -----
+
+// CHECK-LABEL: @a_task_outlives_its_stores
+// CHECK: default
+// CHECK: ttng.async_tma_store_wait {pendings = 0
+// CHECK-NOT: ttng.async_tma_store_wait
+// CHECK: partition0
+// CHECK: ttng.async_tma_store_wait {pendings = 1
+// CHECK-NEXT: ttng.async_tma_store_wait {pendings = 0
+// CHECK-NEXT: ttg.warp_return
+// CHECK-NOT: ttng.async_tma_store_wait
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
+  tt.func @a_task_outlives_its_stores(%desc: !desc) {
+    %c0 = arith.constant 0 : i32
+    %ring = tt.call @tlx.alloc() : () -> !ring
+    %tile = tt.call @tlx.view(%ring, %c0) : (!ring, i32) -> !tile
+    %tasks = tt.call @tlx.tasks() : () -> i32
+    %default = tt.call @tlx.task(%tasks) {is_default = 1 : i32} : (i32) -> i1
+    scf.if %default {
+      tt.call @tlx.descriptor_store(%desc, %tile, %c0, %c0) : (!desc, !tile, i32, i32) -> ()
+      tt.call @tlx.wait_stores() {pendings = 0 : i32} : () -> ()
+    }
+    %worker = tt.call @tlx.task(%tasks) {warps = 4 : i32} : (i32) -> i1
+    scf.if %worker {
+      tt.call @tlx.descriptor_store(%desc, %tile, %c0, %c0) : (!desc, !tile, i32, i32) -> ()
+      tt.call @tlx.wait_stores() {pendings = 1 : i32} : () -> ()
+    }
+    tt.return
+  }
+}

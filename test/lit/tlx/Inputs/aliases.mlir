@@ -15,3 +15,13 @@
 !acc = tensor<64x64xf32, #first>
 !ints = tensor<64x64xi32, #first>
 !pointers = tensor<64x64x!tt.ptr<f16>, #first>
+#cells = #ttng.tensor_memory_encoding<blockM = 128, blockN = 128, colStride = 1>
+#short = #ttng.tensor_memory_encoding<blockM = 64, blockN = 64, colStride = 1>
+!talls = !ttg.memdesc<2x128x64xf16, #open, #smem, mutable>
+!tall = !ttg.memdesc<128x64xf16, #open, #smem, mutable>
+!sums = !ttg.memdesc<2x128x128xf32, #cells, #ttng.tensor_memory, mutable>
+!sum = !ttg.memdesc<128x128xf32, #cells, #ttng.tensor_memory, mutable>
+!shorts = !ttg.memdesc<1x64x64xf32, #short, #ttng.tensor_memory, mutable>
+!short = !ttg.memdesc<64x64xf32, #short, #ttng.tensor_memory, mutable>
+!responses = !ttg.memdesc<1x4xi32, #line, #smem, mutable>
+!response = !ttg.memdesc<4xi32, #line, #smem, mutable>

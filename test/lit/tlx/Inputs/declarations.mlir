@@ -24,6 +24,7 @@
   tt.func private @tlx.descriptor_load(!desc, !tile, !bar, i1, i32, i32, i32)
   tt.func private @tlx.descriptor_store(!desc, !tile, i32, i32)
   tt.func private @tlx.bulk_store(!tt.ptr<f16>, !tile, i32)
+  tt.func private @tlx.wait_stores()
   tt.func private @tlx.remote_store(!tile, i32, !bar, !half)
   tt.func private @tlx.dot(!tile, i1, !tile, !acc) -> !acc
   tt.func private @tlx.dot.registers(!tile, i1, !half, !acc) -> !acc
@@ -31,3 +32,21 @@
   tt.func private @tlx.wait_dots(!acc) -> !acc
   tt.func private @tlx.tasks() -> i32
   tt.func private @tlx.task(i32) -> i1
+  tt.func private @tlx.alloc.tall() -> !talls
+  tt.func private @tlx.alloc.sums() -> !sums
+  tt.func private @tlx.alloc.sums_in(i32) -> !sums
+  tt.func private @tlx.alloc.short() -> !shorts
+  tt.func private @tlx.alloc.short_in(i32) -> !shorts
+  tt.func private @tlx.alloc.responses() -> !responses
+  tt.func private @tlx.group.sums(!sums, !shorts) -> i32
+  tt.func private @tlx.view.tall(!talls, i32) -> !tall
+  tt.func private @tlx.view.sum(!sums, i32) -> !sum
+  tt.func private @tlx.view.short(!shorts, i32) -> !short
+  tt.func private @tlx.view.response(!responses, i32) -> !response
+  tt.func private @tlx.tensor_load(!short) -> !acc
+  tt.func private @tlx.tensor_store(!short, !acc)
+  tt.func private @tlx.mma(!tile, !tile, !short, i1, i1, !bar)
+  tt.func private @tlx.mma.pair(!tall, !tile, !sum, i1, i1, !bar)
+  tt.func private @tlx.commit_dots(!bar)
+  tt.func private @tlx.try_cancel(!response, !bar, i1)
+  tt.func private @tlx.cancelled_id(!response) -> i32
