@@ -45,6 +45,7 @@ CHIPS = {
             "layer_norm": Source("._layer_norm_launch"),
         },
     ),
+    "sm_100": Chip(GPUTarget("cuda", 100, 32), 148, {"matmul": Source("._matmul_sm100")}),
 }
 
 

@@ -96,6 +96,12 @@ def alternatives(settings: Settings, *problem: Any) -> list[Schedule]:
 
 def plan(a: Any, b: Any, c: Any, schedule: Schedule, processors: int | None) -> Launch:
     """`c = a @ b`, on one CTA for each tile unless `processors` makes it persistent."""
+    warps = 4 * schedule.block_m // schedule.partitions // _WARP_GROUP_ROWS
+    return plan_tiles(matmul_kernel, warps, a, b, c, schedule, processors)
+
+
+def plan_tiles(kernel: Any, warps: int, a: Any, b: Any, c: Any, schedule: Any, processors: int | None) -> Launch:
+    """The launch of this kernel or of sm_100's, which cuts its operands alike."""
     (m, k), n, s = a.shape, b.shape[1], schedule
     rows = s.block_m // s.partitions
     clusters = cdiv(m, s.block_m * s.cluster) * cdiv(n, s.block_n)
@@ -106,5 +112,5 @@ def plan(a: Any, b: Any, c: Any, schedule: Schedule, processors: int | None) -> 
         describe(b, (s.block_k, s.block_n // s.cluster), s.b_transposed),
         describe(c, (rows, s.piece)),
     )
-    options = {"num_warps": 4 * rows // _WARP_GROUP_ROWS, "ctas_per_cga": (s.cluster, 1, 1)}
-    return Launch(matmul_kernel, (clusters * s.cluster,), (*descriptors, m, n, k, constants(s)), options)
+    options = {"num_warps": warps, "ctas_per_cga": (s.cluster, 1, 1)}
+    return Launch(kernel, (clusters * s.cluster,), (*descriptors, m, n, k, constants(s)), options)
