@@ -46,6 +46,11 @@ CHIPS = {
         },
     ),
     "sm_100": Chip(GPUTarget("cuda", 100, 32), 148, {"matmul": Source("._matmul_sm100")}),
+    "gfx1250": Chip(
+        GPUTarget("hip", "gfx1250", 32),
+        256,
+        {"matmul": Source("._gfx1250.matmul", "3.7.1"), "attention": Source("._gfx1250.attention", "3.7.1")},
+    ),
 }
 
 

@@ -77,9 +77,7 @@ def _complete(settings: Settings, block: tuple[int, ...], m: int, transposed: tu
         raise ValueError(f"a dot has 64 or 128 rows, so a block of {block_m} cannot have partitions={partitions}")
     two_ctas = or_else(settings.two_ctas, rows == _LANES and m > block_m)
     if two_ctas and rows != _LANES:
-        raise ValueError(
-            f"two_ctas needs 128 rows in each partition, and a block of {block_m} in {partitions} has {rows}"
-        )
+        raise ValueError(f"two_ctas needs 128 rows in each partition, and {partitions} of {block_m} have {rows}")
     if settings.clc and settings.persistent is False:
         raise ValueError("clc hands a running CTA further tiles, which needs the persistent loop")
     fit = _COLUMNS // (partitions * block_n)

@@ -1,8 +1,8 @@
 # mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-calls, allow-untyped-decorators
 """The matrix product for sm_100.
 
-Three roles pass each tile along: one loads operands into a ring, one multiplies them into tensor memory, and the epilogue
-writes that out. The first and the last have tasks of their own, or are left to the one that multiplies.
+Three roles pass each tile along: one loads operands into a ring, one multiplies them into tensor memory, and the
+epilogue writes that out. The first and the last have tasks of their own, or are left to the one that multiplies.
 """
 
 import triton

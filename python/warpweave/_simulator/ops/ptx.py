@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..held import spoil
 from ..ir import Op
 from ..meanings import Flow, meaning
 from ..numerics import truncate_to_tf32, unsigned
@@ -247,6 +248,8 @@ def inline_asm(team: Team, op: Op, *operands: Any) -> Any:
     is_packed = op.name == "ttg.inline_asm" and any(t.kind == "tensor" for t in (*op.operand_types, *op.types))
     if op.types and op.type.kind == "tensor" and "shared::cluster" in snippet.statement:
         bulk.spread_over_threads(snippet, op.attrs["packed_element"], operands)
+    elif team.program.is_amd and not snippet.statement and len(op.types) == 1:  # a fence for LLVM's scheduler
+        return spoil(np.zeros(op.type.shape, op.type.dtype), np.True_, "empty inline assembly gives no value")
     elif team.program.is_amd or is_packed:
         raise snippet.unknown()
     elif op.attrs.get("packed_element", 1) != 1:

@@ -1,0 +1,115 @@
+"""Counts what gfx1250's kernels take, with no GPU, beside Triton's examples. With --time, times them on that chip."""
+
+import argparse
+import functools
+import importlib
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import triton
+
+from warpweave import kernels
+from warpweave._bridge import amdgcn
+from warpweave._simulator import driver, torch_on_cpu
+
+from . import settings_timing
+
+EXAMPLES = "third_party/amd/python/examples/gluon"
+_LARGE, _SMALL = (256, 256, 128), (128, 128, 256)
+
+ATTENTIONS: list[dict[str, Any]] = [
+    {"variant": "pingpong"},
+    {"variant": "pipelined", "warps": 8},
+    {"variant": "pipelined", "warps": 4},
+]
+MATMULS: list[dict[str, Any]] = [{"block": _SMALL}, {"block": _LARGE, "reuse": False}, {"block": _LARGE}]
+
+
+class Counts(NamedTuple):
+    """The first three are of the shortest loop that has WMMAs, less any loop that polls an mbarrier."""
+
+    instructions: int  # as issued: waits too, and a dual-issue pair once
+    work: int  # without waits, no-ops and switches of the register bank; a pair twice
+    wmmas: int
+    vgprs: int
+    spills: int  # of vector registers
+    lds: int
+
+
+def count(compiled: Any) -> Counts:
+    assembly = compiled.asm["amdgcn"]
+    loop = min((loop for loop in amdgcn.loops(assembly) if any("v_wmma" in line for line in loop)), key=len)
+    halves, wmmas = (sum(line.startswith(name) for line in loop) for name in ("v_dual", "v_wmma"))
+    cost, work = amdgcn.cost(assembly), sum(map(amdgcn.is_work, loop))
+    return Counts(len(loop) - halves // 2, work, wmmas, cost.vgprs, cost.spills, compiled.metadata.shared)
+
+
+class _Launched(Exception):
+    """Ends an example at its launch."""
+
+
+def _compiled_by(example: Callable[[], Any]) -> Any:
+    def stop(compiled: Any, *_: Any) -> None:
+        raise _Launched(compiled)
+
+    try:
+        with driver.simulating("gfx1250", stop):
+            example()
+    except _Launched as launched:
+        return launched.args[0]
+    raise RuntimeError("the example launched no kernel")
+
+
+def _upstream(source: Path) -> Iterator[tuple[str, Any]]:
+    """The examples at the configurations of their own tests. They need PyTorch."""
+    torch_on_cpu.redirect("gfx1250")
+    sys.path.insert(0, str(source / EXAMPLES))
+    chip = "cdna5" if (source / EXAMPLES / "f16_fa_cdna5.py").exists() else "gfx1250"
+    attention, gemm = (importlib.import_module(f"f16_{name}_{chip}") for name in ("fa", "gemm"))
+    config = next(c.values[0] for c in attention.generate_configs() if c.values[0]["ATTN_FN"] == "pingpong")
+    yield "Triton's ping-pong attention", _compiled_by(functools.partial(attention.run_attention, config, False))
+    for block in _SMALL, _LARGE:
+        test = gemm.test_runtime_gemm_tdm_warp_specialized_subtiled
+        yield (
+            f"Triton's GEMM {block}",
+            _compiled_by(functools.partial(test, *block, 2, True, True, 1024, 1024, 512, 12)),
+        )
+
+
+def _ours() -> Iterator[tuple[str, Any]]:
+    """In the examples' types and layouts."""
+    for name, given, cases in ("attention", {"dtype": "bf16"}, ATTENTIONS), ("matmul", {"b_transposed": True}, MATMULS):
+        for settings in cases:
+            yield f"{name} {settings_timing.title(settings)}", kernels.compile(name, "gfx1250", **given, **settings)
+
+
+def _print_counts(source: Path | None) -> int:
+    print(f"| Triton {triton.__version__} | instructions | work | WMMAs | VGPRs | spills | LDS bytes |")
+    print("|---" * 7 + "|")
+    ours = {name: count(compiled) for name, compiled in _ours()}
+    for name, counts in [
+        *ours.items(),
+        *((name, count(kernel)) for name, kernel in (_upstream(source) if source else ())),
+    ]:
+        print(f"| {name} |", *(f"{cell:,} |" for cell in counts))
+    return int(any(counts.spills for counts in ours.values()))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m bench.gfx1250", description=__doc__)
+    parser.add_argument("--upstream", type=Path, metavar="SOURCE", help="a checkout of Triton, to count its examples")
+    options = settings_timing.parse(parser)
+    if options.upstream and not (options.upstream / EXAMPLES).is_dir():
+        parser.error(f"{options.upstream} has no {EXAMPLES}")
+    if options.time:
+        return settings_timing.print_times("gfx1250", {"matmul": MATMULS, "attention": ATTENTIONS}, options)
+    try:
+        return _print_counts(options.upstream)
+    except RuntimeError as error:
+        parser.exit(1, f"{error}\n")
+
+
+if __name__ == "__main__":
+    sys.exit(main())
