@@ -75,9 +75,17 @@ def _begin_softmax(scores, peak, scale):
 
 
 @gluon.jit
+def _sum_rows(x):
+    """Sums even and odd columns apart, which are neighbours in registers, so that one instruction adds to both."""
+    parts = x.reshape([x.shape[0], x.shape[1] // 16, 2, 4, 2])  # The first 2 is the lane's.
+    sums = gl.sum(gl.sum(gl.sum(gl.sum(parts, 3), 1), 2), 1)
+    return gl.convert_layout(sums, gl.SliceLayout(1, x.type.layout), assert_trivial=True)
+
+
+@gluon.jit
 def _end_softmax(weights, decay, total, acc, DTYPE: gl.constexpr):
     narrow = gl.convert_layout(weights.to(DTYPE), operand_layout(0, acc.type.layout), assert_trivial=True)
-    return narrow, total * decay + gl.sum(weights, 1), acc * decay[:, None]
+    return narrow, total * decay + _sum_rows(weights), acc * decay[:, None]
 
 
 @gluon.jit

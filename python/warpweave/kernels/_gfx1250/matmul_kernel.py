@@ -1,4 +1,5 @@
 # mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-calls, allow-untyped-decorators
+# mypy: disable-error-code=assignment
 """The matrix product for gfx1250: waves that load, waves that multiply, and waves that store.
 
 A tile's accumulator is made of quadrants of 128 × 128, each in two pieces of 64 rows. A sweep along K serves `S.down` ×
