@@ -3,7 +3,11 @@
 This module does not import warpweave until a kernel runs, so that a worker process has to find warpweave on its own.
 """
 
+import contextlib
+import functools
+import os
 import re
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,30 +19,62 @@ from triton.backends.compiler import GPUTarget
 
 # Of each launch: the kernel's name and settings, the launcher, and the warps that it started beyond `num_warps`.
 launches = []
+# Each launch's compiled kernel and grid.
+kernels = []
+# Whether launches run. They are still checked and recorded.
+simulates = True
+
+_MOST_SHARED_BYTES = 227 * 1024
+_PROCESSORS = "WARPWEAVE_TEST_PROCESSORS"
+
+
+def set_processors(count):
+    """Few of them give each CTA of a small product several tiles."""
+    os.environ[_PROCESSORS] = str(count)
+
+
+def loaded_device():
+    """Loading a kernel's source calls this, so a process that Inductor starts to time kernels gets the GPU too."""
+    if sys.argv[0].endswith("__autotune_main__.py"):
+        install()
+    return device()
 
 
 def device():
-    triton_helpers.set_driver_to_gpu = lambda: None
-    return DeviceProperties("cuda", 0, 132, 90, 9, 65536, 2048, 1024, 32)
+    triton_helpers.set_driver_to_gpu = triton_helpers.set_driver_to_cpu = lambda: None
+    return DeviceProperties("cuda", 0, int(os.environ.get(_PROCESSORS, 132)), 90, 9, 65536, 2048, 1024, 32)
 
 
 class _Device(DeviceProperties):
     def __repr__(self):  # Runs wherever a kernel's source is loaded.
-        return f"__import__('{__name__}').device()"
+        return f"__import__('{__name__}').loaded_device()"
 
 
 def _record(compiled, launcher, warps, shared):
     threads = int(re.search(r"\.(?:reqntid|maxntid) (\d+)", compiled.asm["ptx"])[1])
     assert (32 * warps, shared) == (threads, compiled.metadata.shared)
+    assert shared <= _MOST_SHARED_BYTES
     settings = getattr(compiled.metadata, "warpweave", "off")
     asked = int(re.search(r'"ttg.num-warps" = (\d+)', compiled.asm["ttgir"])[1])
     launches.append({"name": compiled.name, "settings": settings, "launcher": launcher, "added": warps - asked})
 
 
 def _simulate(compiled, grid, arguments):
-    import warpweave
+    kernels.append((compiled, grid))
+    if simulates:
+        import warpweave
 
-    warpweave.simulate(compiled, grid, *arguments)
+        warpweave.simulate(compiled, grid, *arguments)
+
+
+def _time(_, fn, fn_args=None, fn_kwargs=None, **__):
+    """Runs it once, to see that it can be run. A kernel with tasks of its own is the fastest."""
+    first_launch, first_kernel = len(launches), len(kernels)
+    fn(*fn_args or (), **fn_kwargs or {})
+    is_ours = any(hasattr(compiled.metadata, "ctas_per_cga") for compiled, _ in kernels[first_kernel:])
+    count = len(kernels) - first_kernel
+    del launches[first_launch:], kernels[first_kernel:]
+    return count * (1.0 if is_ours else 2.0)
 
 
 class _StaticLauncher:
@@ -55,10 +91,25 @@ class _StaticLauncher:
         return (None, *handles) if hasattr(_static_class(), "close") else handles
 
     @classmethod
+    def _unload_kernel(cls, module):
+        pass
+
+    @classmethod
     def _launch_kernel(cls, function, x, y, z, warps, shared, types, arguments, stream):
         compiled = cls.kernels[function]
         _record(compiled, "static", warps, shared)
         _simulate(compiled, (x, y, z), arguments[:-2])  # Less the two scratch buffers.
+
+
+def _fast_launcher(function, warps, shared, types, scratch):
+    """Stands in for `torch._C._FastCudaLauncher`, which takes over from a kernel's second launch."""
+
+    def launch(x, y, z, stream, *arguments):
+        assert (len(arguments), scratch) == (len(types), 2)
+        _record(_StaticLauncher.kernels[function], "fast", warps, shared)
+        _simulate(_StaticLauncher.kernels[function], (x, y, z), arguments)
+
+    return launch
 
 
 def _static_class():
@@ -73,9 +124,11 @@ def _launch(compiled, x, y, z, stream, function, packed, *rest):
     _simulate(compiled, (x, y, z), [value for value, kind in zip(rest[3:], kinds, strict=True) if kind != "constexpr"])
 
 
+@functools.cache
 def install():
     from torch._dynamo.device_interface import CpuInterface, register_interface_for_device
-    from torch._inductor import config
+    from torch._inductor import config, graph, utils
+    from torch._inductor.codegen.cpu_device_op_overrides import CpuDeviceOpOverrides
     from torch._inductor.runtime.benchmarking import Benchmarker
     from torch._inductor.select_algorithm import TritonTemplate
 
@@ -85,13 +138,15 @@ def install():
             get_current_device=lambda: 0,
             launcher_cls=lambda source, metadata: None,
             utils=SimpleNamespace(
-                get_device_properties=lambda device: {"max_shared_mem": 227 * 1024},
+                get_device_properties=lambda device: {"max_shared_mem": _MOST_SHARED_BYTES},
                 load_binary=lambda *_: (None, None, 64, 0, 1024),
             ),
         )
     )
     triton.compiler.CompiledKernel.run = property(lambda compiled: lambda *arguments: _launch(compiled, *arguments))
-    torch._C._StaticCudaLauncher = _StaticLauncher
+    torch._C._StaticCudaLauncher, torch._C._FastCudaLauncher = _StaticLauncher, _fast_launcher
+    device()
+    graph.should_assume_input_aligned = utils.tensor_is_aligned
     DeviceProperties.create = classmethod(lambda cls, _: _Device(*device()))
 
     class Interface(CpuInterface):
@@ -101,11 +156,17 @@ def install():
 
     torch._dynamo.device_interface.init_device_reg()
     register_interface_for_device("cuda", Interface)
-    Benchmarker.benchmark = Benchmarker.benchmark_cpu = lambda *_, **__: 1.0
+    Benchmarker.benchmark = Benchmarker.benchmark_cpu = _time
+    CpuInterface.device = contextlib.nullcontext
+    Benchmarker.benchmark_gpu = _time
+    # The CPU's has several lines, which break the indentation of the source that times a fusion.
+    CpuDeviceOpOverrides.import_get_raw_stream_as = lambda _, name: f"{name} = lambda _: 0"
     # The CPU's own tiles are too small for an MMA.
     tile = {"BLOCK_M": 128, "BLOCK_N": 128, "BLOCK_K": 64, "num_warps": 8, "num_stages": 3, "EVEN_K": False}
     append = TritonTemplate.maybe_append_choice
-    TritonTemplate.maybe_append_choice = lambda self, choices, **options: append(self, choices, **{**options, **tile})
+    TritonTemplate.maybe_append_choice = lambda self, choices, **options: append(
+        self, choices, **{**options, **({} if "warpweave" in self.name else tile)}
+    )
     config.max_autotune, config.max_autotune_gemm_backends, config.test_configs.max_mm_configs = True, "TRITON", 1
     config.cpu_backend = "triton"
     config.triton.autotune_pointwise = False

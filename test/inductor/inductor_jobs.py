@@ -79,10 +79,9 @@ def start_workers():
 def stock_rank():
     """Compiles before anything has imported warpweave."""
     a, b = operands(256)
-    simulate, inductor_gpu._simulate = inductor_gpu._simulate, lambda *_: None
+    inductor_gpu.simulates = False
     torch.compile(product, dynamic=False, options={})(a, b)
     assert "warpweave" not in sys.modules
-    inductor_gpu._simulate = simulate
     note("stock rank")
 
 
@@ -126,8 +125,11 @@ def switching():
     with on():
         step("enabled, workers off", depth=320)
         step("Triton's launcher", depth=384, use_static_cuda_launcher=False)
-        assert "warpweave.tlx" not in sys.modules
+        one_choice = {"name": "warpweave", "desc": "BLOCK_N=128"}  # so that nothing is compiled here to be timed
+        step("our template", depth=512, **{f"test_configs.autotune_choice_{x}_regex": y for x, y in one_choice.items()})
         from inductor_tlx import tlx_double
+    torch._dynamo.reset()
+    step("off, after TLX")
     x = operands(64)[0]
     assert torch.equal(torch.compile(tlx_double)(x), 2 * x)
     note("TLX, off")
@@ -136,6 +138,7 @@ def switching():
 if __name__ == "__main__":
     inductor_gpu.install()
     config.compile_threads = 1
+    config.test_configs.autotune_choice_name_regex = "triton_mm"
     torch.manual_seed(0)
     triton.knobs.compilation.listener = lambda *, cache_hit, **_: cache_hit or compiled_here.append(True)
     globals()[sys.argv[1]]()

@@ -38,15 +38,16 @@ def steps(tmp_path_factory):
     return {**ranks, **finish(start("switching"))}
 
 
-def settings(step):
+def settings(name, step):
     (one,) = {launch["settings"] for launch in step["launches"]}
-    assert {launch["added"] for launch in step["launches"]} == {4 if "warp-pipeline" in one else 0}
+    added = 8 if name == "our template" else 4 if "warp-pipeline" in one else 0
+    assert {launch["added"] for launch in step["launches"]} == {added}, name
     return one
 
 
 def test_inductor(steps):
     """One test, so that pytest-xdist starts the processes once."""
-    assert {name: settings(step) for name, step in steps.items()} == {
+    assert {name: settings(name, step) for name, step in steps.items()} == {
         "stock rank": "off",
         "environment rank": ON,
         "disabled, workers on": "off",
@@ -59,14 +60,23 @@ def test_inductor(steps):
         "codegen elsewhere": ON,
         "enabled, workers off": ON,
         "Triton's launcher": ON,
+        "our template": ON,
+        "off, after TLX": "off",
         "TLX, off": "off",
     }
     for state in ("off", "on"):
         assert steps[f"{state}, cached"]["aot_hits"] == 1, "the ranks' entries serve a later process"
         assert steps[f"{state}, again"]["frames"] == 0, "Dynamo keeps the code for both"
         assert (steps[f"{state}, FX cache"]["fx_hits"], steps[f"{state}, FX cache"]["aot_hits"]) == (1, 0)
+    assert steps["off, after TLX"]["aot_hits"] == 1, "the key is still stock's"
     assert steps["one pass"]["compiled_here"] > 0
-    for name in ("environment rank", "disabled, workers on", "enabled, workers off", "Triton's launcher"):
+    for name in (
+        "environment rank",
+        "disabled, workers on",
+        "enabled, workers off",
+        "Triton's launcher",
+        "our template",
+    ):
         assert (steps[name]["fx_misses"], steps[name]["compiled_here"]) == (1, 0), f"{name}: a worker compiles"
     assert len(steps["backward after the block"]["launches"]) == 3
     assert steps["enabled, workers off"]["launches"][0]["launcher"] == "static"

@@ -6,7 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 import warpweave
-from warpweave import _availability, _inductor
+from warpweave import _availability
+from warpweave._inductor import wrappers
 
 
 @pytest.fixture
@@ -19,10 +20,9 @@ def inductor(monkeypatch):
             return {"name": cls.__name__}
 
     monkeypatch.setitem(sys.modules, "stand_in_inductor", SimpleNamespace(Kernel=Kernel))
-    monkeypatch.setattr(_inductor, "_WRAPPERS", ())
-    monkeypatch.setattr(_inductor, "_missing", [])
-    monkeypatch.setattr(_inductor._tlx_alias, "is_loaded", lambda: False)
-    _inductor._wrap("stand_in_inductor", "Kernel.metadata", _inductor._kernel_metadata)
+    monkeypatch.setattr(wrappers, "_WRAPPERS", ())
+    monkeypatch.setattr(wrappers, "_missing", [])
+    wrappers._wrap("stand_in_inductor", "Kernel.metadata", wrappers._kernel_metadata)
     return Kernel
 
 
@@ -31,12 +31,12 @@ def test_the_source_names_the_settings_and_the_build(inductor, monkeypatch):
     warpweave.enable(["membar"])
     source = repr(inductor.metadata())
     assert eval(source)["warpweave"] == "membar;strict=0"
-    monkeypatch.setattr(_inductor, "build_id", lambda: "another")
+    monkeypatch.setattr(wrappers, "build_id", lambda: "another")
     assert repr(inductor.metadata()) != source
 
 
 def test_an_unknown_pytorch_stays_off(inductor):
-    _inductor._wrap("stand_in_inductor", "Tuner.options", _inductor._compile_options)
+    wrappers._wrap("stand_in_inductor", "Tuner.options", wrappers._compile_options)
     _availability._warn_once.cache_clear()
     warpweave.enable()
     with pytest.warns(RuntimeWarning, match="has no stand_in_inductor.Tuner.options"):

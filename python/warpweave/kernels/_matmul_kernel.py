@@ -9,7 +9,7 @@ from ._ring import wait_empty, wait_full
 
 
 @triton.jit
-def _locate(tile, M, N, S: tl.constexpr):
+def locate(tile, M, N, S: tl.constexpr):
     """A tile's first row and column. Tiles go down groups of rows, so that neighbours share operands in L2."""
     height: tl.constexpr = S.block_m * S.cluster
     group: tl.constexpr = S.group_rows // height
@@ -30,37 +30,43 @@ def _tiles(M, N, S: tl.constexpr):
 
 
 @triton.jit
-def _load_half(b, tile, full, column, k, HALF: tl.constexpr, S: tl.constexpr):
-    width: tl.constexpr = S.block_n // 2
-    if S.b_transposed:
-        part = tlx.local_slice(tile, [HALF * width, 0], [width, S.block_k])
-        tlx.async_descriptor_load(b, part, [column + HALF * width, k], full, multicast_targets=[0, 1])
-    else:
-        part = tlx.local_slice(tile, [0, HALF * width], [S.block_k, width])
-        tlx.async_descriptor_load(b, part, [k, column + HALF * width], full, multicast_targets=[0, 1])
+def _corner(matrix, batch, row, column):
+    """Only a batch of matrices has a third coordinate."""
+    return (batch, row, column) if len(matrix.block_shape) == 3 else (row, column)
 
 
 @triton.jit
-def _load(a, b, operands, count, row, column, k, S: tl.constexpr):
+def _load_half(b, tile, full, batch, column, k, HALF: tl.constexpr, S: tl.constexpr):
+    width: tl.constexpr = S.block_n // 2
+    if S.b_transposed:
+        part = tlx.local_slice(tile, [HALF * width, 0], [width, S.block_k])
+        tlx.async_descriptor_load(b, part, _corner(b, batch, column + HALF * width, k), full, multicast_targets=[0, 1])
+    else:
+        part = tlx.local_slice(tile, [0, HALF * width], [S.block_k, width])
+        tlx.async_descriptor_load(b, part, _corner(b, batch, k, column + HALF * width), full, multicast_targets=[0, 1])
+
+
+@triton.jit
+def load(a, b, operands, count, row, column, k, S: tl.constexpr, batch=0):
     a_tiles, b_tiles, full, empty = operands
     slot = wait_empty(empty, count, S.stages)
     tlx.barrier_expect_bytes(full[slot], (S.block_m + S.block_n) * S.block_k * tlx.size_of(tlx.dtype_of(a)))
     for part in tl.static_range(S.partitions):
         top = row + part * (S.block_m // S.partitions)
         if S.a_transposed:
-            tlx.async_descriptor_load(a, a_tiles[slot * S.partitions + part], [k, top], full[slot])
+            tlx.async_descriptor_load(a, a_tiles[slot * S.partitions + part], _corner(a, batch, k, top), full[slot])
         else:
-            tlx.async_descriptor_load(a, a_tiles[slot * S.partitions + part], [top, k], full[slot])
+            tlx.async_descriptor_load(a, a_tiles[slot * S.partitions + part], _corner(a, batch, top, k), full[slot])
     # The CTAs of a cluster have the same columns. Each loads half of them, for both.
     if S.cluster > 1:
         if tlx.cluster_cta_rank() == 0:
-            _load_half(b, b_tiles[slot], full[slot], column, k, 0, S)
+            _load_half(b, b_tiles[slot], full[slot], batch, column, k, 0, S)
         else:
-            _load_half(b, b_tiles[slot], full[slot], column, k, 1, S)
+            _load_half(b, b_tiles[slot], full[slot], batch, column, k, 1, S)
     elif S.b_transposed:
-        tlx.async_descriptor_load(b, b_tiles[slot], [column, k], full[slot])
+        tlx.async_descriptor_load(b, b_tiles[slot], _corner(b, batch, column, k), full[slot])
     else:
-        tlx.async_descriptor_load(b, b_tiles[slot], [k, column], full[slot])
+        tlx.async_descriptor_load(b, b_tiles[slot], _corner(b, batch, k, column), full[slot])
 
 
 @triton.jit
@@ -68,9 +74,9 @@ def _produce(a, b, operands, M, N, K, S: tl.constexpr):
     count = tl.cast(0, tl.uint32)
     first, last, step = _tiles(M, N, S)
     for tile in range(first, last, step):
-        row, column = _locate(tile, M, N, S)
+        row, column = locate(tile, M, N, S)
         for k in range(0, K, S.block_k):
-            _load(a, b, operands, count, row, column, k, S)
+            load(a, b, operands, count, row, column, k, S)
             count += 1
 
 
@@ -95,14 +101,19 @@ def _release(operands, count, S: tl.constexpr):
 
 
 @triton.jit
+def halves(values):
+    """The left and the right half of the columns. No thread exchanges an element for this."""
+    return tl.split(tl.permute(tl.reshape(values, (values.shape[0], 2, values.shape[1] // 2)), (0, 2, 1)))
+
+
+@triton.jit
 def _write(c, results, count, values, row, column, PART: tl.constexpr, S: tl.constexpr):
     """Sends a partition's results out in pieces, which leaves shared memory to the operands."""
     pieces, full, empty = results
     if values.shape[1] > S.piece:
-        half: tl.constexpr = values.shape[1] // 2
-        left, right = tl.split(tl.permute(tl.reshape(values, (values.shape[0], 2, half)), (0, 2, 1)))
+        left, right = halves(values)
         count = _write(c, results, count, left, row, column, PART, S)
-        count = _write(c, results, count, right, row, column + half, PART, S)
+        count = _write(c, results, count, right, row, column + left.shape[1], PART, S)
     else:
         slot = PART * S.pieces + count % S.pieces
         if S.epilogue:
@@ -118,30 +129,37 @@ def _write(c, results, count, values, row, column, PART: tl.constexpr, S: tl.con
 
 
 @triton.jit
-def _multiply(a, b, c, operands, results, M, N, K, PART: tl.constexpr, S: tl.constexpr):
-    rows: tl.constexpr = S.block_m // S.partitions
+def accumulate(operands, count, K, PART: tl.constexpr, S: tl.constexpr, source=None):
+    """A partition's rows of one tile, and the ring's next count. With no producer, it loads from `source` itself."""
     loads: tl.constexpr = not S.producer and PART == 0
+    if loads:
+        a, b, row, column = source
+        for ahead in range(min(S.stages, tl.cdiv(K, S.block_k))):
+            load(a, b, operands, count + ahead, row, column, ahead * S.block_k, S)
+    acc = tl.zeros((S.block_m // S.partitions, S.block_n), tl.float32)
+    # A turn's dot stays in flight under the next turn's wait, so each turn frees the slot of the one before.
+    k = 0
+    tl.assume(K > 0)
+    for k in range(0, K, S.block_k):
+        acc = tlx.async_dot_wait(1, _start_dot(operands, count, acc, PART, S))
+        if k > 0:
+            _release(operands, count - 1, S)
+            if loads and k + (S.stages - 1) * S.block_k < K:
+                load(a, b, operands, count + S.stages - 1, row, column, k + (S.stages - 1) * S.block_k, S)
+        count += 1
+    acc = tlx.async_dot_wait(0, acc)
+    _release(operands, count - 1, S)
+    return acc, count
+
+
+@triton.jit
+def _multiply(a, b, c, operands, results, M, N, K, PART: tl.constexpr, S: tl.constexpr):
     count, written = tl.cast(0, tl.uint32), tl.cast(0, tl.uint32)
     first, last, step = _tiles(M, N, S)
     for tile in range(first, last, step):
-        row, column = _locate(tile, M, N, S)
-        if loads:
-            for ahead in range(min(S.stages, tl.cdiv(K, S.block_k))):
-                _load(a, b, operands, count + ahead, row, column, ahead * S.block_k, S)
-        acc = tl.zeros((rows, S.block_n), tl.float32)
-        # A turn's dot stays in flight under the next turn's wait, so each turn frees the slot of the one before.
-        k = 0
-        tl.assume(K > 0)
-        for k in range(0, K, S.block_k):
-            acc = tlx.async_dot_wait(1, _start_dot(operands, count, acc, PART, S))
-            if k > 0:
-                _release(operands, count - 1, S)
-                if loads and k + (S.stages - 1) * S.block_k < K:
-                    _load(a, b, operands, count + S.stages - 1, row, column, k + (S.stages - 1) * S.block_k, S)
-            count += 1
-        acc = tlx.async_dot_wait(0, acc)
-        _release(operands, count - 1, S)
-        written = _write(c, results, written, acc.to(tlx.dtype_of(c)), row + PART * rows, column, PART, S)
+        row, column = locate(tile, M, N, S)
+        acc, count = accumulate(operands, count, K, PART, S, (a, b, row, column))
+        written = _write(c, results, written, acc.to(tlx.dtype_of(c)), row + PART * acc.shape[0], column, PART, S)
     if not S.epilogue:
         tlx.async_descriptor_store_wait(0)
 
@@ -152,7 +170,7 @@ def _store(c, results, M, N, PART: tl.constexpr, S: tl.constexpr):
     count = tl.cast(0, tl.uint32)
     first, last, step = _tiles(M, N, S)
     for tile in range(first, last, step):
-        row, column = _locate(tile, M, N, S)
+        row, column = locate(tile, M, N, S)
         for offset in range(0, S.block_n, S.piece):
             slot = PART * S.pieces + count % S.pieces
             tlx.barrier_wait(full[slot], count // S.pieces & 1)
@@ -162,19 +180,26 @@ def _store(c, results, M, N, PART: tl.constexpr, S: tl.constexpr):
             count += 1
 
 
-@triton.jit(do_not_specialize=["M", "N", "K"])
-def matmul_kernel(a, b, c, M, N, K, S: tl.constexpr):
-    """`c = a @ b` for K > 0. A transposed operand's descriptor has the other order of dimensions."""
-    dtype: tl.constexpr = tlx.dtype_of(a)
+@triton.jit
+def allocate_operands(dtype: tl.constexpr, S: tl.constexpr):
+    """The rings of both operands, and the barriers that say when a slot is full and when it is empty."""
     rows: tl.constexpr = S.block_m // S.partitions
     a_shape: tl.constexpr = (S.block_k, rows) if S.a_transposed else (rows, S.block_k)
     b_shape: tl.constexpr = (S.block_n, S.block_k) if S.b_transposed else (S.block_k, S.block_n)
-    operands = (
+    return (
         tlx.local_alloc(a_shape, dtype, S.stages * S.partitions),
         tlx.local_alloc(b_shape, dtype, S.stages),
         tlx.alloc_barriers(S.stages),
         tlx.alloc_barriers(S.stages, arrive_count=S.partitions * S.cluster),
     )
+
+
+@triton.jit(do_not_specialize=["M", "N", "K"])
+def matmul_kernel(a, b, c, M, N, K, S: tl.constexpr):
+    """`c = a @ b` for K > 0. A transposed operand's descriptor has the other order of dimensions."""
+    dtype: tl.constexpr = tlx.dtype_of(a)
+    rows: tl.constexpr = S.block_m // S.partitions
+    operands = allocate_operands(dtype, S)
     pieces: tl.constexpr = S.pieces * S.partitions
     results = (tlx.local_alloc((rows, S.piece), dtype, pieces), tlx.alloc_barriers(pieces), tlx.alloc_barriers(pieces))
 

@@ -9,7 +9,7 @@ import triton
 import triton.language as tl
 
 from .. import tlx
-from ._matmul_kernel import _locate
+from ._matmul_kernel import locate
 from ._ring import wait_empty, wait_full
 
 # Requests for work that can be open at once: the loads run up to two tiles ahead of the epilogue.
@@ -99,7 +99,7 @@ def _work(problem, shared, LOADS: tl.constexpr, MULTIPLIES: tl.constexpr, WRITES
         request, lap = tlx.warp_spec.get_bufidx_phase(turn, _REQUESTS)
         if S.clc and LOADS:
             tlx.clc_producer(requests, lap ^ 1, S.cluster > 1, request)
-        row, column = _locate(tile, M, N, S)
+        row, column = locate(tile, M, N, S)
         if LOADS or (MULTIPLIES and _leads(S)):
             for step in range(-ahead, steps + lag):
                 if LOADS and step + ahead < steps:

@@ -9,39 +9,27 @@ The launchers need no help: each takes the warps and the shared memory from the 
 
 from __future__ import annotations
 
+import copy
 import functools
 import os
+import re
 import sys
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from typing import Any
 
-from . import _settings, _tlx_alias
-from ._availability import _warn_once, passes_can_run
-from ._build_id import build_id
-from ._on_import import when_imported
-from ._settings import OFF, Settings
-from ._wheel import triton_is_patched
+from .. import _settings, _tlx_alias
+from .._availability import _warn_once, passes_can_run
+from .._build_id import build_id
+from .._on_import import when_imported
+from .._settings import OFF, Settings
+from .._wheel import triton_is_patched
 
 TESTED = ("2.11", "2.13")
 
 
-class _Graph(NamedTuple):
-    """What of warpweave a graph's kernels depend on."""
-
-    settings: Settings
-    # Whether the user's own kernels may be written in TLX, which needs warpweave even with the passes off.
-    has_tlx: bool
-
-    @property
-    def salt(self) -> str:
-        if not self.settings.passes and not self.has_tlx:
-            return ""
-        return f"{self.settings.text}-{self.has_tlx:d}-{_settings.is_forced():d}-{build_id()}"
-
-
-# The graph that this thread is compiling.
-_pinned: ContextVar[_Graph | None] = ContextVar("warpweave_graph", default=None)
+# The settings of the graph that this thread is compiling.
+_pinned: ContextVar[Settings | None] = ContextVar("warpweave_graph", default=None)
 
 # What this PyTorch lacks, of the functions that are wrapped below.
 _missing: list[str] = []
@@ -71,8 +59,14 @@ def _wrap(module: str, path: str, wrapper: Callable[..., Any]) -> None:
     setattr(owner, name, kind(wrapped) if kind else wrapped)
 
 
-def _graph() -> _Graph:
-    return _pinned.get() or _Graph(_usable_settings(), _tlx_alias.is_loaded())
+def _graph_settings() -> Settings:
+    return _pinned.get() or _usable_settings()
+
+
+def _salt() -> str:
+    """What of warpweave the graph's kernels depend on."""
+    settings = _graph_settings()
+    return f"{settings.text}-{_settings.is_forced():d}-{build_id()}" if settings.passes else ""
 
 
 def _usable_settings() -> Settings:
@@ -101,9 +95,9 @@ def _call_with(variable: ContextVar[Any], value: Any, function: Any, /, *args: A
 def _compile_graph(stock: Any, model: Any, inputs: Any, inner_compile: Any, *args: Any, **kwargs: Any) -> Any:
     """The backward graph is compiled at its first use, but cached under the forward's key, so it is pinned too."""
     _recompile_on_switch()
-    graph = _graph()
-    pinned = functools.wraps(inner_compile)(functools.partial(_call_with, _pinned, graph, inner_compile))
-    return _call_with(_pinned, graph, stock, model, inputs, pinned, *args, **kwargs)
+    settings = _graph_settings()
+    pinned = functools.wraps(inner_compile)(functools.partial(_call_with, _pinned, settings, inner_compile))
+    return _call_with(_pinned, settings, stock, model, inputs, pinned, *args, **kwargs)
 
 
 def _recompile_on_switch() -> None:
@@ -122,7 +116,7 @@ def _generate_code(stock: Any, graph: Any, inputs: Any, inputs_to_check: Any, **
     """Overrules TORCHINDUCTOR_FX_COMPILE_MODE, whose other process would write its own settings into the kernels."""
     module = sys.modules[stock.__module__]
     children_are_on = triton_is_patched() or _settings.from_environment(os.environ).passes
-    if module.fx_compile_mode.name == "NORMAL" or not (children_are_on or _graph().salt):
+    if module.fx_compile_mode.name == "NORMAL" or not (children_are_on or _salt()):
         return stock(graph, inputs, inputs_to_check, **options)
     scheme = module._InProcessFxCompile()
     scheme.compile_region_name = options.pop("compile_region_name", None)
@@ -138,37 +132,75 @@ def _kernel_imports(stock: Any, *args: Any, **kwargs: Any) -> Any:
     imports = _call_with(_tlx_alias.hidden, True, stock, *args, **kwargs)
     if _tlx_alias.is_aliased():
         imports = "".join(line for line in imports.splitlines(keepends=True) if ".extra.tlx" not in line)
-    graph = _graph()
-    if graph.has_tlx:
-        return f"{imports}import warpweave.tlx as tlx\n"
-    return f"{imports}import warpweave\n" if graph.settings.passes else imports
+    return f"{imports}import warpweave\n" if _graph_settings().passes else imports
+
+
+def _users_source(stock: Any, *args: Any, **kwargs: Any) -> Any:
+    """Inductor copies the source of a user's kernel, into its module and into the graph's keys, but not its imports."""
+    source = stock(*args, **kwargs)
+    if _tlx_alias.is_loaded() and re.search(r"\btlx\.", source):
+        return f"{source}\nimport warpweave.tlx as tlx  # {build_id()}\n"
+    return source
 
 
 def _kernel_metadata(stock: Any, *args: Any, **kwargs: Any) -> Any:
-    metadata, graph = stock(*args, **kwargs), _graph()
-    return {**metadata, "warpweave": graph.settings.text, "warpweave_key": graph.salt} if graph.salt else metadata
+    metadata, salt = stock(*args, **kwargs), _salt()
+    return {**metadata, "warpweave": _graph_settings().text, "warpweave_key": salt} if salt else metadata
 
 
 def _compile_options(stock: Any, tuner: Any, *args: Any, **kwargs: Any) -> Any:
     """Only the source counts, not this process's settings: it may be a worker, or be tuning an older kernel."""
-    return {**stock(tuner, *args, **kwargs), "warpweave": tuner.inductor_meta.get("warpweave", OFF.text)}
+    options = {**stock(tuner, *args, **kwargs), "warpweave": tuner.inductor_meta.get("warpweave", OFF.text)}
+    return {**options, "ctas_per_cga": (_cluster(tuner), 1, 1)} if _cluster(tuner) else options
+
+
+def _cluster(tuner: Any) -> int:
+    """The CTAs in a cluster of our template, or 0 for any other kernel."""
+    return int(tuner.inductor_meta.get("config_args", {}).get("WARPWEAVE_CLUSTER", 0))
+
+
+def _compile_kernel(stock: Any, tuner: Any, config: Any) -> Any:
+    """Our template gives up stages if its epilogue needs their shared memory, as one that transposes may."""
+    result = stock(tuner, config)
+    if _cluster(tuner):
+        from ..kernels._operands import MOST_SHARED_BYTES
+
+        while config.num_stages > 2 and getattr(result.kernel, "metadata", result.kernel).shared > MOST_SHARED_BYTES:
+            config = copy.copy(config)
+            config.num_stages -= 1
+            result = stock(tuner, config)
+    return result
+
+
+def _choices(stock: Any, handler: Any, kernel_inputs: Any, templates: Any, op_name: str, *args: Any, **kw: Any) -> Any:
+    """Our product competes wherever Inductor's own plain template does, on a Hopper GPU."""
+    rivals = {template.uid for template in templates} & {"triton::mm", "triton::bmm"}
+    if rivals and op_name in ("mm", "addmm", "bmm") and "warp-pipeline" in _graph_settings().passes:
+        from torch._inductor.runtime.hints import DeviceProperties
+
+        device = DeviceProperties.create(kernel_inputs.device())
+        if (device.type, device.cc) == ("cuda", 90):
+            from .gemm_template import TEMPLATE
+
+            templates = [*templates, TEMPLATE]
+    return stock(handler, kernel_inputs, templates, op_name, *args, **kw)
 
 
 def _graph_key(stock: Any, details: Any, *args: Any, **kwargs: Any) -> None:
     """The keys of the FX graph cache and of AOTAutograd's are both digests of these attributes."""
     stock(details, *args, **kwargs)
-    if salt := _graph().salt:
+    if salt := _salt():
         details.warpweave = salt
 
 
 def _template_key(stock: Any, *args: Any, **kwargs: Any) -> Any:
     key = stock(*args, **kwargs)
-    return key and key + _graph().salt
+    return key and key + _salt()
 
 
 def _timings(stock: Any, cache: Any, choices: Any, op: str, inputs: str, *args: Any, **kwargs: Any) -> Any:
     """A choice that is a whole subgraph, such as a split-K product, is not named after its kernels' sources."""
-    return stock(cache, choices, op, inputs + _graph().salt, *args, **kwargs)
+    return stock(cache, choices, op, inputs + _salt(), *args, **kwargs)
 
 
 _WRAPPERS: tuple[tuple[str, str, Callable[..., Any]], ...] = (
@@ -176,7 +208,10 @@ _WRAPPERS: tuple[tuple[str, str, Callable[..., Any]], ...] = (
     ("compile_fx", "fx_codegen_and_compile", _generate_code),
     ("codegen.triton", "TritonKernel.gen_common_triton_imports", _kernel_imports),
     ("codegen.triton", "TritonKernel.inductor_meta_common", _kernel_metadata),
+    ("codegen.wrapper", "user_defined_triton_kernel_transitive_closure_source_code", _users_source),
+    ("choices", "InductorChoices.get_template_configs", _choices),
     ("runtime.triton_heuristics", "CachingAutotuner._create_compile_options", _compile_options),
+    ("runtime.triton_heuristics", "CachingAutotuner._precompile_config", _compile_kernel),
     ("codecache", "FxGraphHashDetails.__init__", _graph_key),
     ("codecache", "PersistentCache.lookup", _timings),
     ("select_algorithm", "GeneratedCodeCache.make_key", _template_key),

@@ -1,0 +1,80 @@
+"""warpweave's template under `torch.compile`, with no GPU. Each launch runs in the simulator."""
+
+import functools
+import multiprocessing
+
+import pytest
+from bench.workers import Worker
+
+torch = pytest.importorskip("torch")
+
+import inductor_products as products  # noqa: E402
+import inductor_simulated as simulated  # noqa: E402
+from bench.inductor_cases import CASES  # noqa: E402
+
+# Beyond the four warps that Inductor asks for: a second partition, the producer, two helpers and one that idles.
+ADDED_WARPS = 8
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    """Calls a function in a process of its own, as the stand-in cannot be taken out again."""
+    worker = Worker(multiprocessing.get_context("spawn"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path_factory.mktemp("inductor")))
+        patch.delenv("TRITON_CACHE_DIR")
+        patch.setenv("WARPWEAVE_FORCE", "1")
+        patch.setenv("CUDA_VISIBLE_DEVICES", "")
+        yield lambda *args, **options: worker.call(functools.partial(simulated.run, **options), *args)
+    worker.close()
+
+
+@pytest.mark.parametrize("name", products.PRODUCTS)
+def test_one_kernel_gives_eager_results(run, name):
+    _, (launch,) = run(products.check_product, name, "cpu")
+    assert launch["launcher"] == ("static" if products.PRODUCTS[name].static else "triton")
+    assert launch["added"] == ADDED_WARPS
+
+
+def test_dynamic_sizes(run):
+    _, launches = run(products.check_dynamic_sizes, "cpu")
+    assert [launch["added"] for launch in launches] == [ADDED_WARPS] * 8
+
+
+@pytest.mark.parametrize("ours", [True, False])
+def test_later_launches(run, ours):
+    _, launches = run(products.check_cuda_graphs, "cpu", ours)
+    later = "fast" if hasattr(torch._inductor.config, "use_fast_triton_launcher") else "static"
+    assert [launch["launcher"] for launch in launches] == ["static", later, later, later]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_binaries_at_full_size(run, name):
+    found, _ = run(simulated.binary, name, processors=132, simulates=False)
+    print(found)
+    assert (found["spilled"], found["serialized"], found["scratch"], found["conversions"]) == (0, None, 0, 0)
+    assert (found["grid"], found["cluster"], found["stages"]) == ((132, 1, 1), ["2, 1, 1"], 3)
+    assert found["stores"] == {"st.global.v4.b32"}
+    # With 16 bytes each, these lanes cover the 64 columns of a piece.
+    assert found["lanes along a row"] <= {"4", "8"}
+
+
+def test_where_it_is_offered(run):
+    counts, _ = run(simulated.offers)
+    offered = {"mm": 4, "addmm": 4, "bmm": 4, "one row of tiles": 2, "dynamic rows": 4}
+    assert counts == {**dict.fromkeys(simulated._situations(), 0), **offered}
+
+
+@pytest.mark.parametrize("options", [{}, {"autotune_in_subproc": True}], ids=["here", "in a subprocess"])
+def test_it_wins_if_it_is_fastest(run, options):
+    _, (launch,) = run(simulated.compete, options)
+    assert launch["added"] == ADDED_WARPS
+
+
+@pytest.mark.parametrize("ours", [True, False], ids=["our template", "Inductor's template"])
+def test_a_transformer_block(run, ours):
+    options = products.only_ours(128, 1) if ours else {"test_configs.autotune_choice_name_regex": "triton_mm"}
+    (compiled, eager), launches = run(products.block_errors, "cpu", options, (2, 72, 128), 2)
+    assert compiled < min(2 * eager, 0.02)
+    # Each of four layers has one product forward, and two backward.
+    assert sum(launch["added"] == (ADDED_WARPS if ours else 4) for launch in launches) == 12
