@@ -4,6 +4,7 @@ import numpy as np
 import triton
 import triton.language as tl
 from examples.tlx.gemm import gemm
+from examples.tlx.gemm_turns import gemm_turns
 from tlx_buffers import tile
 from tlx_cases import Block, case, integers, same
 
@@ -117,3 +118,15 @@ def an_accumulator_stays_in_flight_through_branches(run):
     a, c = integers((64, 64), "float32"), np.ones((64, 64), np.float32)
     run(_through_branches, (1,), a.astype(np.float16), c, 3)
     same(c, 1 + 2 * a @ a + a @ a.T)
+
+
+@case((False, 200), (True, 200), (True, 8))
+def consumers_share_tiles_or_take_turns(run, take_turns, k):
+    a, b, c = integers((300, k)), integers((k, 264), seed=1), np.zeros((300, 264), np.float16)
+    rows = 128 if take_turns else 64
+    blocks = Block(a, (rows, 64)), Block(b, (64, 128)), Block(c, (rows, 128))
+    if take_turns:
+        run(gemm_turns, (2,), *blocks, 300, 264, k, 128, 128, 64, 3)
+    else:
+        run(gemm, (3, 3), *blocks, k, 128, 128, 64, 3)
+    same(c, a.astype(np.float32) @ b.astype(np.float32))
