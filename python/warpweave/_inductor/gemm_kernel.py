@@ -17,7 +17,7 @@ from ..kernels._operands import constants
 from ..tlx._trace import operation
 from .gemm_schedule import DESCRIPTOR_BYTES, DESCRIPTORS
 
-# The rows of a piece that a helper takes at a time, and a partition. A thread has 16 bytes or more of any result, and if
+# The rows of a piece that a helper takes at a time, and a partition. A thread has 16 bytes or more of any result. If
 # all four tasks change the layout of a strip of 8-byte elements, they still need no more shared memory than one stage.
 _HELPER_ROWS = tl.constexpr(16)
 _PARTITION_ROWS = tl.constexpr(32)

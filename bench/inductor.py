@@ -1,0 +1,91 @@
+"""Times fused products and a transformer block under `torch.compile`'s max-autotune, with warpweave off and on."""
+
+import argparse
+import functools
+import statistics
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+import warpweave
+
+from . import inductor_cases
+from .timing import OPERATOR_HEAD_START, Schedule, Timer, interleave
+from .workers import Worker, WorkerError, watch
+
+FLOOR = 1.10
+BLOCK = "transformer block"
+
+
+def _normal(*shape: int) -> Any:
+    return torch.randn(shape, device="cuda", dtype=torch.bfloat16) / 8
+
+
+def _compiled(function: Any, on: bool) -> Callable[..., Any]:
+    """The settings are one of Dynamo's guards, so they must be in force at each call."""
+    compiled = torch.compile(function, dynamic=False, mode="max-autotune-no-cudagraphs")
+    return warpweave.enabled(None if on else [], strict=True)(compiled)
+
+
+def calls(name: str) -> dict[str, Callable[[], Any]]:
+    """Eager PyTorch, and then the compiled function with the passes off and on."""
+    if name == BLOCK:
+        block = inductor_cases.Block(4096, 32).to("cuda", torch.bfloat16)
+        inputs = block, *_normal(2, 2, 4096, 4096)
+        forwards = {"eager": block, "off": _compiled(block, False), "on": _compiled(block, True)}
+        return {side: functools.partial(inductor_cases.train, forward, *inputs) for side, forward in forwards.items()}
+    case = inductor_cases.CASES[name]
+    functions = {"eager": case.function, "off": _compiled(case.function, False), "on": _compiled(case.function, True)}
+    operands = case.inputs(_normal)
+    return {side: functools.partial(function, *operands) for side, function in functions.items()}
+
+
+def _time(name: str, rounds: int) -> dict[str, float]:
+    watch("compiling and checking", 900)
+    torch.compiler.reset()
+    sides = calls(name)
+    wanted = sides["eager"]()
+    margin = 0.05 if name == BLOCK else inductor_cases.tolerance(wanted)
+    for side in "off", "on":
+        if not (error := inductor_cases.error(sides[side](), wanted)) < margin:
+            raise RuntimeError(f"with the passes {side}, it is wrong by {error:.2g} of the largest value")
+    watch("timing", 60 + 10 * rounds)
+    timers = {side: Timer([call]) for side, call in sides.items()}
+    times = interleave(timers, Schedule(rounds, 0.01, 0.1, OPERATOR_HEAD_START))
+    return {side: statistics.median(seconds) for side, seconds in times.items()}
+
+
+def main() -> int:
+    names = [*inductor_cases.CASES, BLOCK]
+    parser = argparse.ArgumentParser(prog="python -m bench.inductor", description=__doc__)
+    parser.add_argument("--only", action="append", choices=names, metavar="CASE", help="; ".join(names))
+    parser.add_argument("--rounds", type=int, default=5, help="timings of each side (default 5)")
+    options = parser.parse_args()
+    if options.rounds < 1:
+        parser.error("--rounds must be positive")
+    if not Path("/dev/nvidiactl").exists():
+        parser.error("this needs a Hopper GPU")
+    print("| case | eager, µs | off, µs | on, µs | speed |\n|---|---|---|---|---|")
+    worker, speeds, failed = Worker(), {}, False
+    for name in options.only or names:
+        try:
+            times = worker.call(_time, name, options.rounds)
+        except WorkerError as error:
+            print(f"{name}: {error}", file=sys.stderr)
+            failed = True
+            continue
+        speeds[name] = times["off"] / times["on"]
+        print(f"| {name} |", *(f"{1e6 * time:.0f} |" for time in times.values()), f"{speeds[name]:.3f} |", flush=True)
+    worker.close()
+    if fused := [speed for name, speed in speeds.items() if name != BLOCK]:
+        mean = statistics.geometric_mean(fused)
+        print(f"\nThe geometric mean of the fused products is {mean:.3f}; the floor is {FLOOR}.")
+        failed |= mean < FLOOR
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,30 @@
+"""The checks that `test/inductor` runs in the simulator, with real launchers and CUDA graphs."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+pytest.importorskip("torch")
+sys.path.append(str(Path(__file__).resolve().parents[1] / "inductor"))
+
+import inductor_products as products
+
+
+@pytest.mark.parametrize("name", products.PRODUCTS)
+def test_one_kernel_gives_eager_results(gpu_worker, name):
+    gpu_worker.call(products.check_product, name, "cuda")
+
+
+def test_dynamic_sizes(gpu_worker):
+    gpu_worker.call(products.check_dynamic_sizes, "cuda")
+
+
+@pytest.mark.parametrize("ours", [True, False], ids=["our template", "Inductor's template"])
+def test_cuda_graphs(gpu_worker, ours):
+    gpu_worker.call(products.check_cuda_graphs, "cuda", ours)
+
+
+def test_a_transformer_block(gpu_worker):
+    compiled, eager = gpu_worker.call(products.block_errors, "cuda", products.only_ours(), (2, 520, 512), 4)
+    assert compiled < min(2 * eager, 0.02)
