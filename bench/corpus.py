@@ -1,7 +1,7 @@
 """Runs other projects' kernels in the simulator, off and on, and counts why `warp-pipeline` declines. Needs no GPU.
 
-Each kernel's first launch runs as stock compiles it, with the passes on, and with the rewrite forced. All three must
-leave the same bytes. Of an autotuner's configs, the one with the largest tile is taken.
+Each kernel's first launch runs as stock compiles it, with the passes on, and with the `producer` schedule. All
+three must leave the same bytes. Of an autotuner's configs, the one with the largest tile is taken.
 """
 
 import argparse
@@ -29,6 +29,7 @@ from .corpus_cases import CASES, PACKAGES
 class Row(NamedTuple):
     has_dot_loop: bool
     decision: str
+    producer: str
     remark: str
     failed: bool
 
@@ -56,16 +57,21 @@ class Comparison:
             return run(kernel, *args, **kwargs, warpweave=False)
         storages = _storages([*args, *kwargs.values()])
         before, outcomes = [storage.clone() for storage in storages], []
-        for on, forced in ((False, "0"), (True, "0"), (True, "1")):
+        for on, schedule in ((False, "default"), (True, "default"), (True, "producer")):
             for storage, contents in zip(storages, before, strict=True):
                 storage.copy_(contents)
             self._fault = ""
-            kernel.device_caches.clear()
-            with mock.patch.dict(os.environ, WARPWEAVE_FORCE=forced):
-                compiled = run(kernel, *args, **kwargs, warpweave=on)
+            options = {"warpweave": on, "warpweave_schedule": schedule}
+            compiled = run(kernel, *args, **{**kwargs, **options, "warmup": True})
+            if outcomes and compiled.kernel == outcomes[-1][0].kernel:
+                outcomes.append((compiled, *outcomes[-1][1:]))
+                continue
+            run(kernel, *args, **kwargs, **options)
             outcomes.append((compiled, self._fault, [storage.clone() for storage in storages]))
+        for storage, contents in zip(storages, outcomes[0][2], strict=True):
+            storage.copy_(contents)
         self.rows[name] = row = _judge(*outcomes)
-        print(f"| `{name}` | {row.decision} | {'FAILED: ' * row.failed}{row.remark} |", flush=True)
+        print(f"| `{name}` | {row.decision} | {row.producer} | {'FAILED: ' * row.failed}{row.remark} |", flush=True)
         return outcomes[0][0]
 
 
@@ -74,18 +80,18 @@ def _decision(compiled: Any) -> str:
     return "no dot" if not decisions else "rewritten" if decisions[0].applied else decisions[0].reason
 
 
-def _judge(off: tuple[Any, ...], on: tuple[Any, ...], forced: tuple[Any, ...]) -> Row:
-    ttir, decision = off[0].asm["ttir"], _decision(on[0])
+def _judge(off: tuple[Any, ...], *ours: tuple[Any, ...]) -> Row:
+    ttir = off[0].asm["ttir"]
     has_dot_loop = "tt.dot" in ttir.partition("scf.")[2] and ("scf.for" in ttir or "scf.while" in ttir)
-    faults = [fault for _, fault, _ in (on, forced) if fault]
+    row = Row(has_dot_loop, *(_decision(compiled) for compiled, _, _ in ours), remark="equal", failed=False)
+    faults = [fault for _, fault, _ in ours if fault]
     if off[1]:
-        return Row(has_dot_loop, decision, f"{'stock too' if faults else 'only stock'}: {off[1]}", failed=False)
+        return row._replace(remark=f"{'stock too' if faults else 'only stock'}: {off[1]}")
     if faults:
-        return Row(has_dot_loop, decision, faults[0], failed=True)
-    if not all(all(map(torch.equal, off[2], after)) for _, _, after in (on, forced)):
-        return Row(has_dot_loop, decision, "differs from stock", failed=True)
-    was_forced = decision != "rewritten" and _decision(forced[0]) == "rewritten"
-    return Row(has_dot_loop, decision, "equal, also when forced" if was_forced else "equal", failed=False)
+        return row._replace(remark=faults[0], failed=True)
+    if not all(all(map(torch.equal, off[2], after)) for _, _, after in ours):
+        return row._replace(remark="differs from stock", failed=True)
+    return row
 
 
 def _largest_tile(configs: list[Any]) -> list[Any]:
@@ -116,7 +122,7 @@ def main() -> int:
     parser.add_argument("--only", action="append", choices=CASES, metavar="CASE", help=", ".join(CASES))
     names = parser.parse_args().only or CASES
     comparison, broken = Comparison(), 0
-    print("| kernel | warp-pipeline | against stock |\n|---|---|---|")
+    print("| kernel | default | producer | against stock |\n|---|---|---|---|")
     with _comparing(comparison):
         for name in names:
             torch.manual_seed(0)
@@ -128,10 +134,15 @@ def main() -> int:
                 broken += 1
                 print(f"{name} stopped: {type(error).__name__}: {str(error)[-400:]}", file=sys.stderr)
     rows = comparison.rows.values()
-    loops = collections.Counter(re.sub(r"\d+", "N", row.decision) for row in rows if row.has_dot_loop)
-    print(f"\n{len(rows)} kernels, {loops.total()} with a dot in a loop:")
-    for decision, count in loops.most_common():
-        print(f"{count:4} {decision}")
+    loops = [row for row in rows if row.has_dot_loop]
+    print(f"\n{len(rows)} kernels, {len(loops)} with a dot in a loop.")
+    for title, decisions in (
+        ("Default", [row.decision for row in loops]),
+        ("Producer", [row.producer for row in loops]),
+    ):
+        print(f"{title}:")
+        for decision, count in collections.Counter(re.sub(r"\d+", "N", text) for text in decisions).most_common():
+            print(f"{count:4} {decision}")
     return int(broken > 0 or any(row.failed for row in rows))
 
 

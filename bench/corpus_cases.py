@@ -3,6 +3,7 @@
 import importlib
 from collections.abc import Callable
 from typing import Any
+from unittest import mock
 
 import torch
 
@@ -63,9 +64,11 @@ def fla_delta_rule() -> None:
 
 @_case
 def fla_attention() -> None:
-    from fla.ops.attn import parallel_attn
+    from fla.ops.attn import parallel
 
-    output = parallel_attn(*(_normal(1, 640, 1, 128).requires_grad_() for _ in range(3)))
+    # It chooses its tiles by the tensor's device number, which a CPU tensor lacks.
+    with mock.patch.object(parallel, "check_shared_mem", return_value=True):
+        output = parallel.parallel_attn(*(_normal(1, 640, 1, 128).requires_grad_() for _ in range(3)))
     output.backward(torch.randn_like(output))
 
 
@@ -117,6 +120,24 @@ def gems_experts() -> None:
 
 
 @_case
+def gems_rows() -> None:
+    x, weight = _normal(8, 1000), _normal(1000)
+    _gems("ops.softmax").softmax(x, 1)
+    _gems("ops.layernorm").layer_norm(x, [1000], weight, weight)
+    _gems("ops.rms_norm").rms_norm(x, [1000], weight)
+    _gems("ops.mv").mv(x, weight)
+    _gems("ops.argmax").argmax(x, 1)
+
+
+@_case
+def conch_product() -> None:
+    from conch.ops.quantization.gemm import scaled_gemm
+
+    a, b = torch.randint(-128, 128, (2, 272, 656), dtype=torch.int8)
+    scaled_gemm(a, b.T, torch.rand(272, 1), torch.rand(272, 1), torch.bfloat16)
+
+
+@_case
 def conch_attention() -> None:
     from conch.ops.attention.paged_attention import paged_attention
     from conch.ops.attention.varlen_attention import varlen_attention
@@ -156,3 +177,11 @@ def torchao_int4() -> None:
     triton_mixed_mm(
         _normal(256, 512), packed, _normal(4, 256), _normal(4, 256), group_size=128, kernel_type="debug", **blocks
     )
+
+
+@_case
+def torchao_fp8_rows() -> None:
+    from torchao.prototype.blockwise_fp8_training.kernels import triton_fp8_gemm_1x128_128x1
+
+    a, b = _normal(2, 256, 640, dtype=torch.float8_e4m3fn)
+    triton_fp8_gemm_1x128_128x1(a, b.T, torch.rand(5, 256).T, torch.rand(5, 256))
