@@ -159,7 +159,8 @@ def install():
     Benchmarker.benchmark = Benchmarker.benchmark_cpu = _time
     CpuInterface.device = contextlib.nullcontext
     Benchmarker.benchmark_gpu = _time
-    # The CPU's has several lines, which break the indentation of the source that times a fusion.
+    # The CPU's own make the source that times a fusion invalid.
+    CpuDeviceOpOverrides.device_guard = lambda *_: "__import__('contextlib').nullcontext()"
     CpuDeviceOpOverrides.import_get_raw_stream_as = lambda _, name: f"{name} = lambda _: 0"
     # The CPU's own tiles are too small for an MMA.
     tile = {"BLOCK_M": 128, "BLOCK_N": 128, "BLOCK_K": 64, "num_warps": 8, "num_stages": 3, "EVEN_K": False}

@@ -48,7 +48,7 @@ def binary(name):
         "stages": compiled.metadata.num_stages,
         "stores": set(re.findall(r"st\.global\S*", ptx)),
         "loads": set(re.findall(r"ld\.global\S*?(?:\.v\d)?\.b\d+", ptx)),
-        "conversions": compiled.asm["ttgir"].count("ttg.convert_layout"),
+        "conversions": re.findall(r"ttg.convert_layout \S+ : tensor<(\w+)", compiled.asm["ttgir"]),
         "lanes along a row": set(
             re.findall(r"threadsPerWarp = \[\d+, (\d+)\].*order = \[1, 0\]", compiled.asm["ttgir"])
         ),

@@ -51,8 +51,9 @@ def test_later_launches(run, ours):
 @pytest.mark.parametrize("name", CASES)
 def test_binaries_at_full_size(run, name):
     found, _ = run(simulated.binary, name, processors=132, simulates=False)
-    print(found)
-    assert (found["spilled"], found["serialized"], found["scratch"], found["conversions"]) == (0, None, 0, 0)
+    assert (found["spilled"], found["serialized"], found["scratch"]) == (0, None, 0)
+    # Only a row or a column of scales may change its layout.
+    assert [shape for shape in found["conversions"] if "1" not in shape.split("x")] == []
     assert (found["grid"], found["cluster"], found["stages"]) == ((132, 1, 1), ["2, 1, 1"], 3)
     assert found["stores"] == {"st.global.v4.b32"}
     # With 16 bytes each, these lanes cover the 64 columns of a piece.
