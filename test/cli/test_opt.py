@@ -49,7 +49,8 @@ def error_line(result):
     return int(match[1])
 
 
-@pytest.mark.parametrize("flags", [(), ("--membar",), ALL_PASSES])
+# TLX's passes take any function for a TLX kernel.
+@pytest.mark.parametrize("flags", [(), ("--membar",), [flag for flag in ALL_PASSES if not flag.startswith("--tlx-")]])
 def test_prints_what_no_pass_changes_as_it_was(flags, opt):
     result = opt(SMALL, *flags)
     assert (result.returncode, result.stdout, result.stderr) == (0, SMALL, "")

@@ -131,7 +131,7 @@ def test_a_bad_value_stops_only_programs_that_use_triton(with_path_file):
     ],
 )
 def test_spellings(value, passes):
-    assert _settings.from_environment({"WARPWEAVE": value}) == (frozenset(passes), False)
+    assert _settings.from_environment({"WARPWEAVE": value}) == _settings.OFF._replace(passes=frozenset(passes))
 
 
 def test_bad_strict_value():

@@ -34,7 +34,7 @@ class Extent(NamedTuple):
         """The whole elements of `size` bytes in it, and the address of the first."""
         first = self.start + -self.start % size
         raw = (ctypes.c_char * ((self.stop - first) // size * size)).from_address(first)
-        return np.frombuffer(raw, f"u{size}"), first
+        return np.frombuffer(memoryview(raw), f"u{size}"), first
 
 
 def is_array(value: Any) -> bool:

@@ -147,7 +147,7 @@ def _scaled(team: Team, x: Matrix, scale: Matrix, kind: int, size: int) -> Matri
     if not (origin := x.origin or scale.origin):
         return Matrix(values, np.False_, "")
     rows = [np.broadcast_to(part.garbage, part.values.shape).any(1, keepdims=True) for part in (x, scale)]
-    return Matrix(values, np.repeat(rows[0], size // len(rows[0]), 0) | rows[1], origin)
+    return Matrix(values, np.repeat(rows[0], size // len(x.values), 0) | rows[1], origin)
 
 
 @meaning("ttng.tc_gen5_mma_scaled")
