@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from sim_harness import broad, without_code_generation
+from sim_harness import MINOR, broad, without_code_generation
 from sim_mutation import mutate, runs_of_recipe
 from sim_recipes import Operand, Recipe
 
@@ -11,14 +11,16 @@ TMA = Operand("host descriptor")
 # Each with how many of its mutants are among the `IMPLIED`, other than warp syncs.
 KERNELS = {
     "pointers": (Recipe(), 2, ()),
-    "descriptors": (Recipe(a=TMA, b=TMA, epilogue="descriptor"), 2, broad),
+    "descriptors": (Recipe(a=TMA, b=TMA, epilogue="descriptor"), 2 + (MINOR == 9), broad),
     "attention": (Recipe(body="attention", query="loaded", epilogue="narrow", n=32), 5, broad),
     "a store feeds a load": (Recipe(nesting="tiles", aliasing="earlier tile feeds later"), 5, broad),
 }
 # Mutants that are as right as the kernel.
 IMPLIED = [
-    # It orders the lanes of one warp, which the simulator runs as one.
-    r"no warp sync",
+    # Before 3.9 Triton's own analysis runs too, and puts a whole barrier after it.
+    *[r"no warp sync"] * (MINOR < 9),
+    # That release adds this one itself.
+    *[r"no proxy fence .* `acc = tl.dot"] * (MINOR == 9),
     # The arrive for the loop's first tile covers the earlier copy of Q, and its fence serves both.
     r"(no mbarrier wait|no proxy fence|an arrive ahead of its copies) .* `q = ",
     # The arrive is needed, but the producer first waits for a later one: that after the store, or that for Q.

@@ -92,7 +92,7 @@ def test_mutants_of_one_accumulator_in_tlx():
         result = mutate([lambda: simulate(_one_accumulator_in_tlx)])
     needed = {"one arrival fewer", "no arrive", *["no barrier"] * (MINOR < 8)}
     assert needed <= {mutant.change for mutant in result.caught}
-    # The simulator runs the lanes of a warp as one, and Triton adds a proxy fence beside ours.
+    # A warp loads tensor memory as one, and Triton adds a proxy fence beside ours.
     assert {mutant.change for mutant in result.missed} <= {"no warp sync", "no proxy fence"}
 
 

@@ -136,6 +136,20 @@ class RaceDetector:
                     raise _given_up(access, event)
 
 
+def order_lanes(warp: Warp, site: Site, reads: int, writes: int) -> None:
+    """Scratch memory carries data between lanes, so one lane would overwrite what another has yet to read."""
+    for earlier, reader in warp.scratch_reads.items():
+        if earlier & writes:
+            raise RaceError(
+                f"race on {name_buffer(reader.op)}, within {_name_bytes(Footprint(earlier & writes))}"
+                + reader.explain(f"some lanes of warp {warp.id} read it")
+                + site.explain("others write it")
+                + "\n  No barrier of the warp's lanes orders them."
+            )
+    if reads:
+        warp.scratch_reads[reads] = site
+
+
 def _given_up(access: Access, event: str) -> RaceError:
     return RaceError(
         f"race on {name_buffer(access.buffer)}: {event}, without {access.kind.completion}"

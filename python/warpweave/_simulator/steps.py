@@ -24,6 +24,10 @@ class Barrier(NamedTuple):
     """All the warps of the region meet."""
 
 
+class LaneBarrier(NamedTuple):
+    """The lanes of each warp meet."""
+
+
 class CounterWait(NamedTuple):
     """AMD's `s_waitcnt`."""
 
@@ -45,7 +49,7 @@ class Scratch:
     writes: list[int]
 
 
-Step = Barrier | CounterWait | TensorWait | Scratch
+Step = Barrier | LaneBarrier | CounterWait | TensorWait | Scratch
 
 _INSTRUCTION = re.compile(r'\s*(?:(%[^\s:,]+)\S* = )?"([\w.]+)"\(([^)]*)\)')
 _LINE_OF = re.compile(r'^(#loc\d*) = loc\(".*":(\d+):\d+\)$')
@@ -119,6 +123,8 @@ def _synchronisation(instruction: Instruction) -> list[Step]:
         return [CounterWait(lds=True), Barrier()]
     if name in _BARRIERS:
         return [Barrier()]
+    if name == "nvvm.bar.warp.sync":
+        return [LaneBarrier()]
     if name == "nvvm.tcgen05.wait":
         return [TensorWait(stores="<store>" in instruction.text)]
     if name == "llvm.fence":

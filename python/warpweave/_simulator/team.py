@@ -12,8 +12,8 @@ from .errors import SimulationError
 from .held import Held, apply_to_held
 from .ir import Block, Op
 from .meanings import MEANINGS, Flow
-from .races import READ, WRITE, Access, Footprint, Kind
-from .steps import Barrier, CounterWait, Step, TensorWait
+from .races import READ, WRITE, Access, Footprint, Kind, order_lanes
+from .steps import Barrier, CounterWait, LaneBarrier, Scratch, Step, TensorWait
 from .warps import Action, Loops, Site, Warp
 
 if TYPE_CHECKING:
@@ -169,17 +169,26 @@ class Team:
         for step in steps:
             if isinstance(step, Barrier):
                 self.sync(self.barrier, len(self.warps))
+            elif isinstance(step, LaneBarrier):
+                self.emit(Warp.join_lanes)
             elif isinstance(step, CounterWait):
                 self._wait_for_counters(step)
             elif isinstance(step, TensorWait):
                 self.wait_for_tensor_memory(step.stores)
             else:
-                site = self.site()
-                for kind, masks in ((READ, step.reads), (WRITE, step.writes)):
-                    if any(masks):
-                        self.touch(self.op, kind, self.program.scratch_footprints(masks, self.frame), site)
-                if any(step.reads):  # the op itself uses what it reads
-                    self.wait_for_lds(self.lds_issued)
+                self._use_scratch(step)
+
+    def _use_scratch(self, step: Scratch) -> None:
+        site, frame = self.site(), self.frame
+        for kind, masks in ((READ, step.reads), (WRITE, step.writes)):
+            if any(masks):
+                self.touch(self.op, kind, self.program.scratch_footprints(masks, frame), site)
+        if not self.program.is_amd:  # whose lanes do run as one
+            self.emit(
+                lambda warp: order_lanes(warp, site, step.reads[warp.rank] << frame, step.writes[warp.rank] << frame)
+            )
+        if any(step.reads):  # the op itself uses what it reads
+            self.wait_for_lds(self.lds_issued)
 
     def _wait_for_counters(self, step: CounterWait) -> None:
         if step.lds:

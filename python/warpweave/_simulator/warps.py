@@ -92,6 +92,8 @@ class Warp:
         self.lane_column = self.column + 5
         self.tensor_loads, self.tensor_stores = Queue(self.column + 6), Queue(self.column + 7)
         self._lanes_met = 0
+        # The bytes of scratch memory that its lanes have read since they last met, and where they did so.
+        self.scratch_reads: dict[int, Site] = {}
         self.actions: deque[tuple[Site, str, Action]] = deque()
         self.suspended: Iterator[Callable[[], str]] | None = None
         self.waits_for: Callable[[], str] | None = None
@@ -114,6 +116,7 @@ class Warp:
 
     def join_lanes(self) -> None:
         self._lanes_met = int(self.clock[SEEN, self.lane_column])
+        self.scratch_reads.clear()
 
     def clock_of_one_lane(self) -> Array:
         """A lane can speak for the others only as far as they have met."""
