@@ -22,6 +22,12 @@ def test_being_off_is_only_a_note(command, stub_driver):
     assert result.returncode == 0 and "note: the passes are off" in result.stdout
 
 
+def test_blackwell_is_no_problem(command, stub_driver):
+    stub_driver.target = GPUTarget("cuda", 100, 32)
+    result = command("doctor")
+    assert result.returncode == 0 and "note: on sm_100 there are TLX and membar" in result.stdout
+
+
 def no_gpu():
     raise RuntimeError("0 active drivers")
 

@@ -117,5 +117,7 @@ def _target() -> Iterator[_Line]:
     target = driver.active.get_current_target()
     name = f"sm_{target.arch}" if target.backend == "cuda" else str(target.arch)
     yield _Line("target", f"{target.backend} {name}")
-    if target.backend not in _hooks._BUILT or (target.backend == "cuda" and target.arch != 90):
+    if name == "sm_100":
+        yield _Line(_NOTE, "on sm_100 there are TLX and membar; warp-pipeline leaves kernels alone")
+    elif target.backend not in _hooks._BUILT or (target.backend == "cuda" and target.arch != 90):
         yield _Line(_PROBLEM, f"no pass is written for {name}; its kernels compile as with stock Triton")
