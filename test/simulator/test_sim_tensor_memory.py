@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import triton
 import triton.language as tl
+from sim_examples import run_example
 from sim_harness import MINOR, broad, describe, integers, launches, wide, without_code_generation
 from sim_mutation import mutants, mutate
 from sim_tensor_memory import one_accumulator, product, run
@@ -113,3 +114,15 @@ def test_tritons_own_schedules_with_the_passes_on(specialise):
             descriptors = describe(a, (128, 64)), describe(b, (64, 64)), describe(c, (128, 64))
             _ordinary_product[(1,)](*descriptors, k, specialise, warpweave=True)
         np.testing.assert_array_equal(c, wide(a) @ wide(b))
+
+
+def test_an_operand_is_not_refilled_under_its_mma():
+    def product(on):
+        return run_example("gemm_nonzero_other", "sm_100", warpweave=on, sizes={"m": 48, "n": 48, "k": 336})[1]
+
+    with without_code_generation():
+        with pytest.raises(RaceError, match=r"(?s)starts an MMA that reads it.*writes it"):
+            product(False)
+        found = product(True)
+        wanted = run_example("gemm_nonzero_other", warpweave=True, sizes={"m": 48, "n": 48, "k": 336})[1]
+    np.testing.assert_allclose(wide(found["c"]), wide(wanted["c"]), rtol=2**-7)

@@ -94,3 +94,55 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
     tt.return
   }
 }
+
+// -----
+
+// CHECK-LABEL: @an_operand_is_not_refilled_under_its_mma
+// CHECK: scf.for
+// CHECK-NEXT: ttng.wait_barrier
+// CHECK-NEXT: ttg.local_alloc
+// CHECK: membar: applied{{.*}}the wait for the previous MMA moved ahead
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:100"} {
+  tt.func @an_operand_is_not_refilled_under_its_mma(%values: !values, %turns: i32) {
+    %true = arith.constant true
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %sums = ttng.tmem_alloc : () -> !sums
+    %done = ttg.local_alloc : () -> !mbarrier
+    %tile = arith.truncf %values : !values to tensor<128x128xf16, #lanes>
+    %first = ttg.local_alloc %tile : (tensor<128x128xf16, #lanes>) -> !operand
+    %last:2 = scf.for %turn = %c0 to %turns step %c1 iter_args(%read = %first, %signal = %done) -> (!operand, !mbarrier) : i32 {
+      %b = ttg.local_alloc %tile : (tensor<128x128xf16, #lanes>) -> !operand
+      ttng.tc_gen5_mma %b, %b, %sums, %true, %true {is_async} : !operand, !operand, !sums
+      ttng.wait_barrier %signal, %turn deps %read : !mbarrier, !operand
+      scf.yield %b, %signal : !operand, !mbarrier
+    }
+    tt.return
+  }
+}
+
+// -----
+
+// CHECK-LABEL: @a_wait_stays_behind_its_own_commit
+// CHECK: ttng.tc_gen5_commit
+// CHECK-NEXT: ttng.wait_barrier
+// CHECK: membar: declined{{.*}}whose wait cannot come earlier
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:100"} {
+  tt.func @a_wait_stays_behind_its_own_commit(%values: !values, %turns: i32) {
+    %true = arith.constant true
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %sums = ttng.tmem_alloc : () -> !sums
+    %done = ttg.local_alloc : () -> !mbarrier
+    %tile = arith.truncf %values : !values to tensor<128x128xf16, #lanes>
+    %first = ttg.local_alloc %tile : (tensor<128x128xf16, #lanes>) -> !operand
+    %last:2 = scf.for %turn = %c0 to %turns step %c1 iter_args(%read = %first, %signal = %done) -> (!operand, !mbarrier) : i32 {
+      %b = ttg.local_alloc %tile : (tensor<128x128xf16, #lanes>) -> !operand
+      ttng.tc_gen5_mma %b, %b, %sums, %true, %true {is_async} : !operand, !operand, !sums
+      ttng.tc_gen5_commit %signal : !mbarrier
+      ttng.wait_barrier %signal, %turn deps %read : !mbarrier, !operand
+      scf.yield %b, %signal : !operand, !mbarrier
+    }
+    tt.return
+  }
+}
