@@ -11,7 +11,7 @@ TMA = Operand("host descriptor")
 # Each with how many of its mutants are among the `IMPLIED`, other than warp syncs.
 KERNELS = {
     "pointers": (Recipe(), 2, ()),
-    "descriptors": (Recipe(a=TMA, b=TMA, epilogue="descriptor"), 2 + (MINOR == 9), broad),
+    "descriptors": (Recipe(a=TMA, b=TMA, epilogue="descriptor"), 2 if MINOR == 6 else 4, broad),
     "attention": (Recipe(body="attention", query="loaded", epilogue="narrow", n=32), 5, broad),
     "a store feeds a load": (Recipe(nesting="tiles", aliasing="earlier tile feeds later"), 5, broad),
 }
@@ -19,7 +19,8 @@ KERNELS = {
 IMPLIED = [
     # Before 3.9 Triton's own analysis runs too, and puts a whole barrier after it.
     *[r"no warp sync"] * (MINOR < 9),
-    # That release adds this one itself.
+    # These releases add a barrier beside ours at a TMA store, and that one adds a fence.
+    *[r"(no barrier|a barrier of each warp group alone) .*\)\.store\("] * (MINOR in (7, 8)),
     *[r"no proxy fence .* `acc = tl.dot"] * (MINOR == 9),
     # The arrive for the loop's first tile covers the earlier copy of Q, and its fence serves both.
     r"(no mbarrier wait|no proxy fence|an arrive ahead of its copies) .* `q = ",

@@ -5,8 +5,10 @@ import pytest
 import triton
 import triton.language as tl
 from sim_examples import run_example
+from sim_generator import Generated
 from sim_harness import MINOR, broad, describe, integers, launches, wide, without_code_generation
 from sim_mutation import mutants, mutate
+from sim_recipes import Recipe
 from sim_tensor_memory import one_accumulator, product, run
 
 import warpweave
@@ -126,3 +128,14 @@ def test_an_operand_is_not_refilled_under_its_mma():
         found = product(True)
         wanted = run_example("gemm_nonzero_other", warpweave=True, sizes={"m": 48, "n": 48, "k": 336})[1]
     np.testing.assert_allclose(wide(found["c"]), wide(wanted["c"]), rtol=2**-7)
+
+
+@broad
+def test_garbage_may_pass_through_shared_memory():
+    """Triton peels a turn of this attention off its loop, and with no turns only the dots of that one are skipped."""
+    case = Generated(Recipe(body="attention", epilogue="narrow", dtype="fp8", step_bytes=128, stages=2, trips=0))
+    results = {device: case.arrays() for device in ("sm_90", "sm_100")}
+    for device, arrays in results.items():
+        with without_code_generation(), launches(device):
+            case.launch(arrays, describe, warpweave=False)
+    np.testing.assert_array_equal(wide(results["sm_100"]["out"]), wide(results["sm_90"]["out"]))

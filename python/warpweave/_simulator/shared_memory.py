@@ -57,6 +57,7 @@ class SharedMemory:
         size += -size % 8
         self._data = np.full(size, 0xFF, np.uint8)
         self._written = np.zeros(size, np.uint8)
+        self.origins: dict[Op, str] = {}  # by buffer, where the garbage that was last stored to it came from
 
     def read(self, view: View, site: Site) -> tuple[Array, Array | None]:
         """The elements, and which of them nothing has written, if any."""
@@ -72,6 +73,10 @@ class SharedMemory:
         indices = view.indices[where]
         self._data.view(bits)[indices] = values.view(bits)
         self._written.view(bits)[indices] = np.iinfo(bits).max
+
+    def spoil(self, view: View, where: Array, origin: str) -> None:
+        self._written.view(f"u{view.type.dtype.itemsize}")[view.indices[where]] = 0
+        self.origins[view.buffer] = origin
 
     def forget(self, start: int, stop: int) -> None:
         """A new buffer starts out unwritten, whatever an earlier one left in its bytes."""

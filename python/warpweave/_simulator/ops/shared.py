@@ -8,9 +8,9 @@ import numpy as np
 
 from .. import layouts
 from ..errors import SimulationError
-from ..held import Pending, spoil
+from ..held import Pending, Unwritten, spoil
 from ..ir import Op
-from ..meanings import meaning
+from ..meanings import Flow, meaning
 from ..races import READ, WRITE, byte_mask, name_buffer
 from ..shared_memory import View
 from ..tensor_memory import TensorView
@@ -39,12 +39,14 @@ def read(team: Team, view: View, cta: CTA | None = None) -> tuple[Any, Any, str]
     values, unwritten = (cta or team.cta).shared.read(view, site)
     if unwritten is None:
         return values, np.False_, ""
+    if origin := (cta or team.cta).shared.origins.get(view.buffer):
+        return values, unwritten, origin
     element = [int(at) for at in np.argwhere(unwritten)[0]]
     origin = f"read of unwritten shared memory: nothing has written element {element} of {name_buffer(view.buffer)}"
     return values, unwritten, origin + site.explain(f"{site.op.name} reads it")
 
 
-@meaning("ttg.local_alloc")
+@meaning("ttg.local_alloc", flow=Flow.FORWARD)
 def allocate(team: Team, op: Op, values: Any = None) -> View:
     type_ = op.type
     view = team.program.view(op, type_, team.frame + op.attrs["allocation.offset"])
@@ -54,9 +56,15 @@ def allocate(team: Team, op: Op, values: Any = None) -> View:
     return view
 
 
-@meaning("ttg.local_store")
+@meaning("ttg.local_store", flow=Flow.FORWARD)
 def store(team: Team, op: Op, values: Any, view: View) -> None:
-    team.cta.shared.write(view, team.site(), values)
+    """A pipelined loop that runs no turn still moves garbage about, so that may be stored, and stays garbage."""
+    if isinstance(values, Pending):
+        values.use(team)
+        values = values.value
+    team.cta.shared.write(view, team.site(), values.value if isinstance(values, Unwritten) else values)
+    if isinstance(values, Unwritten):
+        team.cta.shared.spoil(view, values.where, values.origin)
     team.touch(view.buffer, WRITE, team.program.held_by_warps(view, op.operand_types[0]))
 
 
