@@ -8,7 +8,7 @@ from sim_examples import run_example
 from sim_generator import Generated
 from sim_harness import MINOR, broad, describe, integers, launches, wide, without_code_generation
 from sim_mutation import mutants, mutate
-from sim_recipes import Recipe
+from sim_recipes import Operand, Recipe
 from sim_tensor_memory import one_accumulator, product, run
 
 import warpweave
@@ -139,3 +139,15 @@ def test_garbage_may_pass_through_shared_memory():
         with without_code_generation(), launches(device):
             case.launch(arrays, describe, warpweave=False)
     np.testing.assert_array_equal(wide(results["sm_100"]["out"]), wide(results["sm_90"]["out"]))
+
+
+def test_an_operand_of_two_mmas_is_not_refilled_under_the_second():
+    a, b = Operand("carried", k_major=False, negated=True), Operand("host descriptor")
+    case = Generated(Recipe(a=a, b=b, body="two accumulators", n=128, step_bytes=128, stages=2, trips=3))
+    results = {device: case.arrays() for device in ("sm_90", "sm_100")}
+    for device, arrays in results.items():
+        with without_code_generation(), launches(device):
+            compiled = case.launch(arrays, describe, warpweave=True)
+    np.testing.assert_array_equal(wide(results["sm_100"]["out"]), wide(results["sm_90"]["out"]))
+    if MINOR == 9:
+        assert "the wait for the previous MMA moved" in str(warpweave.report(compiled))

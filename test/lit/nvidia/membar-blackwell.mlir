@@ -108,14 +108,16 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
     %c0 = arith.constant 0 : i32
     %c1 = arith.constant 1 : i32
     %sums = ttng.tmem_alloc : () -> !sums
-    %done = ttg.local_alloc : () -> !mbarrier
+    %ring = ttg.local_alloc : () -> !ring
+    %done = ttg.memdesc_index %ring[%c1] : !ring -> !mbarrier
     %tile = arith.truncf %values : !values to tensor<128x128xf16, #lanes>
     %first = ttg.local_alloc %tile : (tensor<128x128xf16, #lanes>) -> !operand
     %last:2 = scf.for %turn = %c0 to %turns step %c1 iter_args(%read = %first, %signal = %done) -> (!operand, !mbarrier) : i32 {
       %b = ttg.local_alloc %tile : (tensor<128x128xf16, #lanes>) -> !operand
-      ttng.tc_gen5_mma %b, %b, %sums, %true, %true {is_async} : !operand, !operand, !sums
+      %slot = ttg.memdesc_index %ring[%turn] : !ring -> !mbarrier
+      ttng.tc_gen5_mma %b, %b, %sums, %true, %true, %slot[%true] {is_async} : !operand, !operand, !sums, !mbarrier
       ttng.wait_barrier %signal, %turn deps %read : !mbarrier, !operand
-      scf.yield %b, %signal : !operand, !mbarrier
+      scf.yield %b, %slot : !operand, !mbarrier
     }
     tt.return
   }
@@ -125,7 +127,7 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
 
 // CHECK-LABEL: @a_wait_stays_behind_its_own_commit
 // CHECK: ttng.tc_gen5_commit
-// CHECK-NEXT: ttng.wait_barrier
+// CHECK: ttng.wait_barrier
 // CHECK: membar: declined{{.*}}whose wait cannot come earlier
 module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:100"} {
   tt.func @a_wait_stays_behind_its_own_commit(%values: !values, %turns: i32) {
@@ -133,15 +135,17 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
     %c0 = arith.constant 0 : i32
     %c1 = arith.constant 1 : i32
     %sums = ttng.tmem_alloc : () -> !sums
-    %done = ttg.local_alloc : () -> !mbarrier
+    %ring = ttg.local_alloc : () -> !ring
+    %done = ttg.memdesc_index %ring[%c1] : !ring -> !mbarrier
     %tile = arith.truncf %values : !values to tensor<128x128xf16, #lanes>
     %first = ttg.local_alloc %tile : (tensor<128x128xf16, #lanes>) -> !operand
     %last:2 = scf.for %turn = %c0 to %turns step %c1 iter_args(%read = %first, %signal = %done) -> (!operand, !mbarrier) : i32 {
       %b = ttg.local_alloc %tile : (tensor<128x128xf16, #lanes>) -> !operand
-      ttng.tc_gen5_mma %b, %b, %sums, %true, %true {is_async} : !operand, !operand, !sums
+      %slot = ttg.memdesc_index %ring[%turn] : !ring -> !mbarrier
+      ttng.tc_gen5_mma %b, %b, %sums, %true, %true, %slot[%true] {is_async} : !operand, !operand, !sums, !mbarrier
       ttng.tc_gen5_commit %signal : !mbarrier
       ttng.wait_barrier %signal, %turn deps %read : !mbarrier, !operand
-      scf.yield %b, %signal : !operand, !mbarrier
+      scf.yield %b, %slot : !operand, !mbarrier
     }
     tt.return
   }

@@ -2,3 +2,4 @@
 #tmem = #ttng.tensor_memory_encoding<blockM = 128, blockN = 128, colStride = 1>
 !sums = !ttg.memdesc<128x128xf32, #tmem, #ttng.tensor_memory, mutable>
 !values = tensor<128x128xf32, #lanes>
+!ring = !ttg.memdesc<2x1xi64, #flat, #smem, mutable>
