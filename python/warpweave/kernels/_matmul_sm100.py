@@ -6,6 +6,8 @@ import functools
 import itertools
 from typing import Any, NamedTuple
 
+from triton import knobs
+
 from ._choices import one_of, or_else, valid
 from ._launch import Launch
 from ._matmul_launch import plan_tiles
@@ -117,4 +119,7 @@ def alternatives(settings: Settings, *problem: Any) -> list[Schedule]:
 
 def plan(a: Any, b: Any, c: Any, schedule: Schedule, processors: int | None) -> Launch:
     """`c = a @ b`. There is a CTA for each tile, unless `processors` deals the tiles out in advance."""
-    return plan_tiles(matmul_sm100_kernel, 4, a, b, c, schedule, None if schedule.clc else processors)
+    launch = plan_tiles(matmul_sm100_kernel, 4, a, b, c, schedule, None if schedule.clc else processors)
+    # Otherwise `ptxas` may spill to make room for more CTAs on an SM.
+    flags = f"{knobs.nvidia.ptxas_options or ''} --minnctapersm=1".strip()
+    return launch._replace(options={**launch.options, "ptx_options": flags})
