@@ -1,6 +1,7 @@
 // Typed views of the ops that Blackwell adds.
 #pragma once
 
+#include "warpweave/IR/Builder.h"
 #include "warpweave/IR/Ops.h"
 
 namespace warpweave {
@@ -11,10 +12,19 @@ struct TmemAllocOp : View {
   Value source() { return operand(0); }
   /// Where Triton's allocation put the buffer.
   std::optional<int64_t> column() {
-    constexpr StringLiteral kName = "tensor_memory_col_offset";
-    return (*this)->hasAttr(kName) ? std::optional(integer(kName))
-                                   : std::nullopt;
+    return (*this)->hasAttr(kColumn) ? std::optional(integer(kColumn))
+                                     : std::nullopt;
   }
+  int64_t lane() { return integer(kLane); }
+  static TmemAllocOp at(IRBuilder &builder, Type type, int64_t column) {
+    return builder.make<TmemAllocOp>(type, {},
+                                     {builder.i32Attribute(kColumn, column),
+                                      builder.i32Attribute(kLane, 0)});
+  }
+
+private:
+  static constexpr StringLiteral kColumn = "tensor_memory_col_offset",
+                                 kLane = "tensor_memory_row_offset";
 };
 
 struct TmemSubsliceOp : View {
