@@ -6,6 +6,7 @@ import random
 import numpy as np
 import pytest
 from bench.gfx1250 import count
+from kernels_cases import case
 from sim_harness import DTYPES, MINOR, attention, exhaustive, integers, normal, wide
 
 import warpweave
@@ -15,10 +16,6 @@ supported = pytest.mark.skipif(MINOR < 7, reason="needs Triton 3.7")
 newest = pytest.mark.skipif(MINOR < 9, reason="runs on Triton 3.9")
 LDS_BYTES = 327_680
 LARGE, SMALL = (256, 256, 128), (128, 128, 256)
-
-
-def case(marks=(), **settings):
-    return pytest.param(settings, id="-".join(f"{name}={value}" for name, value in settings.items()), marks=marks)
 
 
 @pytest.mark.skipif(MINOR >= 7, reason="this Triton has them")

@@ -6,6 +6,7 @@ import random
 import numpy as np
 import pytest
 from bench.blackwell import count
+from kernels_cases import case
 from sim_harness import DTYPES, broad, exhaustive, integers, wide
 
 import warpweave
@@ -34,10 +35,6 @@ def check(layout="nn", dtype="fp16", **settings):
         c = np.full((m, n), np.nan, DTYPES[dtype])
         warpweave.simulate(kernel, *kernel.bind(a, b, c, processors=s.cluster * (1 + seed)), seed=seed)
         np.testing.assert_array_equal(wide(c), wide(a) @ wide(b))
-
-
-def case(marks=(), **settings):
-    return pytest.param(settings, id="-".join(f"{name}={value}" for name, value in settings.items()), marks=marks)
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,14 @@ def one_of(name: str, value: Any, allowed: Sequence[Any]) -> Any:
     return or_else(value, allowed[0])
 
 
+def stage_count(given: int | None, most: int, block: tuple[int, ...]) -> int:
+    """The slots of a ring that has room for `most`: as given, or as many as fit, up to 8."""
+    stages: int = or_else(given, min(most, 8))
+    if not 2 <= stages <= most:
+        raise ValueError(f"stages must be from 2 to {most} with a block of {block}, not {stages}")
+    return stages
+
+
 def valid(choose: Callable[..., Schedule], trials: Sequence[Any], *problem: Any) -> list[Schedule]:
     """The schedules of those settings that a kernel has, each once."""
     schedules = []

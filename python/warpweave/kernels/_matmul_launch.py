@@ -6,7 +6,7 @@ import functools
 import itertools
 from typing import Any, NamedTuple
 
-from ._choices import or_else, valid
+from ._choices import or_else, stage_count, valid
 from ._launch import Launch
 from ._matmul_kernel import matmul_kernel
 from ._operands import MOST_SHARED_BYTES, cdiv, constants, describe
@@ -79,10 +79,7 @@ def choose(settings: Settings, m: int, n: int, processors: int, transposed: tupl
     schedule = Schedule(block_m, block_n, block_k, 0, *roles, partitions, 2 if multicast else 1, *transposed)
     room = MOST_SHARED_BYTES - _BARRIER_BYTES - block_m * schedule.piece * schedule.pieces * _ELEMENT_BYTES
     most = room // ((block_m + block_n) * block_k * _ELEMENT_BYTES)
-    stages = or_else(settings.stages, min(most, 8))
-    if not 2 <= stages <= most:
-        raise ValueError(f"stages must be from 2 to {most} with a block of {block}, not {stages}")
-    return schedule._replace(stages=stages)
+    return schedule._replace(stages=stage_count(settings.stages, most, block))
 
 
 def alternatives(settings: Settings, *problem: Any) -> list[Schedule]:

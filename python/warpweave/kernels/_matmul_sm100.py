@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from triton import knobs
 
-from ._choices import one_of, or_else, valid
+from ._choices import one_of, or_else, stage_count, valid
 from ._launch import Launch
 from ._matmul_launch import plan_tiles
 from ._matmul_sm100_kernel import matmul_sm100_kernel
@@ -97,10 +97,7 @@ def _complete(settings: Settings, block: tuple[int, ...], m: int, transposed: tu
     most = room // ((block_m + block_n // cluster) * block_k * _ELEMENT_BYTES)
     if most < 2:
         raise ValueError(f"shared memory cannot hold two stages of a block of {block} without two_ctas")
-    stages = or_else(settings.stages, min(most, 8))
-    if not 2 <= stages <= most:
-        raise ValueError(f"stages must be from 2 to {most} with a block of {block}, not {stages}")
-    return schedule._replace(stages=stages)
+    return schedule._replace(stages=stage_count(settings.stages, most, block))
 
 
 def alternatives(settings: Settings, *problem: Any) -> list[Schedule]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any, NamedTuple
 
-from .._choices import or_else, valid
+from .._choices import or_else, stage_count, valid
 from .._launch import Launch
 from .._operands import cdiv, constants
 from .matmul_kernel import PIECE, QUADRANT, matmul_kernel
@@ -66,9 +66,7 @@ def choose(settings: Settings, m: int, n: int, processors: int, transposed: tupl
     most = min((room - pieces * piece) // slot, _MOST_STAGES)
     if most < 2:
         raise ValueError(f"with reuse, a block of {block} needs {2 * slot + piece} bytes of LDS, of {LDS_BYTES}")
-    stages = or_else(settings.stages, most)
-    if not 2 <= stages <= most:
-        raise ValueError(f"stages must be from 2 to {most} with a block of {block}, not {stages}")
+    stages = stage_count(settings.stages, most, block)
     sweeps, warps = rows * columns // (high * across), 8 if high * across == 4 else 4
     return Schedule(block[0], block[1], block[2], stages, pieces, down, across, sweeps, warps, *transposed)
 
