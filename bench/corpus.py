@@ -23,7 +23,8 @@ from triton.runtime import Autotuner, JITFunction
 import warpweave
 from warpweave._simulator import driver, torch_on_cpu
 
-from .corpus_cases import CASES, PACKAGES
+from .corpus_cases import CASES, PACKAGES, environment, small
+from .corpus_launches import Launch, Snapshot, decision, has_dot_loop
 
 
 class Row(NamedTuple):
@@ -34,10 +35,10 @@ class Row(NamedTuple):
     failed: bool
 
 
-def _storages(arguments: list[Any]) -> list[torch.Tensor]:
-    tensors = [getattr(argument, "base", argument) for argument in arguments]
-    storages = {t.untyped_storage().data_ptr(): t.untyped_storage() for t in tensors if isinstance(t, torch.Tensor)}
-    return [torch.empty(0, dtype=torch.uint8).set_(storage) for storage in storages.values()]
+class Outcome(NamedTuple):
+    compiled: Any
+    fault: str
+    memory: Snapshot
 
 
 class Comparison:
@@ -52,44 +53,35 @@ class Comparison:
             self._fault = str(error).splitlines()[0].partition(": ")[2]
 
     def launch(self, run: Any, kernel: Any, *args: Any, **kwargs: Any) -> Any:
-        name = f"{kernel.__module__.partition('.')[0]}.{kernel.__name__}"
-        if kwargs.get("warmup") or name in self.rows:
-            return run(kernel, *args, **kwargs, warpweave=False)
-        storages = _storages([*args, *kwargs.values()])
-        before, outcomes = [storage.clone() for storage in storages], []
-        for on, schedule in ((False, "default"), (True, "default"), (True, "producer")):
-            for storage, contents in zip(storages, before, strict=True):
-                storage.copy_(contents)
-            self._fault = ""
-            options = {"warpweave": on, "warpweave_schedule": schedule}
-            compiled = run(kernel, *args, **{**kwargs, **options, "warmup": True})
-            if outcomes and compiled.kernel == outcomes[-1][0].kernel:
-                outcomes.append((compiled, *outcomes[-1][1:]))
+        launch = Launch.of(run, kernel, args, kwargs)
+        if kwargs.get("warmup") or launch.name in self.rows:
+            return launch(None, warmup=kwargs.get("warmup", False))
+        before, outcomes = Snapshot(launch), list[Outcome]()
+        for schedule in (None, "default", "producer"):
+            compiled = launch(schedule, warmup=True)
+            if outcomes and compiled.kernel == outcomes[-1].compiled.kernel:
+                outcomes.append(outcomes[-1]._replace(compiled=compiled))
                 continue
-            run(kernel, *args, **kwargs, **options)
-            outcomes.append((compiled, self._fault, [storage.clone() for storage in storages]))
-        for storage, contents in zip(storages, outcomes[0][2], strict=True):
-            storage.copy_(contents)
-        self.rows[name] = row = _judge(*outcomes)
-        print(f"| `{name}` | {row.decision} | {row.producer} | {'FAILED: ' * row.failed}{row.remark} |", flush=True)
-        return outcomes[0][0]
+            before.restore()
+            self._fault = ""
+            launch(schedule)
+            outcomes.append(Outcome(compiled, self._fault, Snapshot(launch)))
+        outcomes[0].memory.restore()
+        self.rows[launch.name] = row = _judge(*outcomes)
+        remark = "FAILED: " * row.failed + row.remark
+        print(f"| `{launch.name}` | {row.decision} | {row.producer} | {remark} |", flush=True)
+        return outcomes[0].compiled
 
 
-def _decision(compiled: Any) -> str:
-    decisions = [decision for decision in warpweave.report(compiled) if decision.pass_name == "warp-pipeline"]
-    return "no dot" if not decisions else "rewritten" if decisions[0].applied else decisions[0].reason
-
-
-def _judge(off: tuple[Any, ...], *ours: tuple[Any, ...]) -> Row:
-    ttir = off[0].asm["ttir"]
-    has_dot_loop = "tt.dot" in ttir.partition("scf.")[2] and ("scf.for" in ttir or "scf.while" in ttir)
-    row = Row(has_dot_loop, *(_decision(compiled) for compiled, _, _ in ours), remark="equal", failed=False)
-    faults = [fault for _, fault, _ in ours if fault]
-    if off[1]:
-        return row._replace(remark=f"{'stock too' if faults else 'only stock'}: {off[1]}")
-    if faults:
-        return row._replace(remark=faults[0], failed=True)
-    if not all(all(map(torch.equal, off[2], after)) for _, _, after in ours):
+def _judge(off: Outcome, default: Outcome, producer: Outcome) -> Row:
+    """Memory holds what stock's kernel left."""
+    row = Row(has_dot_loop(off.compiled), decision(default.compiled), decision(producer.compiled), "equal", False)
+    fault = default.fault or producer.fault
+    if off.fault:
+        return row._replace(remark=f"{'stock too' if fault else 'only stock'}: {off.fault}")
+    if fault:
+        return row._replace(remark=fault, failed=True)
+    if not default.memory.holds() or not producer.memory.holds():
         return row._replace(remark="differs from stock", failed=True)
     return row
 
@@ -108,7 +100,7 @@ def _comparing(comparison: Comparison) -> Iterator[None]:
     triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.uint8))
     with contextlib.ExitStack() as stack:
         records = stack.enter_context(tempfile.TemporaryDirectory())
-        os.environ.update(FLAGGEMS_CACHE_DIR=records, GEMS_VENDOR="nvidia", FLA_DISABLE_BACKEND_DISPATCH="1")
+        os.environ.update(environment(records))
         stack.enter_context(warpweave.enabled([], strict=True))
         stack.enter_context(driver.simulating("sm_90", comparison.simulate))
         run, prune = JITFunction.run, Autotuner.prune_configs
@@ -127,7 +119,7 @@ def main() -> int:
         for name in names:
             torch.manual_seed(0)
             try:
-                CASES[name]()
+                CASES[name].call(small)
             except ModuleNotFoundError as error:
                 sys.exit(f"{error}. Run: {sys.executable} -m pip install --no-deps {PACKAGES}")
             except Exception as error:
@@ -141,8 +133,8 @@ def main() -> int:
         ("Producer", [row.producer for row in loops]),
     ):
         print(f"{title}:")
-        for decision, count in collections.Counter(re.sub(r"\d+", "N", text) for text in decisions).most_common():
-            print(f"{count:4} {decision}")
+        for reason, count in collections.Counter(re.sub(r"\d+", "N", text) for text in decisions).most_common():
+            print(f"{count:4} {reason}")
     return int(broken > 0 or any(row.failed for row in rows))
 
 

@@ -1,8 +1,11 @@
-"""Small calls of other projects' entry points. Each imports its package, which is installed apart."""
+"""Calls of other projects' entry points. Each imports its package, which is installed apart.
+
+A case runs at small sizes in the simulator, and on a GPU at those of Llama 3 8B and Mixtral.
+"""
 
 import importlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 from unittest import mock
 
 import torch
@@ -11,15 +14,52 @@ PACKAGES = (
     "fla-core==0.6.2 flag-gems==5.0.2 conch-triton-kernels==1.3 torchao==0.18.0 einops packaging pyyaml sqlalchemy"
 )
 
-CASES: dict[str, Callable[[], Any]] = {}
+# Given a small size and a model's, returns the one to use.
+Pick = Callable[[Any, Any], Any]
 
 
-def _case(function: Callable[[], Any]) -> None:
-    CASES[function.__name__] = function
+class Case(NamedTuple):
+    call: Callable[[Pick], Any]
+    # At the model's size, it has over 295 operations for each byte of its tensors, which is an H100's balance.
+    # That holds for the products and for quadratic attention over a whole prompt, and for nothing else here.
+    compute_bound: bool
+
+
+CASES: dict[str, Case] = {}
+
+
+def small(for_simulator: Any, for_gpu: Any) -> Any:
+    return for_simulator
+
+
+def model(for_simulator: Any, for_gpu: Any) -> Any:
+    return for_gpu
+
+
+def environment(records: str) -> dict[str, str]:
+    """Keeps the packages on their Triton kernels, and from reading an earlier run's tuning."""
+    return {
+        "FLAGGEMS_CACHE_DIR": records,
+        "GEMS_VENDOR": "nvidia",
+        "FLA_DISABLE_BACKEND_DISPATCH": "1",
+        "FLA_CACHE_RESULTS": "0",
+    }
+
+
+def _compute_bound(function: Callable[[Pick], Any]) -> None:
+    CASES[function.__name__] = Case(function, True)
+
+
+def _memory_bound(function: Callable[[Pick], Any]) -> None:
+    CASES[function.__name__] = Case(function, False)
 
 
 def _normal(*shape: int, dtype: torch.dtype = torch.bfloat16) -> torch.Tensor:
     return torch.randn(shape).to(dtype)
+
+
+def _bytes(*shape: int) -> torch.Tensor:
+    return torch.randint(-128, 128, shape, dtype=torch.int8)
 
 
 def _indices(*values: Any) -> torch.Tensor:
@@ -30,158 +70,209 @@ def _gems(module: str) -> Any:
     return importlib.import_module(f"flag_gems.{module}")
 
 
-def _linear_attention(module: str, function: str, *gates: torch.Tensor, backward: bool = True) -> None:
-    q, k, v = (torch.nn.functional.normalize(_normal(1, 320, 1, 128), dim=3).requires_grad_() for _ in range(3))
+def _layer(pick: Pick, *small_size: int) -> tuple[int, int, int]:
+    """M, N and K of the projection to queries, keys and values."""
+    m, n, k = pick(small_size, (8192, 6144, 4096))
+    return m, n, k
+
+
+def _heads(pick: Pick, small_length: int = 320) -> tuple[int, int, int]:
+    """Batches, tokens and heads."""
+    return pick(1, 2), pick(small_length, 4096), pick(1, 32)
+
+
+def _linear_attention(pick: Pick, module: str, function: str, *gates: torch.Tensor, backward: bool = True) -> None:
+    q, k, v = (torch.nn.functional.normalize(_normal(*_heads(pick), 128), dim=3).requires_grad_() for _ in range(3))
     output, _ = getattr(importlib.import_module(f"fla.ops.{module}"), function)(q, k, v, *gates)
     if backward:
         output.backward(torch.randn_like(output))
 
 
-def _decay(*shape: int) -> torch.Tensor:
-    return (-torch.rand(1, 320, 1, *shape) / 16).requires_grad_()
+def _decay(pick: Pick, *shape: int) -> torch.Tensor:
+    return (-torch.rand(*_heads(pick), *shape) / 16).requires_grad_()
 
 
-@_case
-def fla_simple_gla() -> None:
-    _linear_attention("simple_gla", "chunk_simple_gla", _decay(), backward=False)
-    _linear_attention("simple_gla", "chunk_simple_gla")
+@_memory_bound
+def fla_gla(pick: Pick) -> None:
+    _linear_attention(pick, "gla", "chunk_gla", _decay(pick, 128))
 
 
-@_case
-def fla_gla() -> None:
-    _linear_attention("gla", "chunk_gla", _decay(128))
+@_memory_bound
+def fla_simple_gla(pick: Pick) -> None:
+    _linear_attention(pick, "simple_gla", "chunk_simple_gla", _decay(pick), backward=False)
+    _linear_attention(pick, "simple_gla", "chunk_simple_gla")
 
 
-@_case
-def fla_parallel_gla() -> None:
-    _linear_attention("simple_gla", "parallel_simple_gla", _decay())
+@_memory_bound
+def fla_delta_rule(pick: Pick) -> None:
+    _linear_attention(pick, "delta_rule", "chunk_delta_rule", _normal(*_heads(pick)).sigmoid().requires_grad_())
 
 
-@_case
-def fla_delta_rule() -> None:
-    _linear_attention("delta_rule", "chunk_delta_rule", _normal(1, 320, 1).sigmoid().requires_grad_())
+@_compute_bound
+def fla_parallel_gla(pick: Pick) -> None:
+    _linear_attention(pick, "simple_gla", "parallel_simple_gla", _decay(pick))
 
 
-@_case
-def fla_attention() -> None:
+@_compute_bound
+def fla_attention(pick: Pick) -> None:
     from fla.ops.attn import parallel
 
     # It chooses its tiles by the tensor's device number, which a CPU tensor lacks.
     with mock.patch.object(parallel, "check_shared_mem", return_value=True):
-        output = parallel.parallel_attn(*(_normal(1, 640, 1, 128).requires_grad_() for _ in range(3)))
-    output.backward(torch.randn_like(output))
+        output = parallel.parallel_attn(*(_normal(*_heads(pick, 640), 128).requires_grad_() for _ in range(3)))
+        output.backward(torch.randn_like(output))
 
 
-@_case
-def fla_nsa() -> None:
+@_memory_bound
+def fla_nsa(pick: Pick) -> None:
     from fla.ops.nsa import parallel_nsa
 
-    blocks = _indices(0, 1).repeat(1, 8, 1, 1)
-    parallel_nsa(_normal(1, 8, 16, 64), _normal(1, 8, 1, 64), _normal(1, 8, 1, 64), block_indices=blocks)
+    length, groups, depth, chosen = pick((8, 1, 64, 2), (8192, 4, 128, 16))
+    # Each token takes blocks that are spread over those before it.
+    blocks = torch.arange(length)[:, None] // 64 * torch.arange(chosen) // (chosen - 1)
+    blocks = pick(_indices(0, 1), blocks[:, None].int()).expand(1, length, groups, chosen).contiguous()
+    k, v = _normal(2, 1, length, groups, depth)
+    parallel_nsa(_normal(1, length, 16 * groups, depth), k, v, block_indices=blocks)
 
 
-@_case
-def gems_products() -> None:
-    a, b = _normal(272, 400), _normal(400, 272)
-    _gems("ops.mm").mm(a, b)
-    _gems("ops.mm").mm(a, a.T)
-    _gems("ops.addmm").addmm(_normal(272), a, b)
-    _gems("ops.bmm").bmm(a[None], b[None])
-
-
-@_case
-def gems_descriptor_product() -> None:
-    _gems("runtime.backend._nvidia.hopper.ops.mm").mm(_normal(272, 400), _normal(400, 272))
-
-
-@_case
-def gems_grouped_product() -> None:
-    _gems("ops.group_gemm").group_mm(_normal(400, 320), _normal(2, 320, 256), _indices(144, 400))
-
-
-@_case
-def gems_stream_k() -> None:
-    c = torch.empty(384, 384, dtype=torch.float16)
-    _gems("ops.mm_streamk").streamk_mm(*_normal(2, 384, 384, dtype=torch.float16), c, 384, 384, 384, sm_count=4)
-
-
-@_case
-def gems_attention() -> None:
-    inputs = [_normal(1, 1, 512, 128).requires_grad_() for _ in range(3)]
+@_compute_bound
+def gems_attention(pick: Pick) -> None:
+    batches, length, heads = _heads(pick, 512)
+    inputs = [_normal(batches, heads, length, 128).requires_grad_() for _ in range(3)]
     output = _gems("ops.attention").scaled_dot_product_attention(*inputs, is_causal=True)
     output.backward(torch.randn_like(output))
 
 
-@_case
-def gems_experts() -> None:
-    weights, chosen = torch.rand(600, 2).topk(1)
-    experts = _normal(2, 256, 320), _normal(2, 320, 128)
-    _gems("fused.fused_moe").fused_experts_impl(_normal(600, 320), *experts, weights, chosen.int())
+@_compute_bound
+def gems_flash_attention(pick: Pick) -> None:
+    q, k, v = _normal(3, *_heads(pick, 512), 128)
+    settings = None, None, q.shape[1], k.shape[1], 0.0, True, False
+    with mock.patch.object(_gems("ops.flash_api"), "CHECK_DEVICE"):
+        _gems("ops.attention").flash_attention_forward(q, k, v, *settings, disable_splitkv=True)
 
 
-@_case
-def gems_rows() -> None:
-    x, weight = _normal(8, 1000), _normal(1000)
+@_compute_bound
+def gems_products(pick: Pick) -> None:
+    m, n, k = _layer(pick, 272, 272, 400)
+    x, weight = _normal(m, k), _normal(n, k)
+    _gems("ops.mm").mm(x, weight.T)
+    _gems("ops.mm").mm(weight, weight.T)
+    _gems("ops.addmm").addmm(_normal(n), x, weight.T)
+    batches, rows = pick((1, m), (8, 1024))
+    _gems("ops.bmm").bmm(_normal(batches, rows, k), _normal(batches, k, n))
+
+
+@_compute_bound
+def gems_descriptor_product(pick: Pick) -> None:
+    m, n, k = _layer(pick, 272, 272, 400)
+    _gems("runtime.backend._nvidia.hopper.ops.mm").mm(_normal(m, k), _normal(n, k).T)
+
+
+@_compute_bound
+def gems_grouped_product(pick: Pick) -> None:
+    m, n, k = _layer(pick, 400, 256, 320)
+    ends = pick((144, m), (1280, 2048, 3072, 3584, 5120, 6144, 6912, m))
+    _gems("ops.group_gemm").group_mm(_normal(m, k), _normal(len(ends), k, n), _indices(*ends))
+
+
+@_compute_bound
+def gems_stream_k(pick: Pick) -> None:
+    m, n, k = _layer(pick, 384, 384, 384)
+    a, b, c = (_normal(*shape, dtype=torch.float16) for shape in ((m, k), (n, k), (m, n)))
+    _gems("ops.mm_streamk").streamk_mm(a, b.T, c, m, n, k, sm_count=pick(4, 132))
+
+
+@_compute_bound
+def gems_experts(pick: Pick) -> None:
+    tokens, width, inner, experts, chosen = pick((600, 320, 128, 2, 1), (4096, 4096, 14336, 8, 2))
+    weights, routes = torch.rand(tokens, experts).topk(chosen)
+    up, down = _normal(experts, 2 * inner, width), _normal(experts, width, inner)
+    _gems("fused.fused_moe").fused_experts_impl(_normal(tokens, width), up, down, weights, routes.int())
+
+
+@_memory_bound
+def gems_rows(pick: Pick) -> None:
+    rows, width = pick((8, 1000), (8192, 4096))
+    x, weight = _normal(rows, width), _normal(width)
     _gems("ops.softmax").softmax(x, 1)
-    _gems("ops.layernorm").layer_norm(x, [1000], weight, weight)
-    _gems("ops.rms_norm").rms_norm(x, [1000], weight)
+    _gems("ops.layernorm").layer_norm(x, [width], weight, weight)
+    _gems("ops.rms_norm").rms_norm(x, [width], weight)
     _gems("ops.mv").mv(x, weight)
     _gems("ops.argmax").argmax(x, 1)
 
 
-@_case
-def conch_product() -> None:
+@_compute_bound
+def conch_product(pick: Pick) -> None:
     from conch.ops.quantization.gemm import scaled_gemm
 
-    a, b = torch.randint(-128, 128, (2, 272, 656), dtype=torch.int8)
-    scaled_gemm(a, b.T, torch.rand(272, 1), torch.rand(272, 1), torch.bfloat16)
+    m, n, k = _layer(pick, 272, 272, 656)
+    scaled_gemm(_bytes(m, k), _bytes(n, k).T, torch.rand(m, 1), torch.rand(n, 1), torch.bfloat16)
 
 
-@_case
-def conch_attention() -> None:
+def _paged_cache(sequences: int, length: int, heads: int) -> tuple[torch.Tensor, ...]:
+    """Keys, values, the table of their pages, and the lengths, which are ragged."""
+    pages = -(-length // 64)
+    table = torch.randperm(sequences * pages).int().view(sequences, pages)
+    lengths = (length - 130 * (torch.arange(sequences) % 2)).int()
+    return *_normal(2, sequences * pages, 64, heads, 128), table, lengths
+
+
+@_memory_bound
+def conch_decoding(pick: Pick) -> None:
     from conch.ops.attention.paged_attention import paged_attention
+
+    sequences, length, heads = pick((2, 300, 1), (64, 4096, 8))
+    paged_attention(_normal(sequences, 4 * heads, 128), *_paged_cache(sequences, length, heads))
+
+
+@_compute_bound
+def conch_prompts(pick: Pick) -> None:
     from conch.ops.attention.varlen_attention import varlen_attention
     from conch.third_party.vllm.unified_attention import unified_attention
 
-    k, v = _normal(2, 8, 64, 1, 128)
-    q, pages, lengths = _normal(160, 4, 128), _indices([3, 1, 7, 2, 5], [0, 4, 6, 0, 0]), _indices(300, 170)
-    starts = _indices(0, 100, 160)
-    paged_attention(q[:2], k, v, pages, lengths)
-    varlen_attention(q, k, v, starts, 100, lengths, 300, pages, causal=True)
+    length, heads = pick((300, 1), (4096, 8))
+    k, v, pages, lengths = _paged_cache(2, length, heads)
+    first, second = pick((100, 60), lengths.tolist())
+    q, starts = _normal(first + second, 4 * heads, 128), _indices(0, first, first + second)
+    varlen_attention(q, k, v, starts, first, lengths, length, pages, causal=True)
     out = torch.empty_like(q)
-    unified_attention(q, k, v, out, starts, 100, lengths, 300, 0.1, True, (-1, -1), pages, 0, None, None, None)
+    unified_attention(q, k, v, out, starts, first, lengths, length, 0.1, True, (-1, -1), pages, 0, None, None, None)
 
 
-@_case
-def torchao_int8() -> None:
+@_compute_bound
+def torchao_int8(pick: Pick) -> None:
     from torchao.prototype.quantized_training.int8_mm import scaled_int8_mm_cuda
 
-    a, b = torch.randint(-128, 128, (2, 272, 656), dtype=torch.int8)
-    scaled_int8_mm_cuda(a, b.T, _normal(272), _normal(272))
+    m, n, k = _layer(pick, 272, 272, 656)
+    scaled_int8_mm_cuda(_bytes(m, k), _bytes(n, k).T, _normal(m), _normal(n))
 
 
-@_case
-def torchao_fp8() -> None:
-    from torchao.prototype.blockwise_fp8_training.kernels import triton_fp8_gemm_1x128_128x128
+@_compute_bound
+def torchao_fp8(pick: Pick) -> None:
+    from torchao.prototype.blockwise_fp8_training import kernels
 
-    a, b = _normal(2, 256, 640, dtype=torch.float8_e4m3fn)
-    triton_fp8_gemm_1x128_128x128(a, b.T, torch.rand(5, 256).T, torch.rand(2, 5).T)
+    m, n, k = _layer(pick, 256, 256, 640)
+    a, b = (_normal(rows, k, dtype=torch.float8_e4m3fn) for rows in (m, n))
+    kernels.triton_fp8_gemm_1x128_128x128(a, b.T, torch.rand(k // 128, m).T, torch.rand(n // 128, k // 128).T)
+    kernels.triton_fp8_gemm_1x128_128x1(a, b.T, torch.rand(k // 128, m).T, torch.rand(k // 128, n))
 
 
-@_case
-def torchao_int4() -> None:
+@_compute_bound
+def torchao_int4(pick: Pick) -> None:
     from torchao.prototype.hqq import triton_mixed_mm
 
-    packed = torch.randint(0, 256, (256, 256), dtype=torch.uint8)
-    blocks = {"BLOCK_M": 128, "BLOCK_N": 128, "BLOCK_K": 64}
-    triton_mixed_mm(
-        _normal(256, 512), packed, _normal(4, 256), _normal(4, 256), group_size=128, kernel_type="debug", **blocks
-    )
+    m, n, k = _layer(pick, 256, 256, 512)
+    # With tiles shallower than a group, the kernel reads up to a row past its scales.
+    scales, zeros = _normal(2, k // 128 + 1, n)[:, :-1]
+    triton_mixed_mm(_normal(m, k), _bytes(k // 2, n).view(torch.uint8), scales, zeros, group_size=128)
 
 
-@_case
-def torchao_fp8_rows() -> None:
-    from torchao.prototype.blockwise_fp8_training.kernels import triton_fp8_gemm_1x128_128x1
+@_compute_bound
+def torchao_block_sparse(pick: Pick) -> None:
+    from torchao.kernel import bsr_triton_ops
 
-    a, b = _normal(2, 256, 640, dtype=torch.float8_e4m3fn)
-    triton_fp8_gemm_1x128_128x1(a, b.T, torch.rand(5, 256).T, torch.rand(5, 256))
+    tokens, rows, depth = _layer(pick, 256, 192, 640)
+    kept = (torch.rand(rows // 64, depth // 64) < 0.5).repeat_interleave(64, 0).repeat_interleave(64, 1)
+    weight = (_normal(rows, depth) * kept).to_sparse_bsr((64, 64))
+    with mock.patch.object(bsr_triton_ops, "has_triton", return_value=True):
+        bsr_triton_ops.bsr_dense_addmm(_normal(rows, tokens), weight, _normal(tokens, depth).T)

@@ -4,11 +4,12 @@ import argparse
 import functools
 import statistics
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
+import torch._inductor
 
 import warpweave
 
@@ -18,15 +19,16 @@ from .workers import Worker, WorkerError, watch
 
 FLOOR = 1.10
 BLOCK = "transformer block"
+_MAX_AUTOTUNE = torch._inductor.list_mode_options("max-autotune-no-cudagraphs")
 
 
 def _normal(*shape: int) -> Any:
     return torch.randn(shape, device="cuda", dtype=torch.bfloat16) / 8
 
 
-def _compiled(function: Any, on: bool) -> Callable[..., Any]:
+def _compiled(function: Any, on: bool, options: Mapping[str, Any] = {}) -> Callable[..., Any]:
     """The settings are one of Dynamo's guards, so they must be in force at each call."""
-    compiled = torch.compile(function, dynamic=False, mode="max-autotune-no-cudagraphs")
+    compiled = torch.compile(function, dynamic=False, options={**_MAX_AUTOTUNE, **options})
     return warpweave.enabled(None if on else [], strict=True)(compiled)
 
 
@@ -37,8 +39,9 @@ def calls(name: str) -> dict[str, Callable[[], Any]]:
         inputs = block, *_normal(2, 2, 4096, 4096)
         forwards = {"eager": block, "off": _compiled(block, False), "on": _compiled(block, True)}
         return {side: functools.partial(inductor_cases.train, forward, *inputs) for side, forward in forwards.items()}
-    case = inductor_cases.CASES[name]
-    functions = {"eager": case.function, "off": _compiled(case.function, False), "on": _compiled(case.function, True)}
+    case = {**inductor_cases.CASES, **inductor_cases.TEMPLATES}[name]
+    functions = {side: _compiled(case.function, side == "on", case.options) for side in ("off", "on")}
+    functions = {"eager": case.function, **functions}
     operands = case.inputs(_normal)
     return {side: functools.partial(function, *operands) for side, function in functions.items()}
 
@@ -59,7 +62,7 @@ def _time(name: str, rounds: int) -> dict[str, float]:
 
 
 def main() -> int:
-    names = [*inductor_cases.CASES, BLOCK]
+    names = [*inductor_cases.CASES, *inductor_cases.TEMPLATES, BLOCK]
     parser = argparse.ArgumentParser(prog="python -m bench.inductor", description=__doc__)
     parser.add_argument("--only", action="append", choices=names, metavar="CASE", help="; ".join(names))
     parser.add_argument("--rounds", type=int, default=5, help="timings of each side (default 5)")
@@ -80,7 +83,7 @@ def main() -> int:
         speeds[name] = times["off"] / times["on"]
         print(f"| {name} |", *(f"{1e6 * time:.0f} |" for time in times.values()), f"{speeds[name]:.3f} |", flush=True)
     worker.close()
-    if fused := [speed for name, speed in speeds.items() if name != BLOCK]:
+    if fused := [speed for name, speed in speeds.items() if name in inductor_cases.CASES]:
         mean = statistics.geometric_mean(fused)
         print(f"\nThe geometric mean of the fused products is {mean:.3f}; the floor is {FLOOR}.")
         failed |= mean < FLOOR

@@ -1,6 +1,6 @@
 """What the benchmark of `torch.compile` measures. The tests compile the same cases, and run them at small sizes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import torch
@@ -46,6 +46,7 @@ class Case(NamedTuple):
     function: Callable[..., Any]
     extras: tuple[str, ...]  # the arguments after the two operands
     size: tuple[int, ...]  # the batches if any, M, N and K
+    options: Mapping[str, Any] = {}  # for `torch.compile`
 
     def inputs(self, make: Callable[..., Any], size: tuple[int, ...] | None = None) -> list[Any]:
         """`make(*shape)` gives a tensor."""
@@ -66,6 +67,26 @@ CASES = {
     "bias, GELU, fp8": Case(_fp8, ("bias", "scale"), (8192, 14336, 4096)),
     "int8": Case(_int8, ("row scales", "column scales"), (8192, 6144, 4096)),
     "bmm, SiLU": Case(_experts, (), (8, 1024, 14336, 4096)),
+}
+
+
+def _only(template: str) -> dict[str, Any]:
+    return {
+        "max_autotune_gemm_backends": "TRITON",
+        "triton.enable_persistent_tma_matmul": "tma" in template,
+        "test_configs.autotune_choice_name_regex": rf"^triton_{template}_\d+$",
+    }
+
+
+def _product(x: Any, weight: Any) -> Any:
+    return x @ weight.mT
+
+
+# Inductor's own templates, each with no other choice. They show what the passes do for them.
+TEMPLATES = {
+    "template mm": Case(_product, (), (8192, 6144, 4096), _only("mm")),
+    "template bmm": Case(_product, (), (8, 1024, 6144, 4096), _only("bmm")),
+    "template persistent mm": Case(_product, (), (8192, 6144, 4096), _only("mm_persistent_tma")),
 }
 
 

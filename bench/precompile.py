@@ -20,7 +20,7 @@ Errors = dict[tuple[Config, str], str]
 """Why a config failed to compile on a side."""
 
 
-def _build_launcher(compiled: Any) -> None:
+def build_launcher(compiled: Any) -> None:
     """Triton 3.6 compiles a C launcher for each signature at the first launch. That needs the driver, not the GPU."""
     if hasattr(driver, "make_launcher"):
         with contextlib.suppress(Exception):  # the launch itself will try again, and report
@@ -31,7 +31,7 @@ def _compile(problem: Problem, config: Config, side: str) -> None:
     watch("compiling", COMPILE_SECONDS)
     compiled = compile_launch(problem.launch(problem.specs(), config), warpweave=SIDES[side])
     if side == "stock":  # both sides have one signature
-        _build_launcher(compiled)
+        build_launcher(compiled)
 
 
 def precompile(cases: Iterable[Case]) -> dict[str, Errors]:

@@ -26,6 +26,7 @@ def watch(step: str, seconds: float) -> None:
 def _serve(pipe: Any) -> None:
     global _to_parent
     _to_parent = pipe
+    multiprocessing.current_process().daemon = False  # so that a job may have workers of its own
     threading.Thread(target=_die_with_parent, daemon=True).start()
     while True:
         function, args = pipe.recv()

@@ -1,0 +1,116 @@
+"""Checks and times other projects' kernels on a Hopper GPU, at a model's sizes and with their own configs."""
+
+import argparse
+import importlib.util
+import json
+import math
+import os
+import statistics
+import sys
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import torch
+import triton
+
+import warpweave
+from warpweave import _schedules
+
+from . import corpus_cases
+from .corpus_cases import CASES, PACKAGES
+from .corpus_contest import Contest, Result, Row
+from .workers import Worker, WorkerError, run_all, watch
+
+FLOOR, AIM, LEAST = 1.15, 1.25, 0.98
+_CASES_AT_ONCE = 8
+
+
+def _run_case(name: str, folder: str, schedules: list[str]) -> list[Row]:
+    watch("importing", 300)
+    os.environ.update(corpus_cases.environment(tempfile.mkdtemp(dir=folder)))
+    importlib.import_module({"gems": "flag_gems"}.get(package := name.partition("_")[0], package))
+    torch.set_default_device("cuda")
+    torch.manual_seed(0)
+    triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.uint8, device="cuda"))
+    warpweave.enable([], strict=True)
+    with (Path(folder) / "gpu").open("w") as lock, torch.autograd.set_multithreading_enabled(False):
+        contest = Contest(lock, schedules)
+        contest.take_gpu()
+        with contest.intercepting(), torch.cuda.stream(torch.cuda.Stream()):
+            CASES[name].call(corpus_cases.model)
+        contest.leave_gpu()
+    return list(contest.rows.values())
+
+
+def _in_own_process(name: str, folder: str, schedules: list[str]) -> list[Row]:
+    """Packages remember their tuning, and the compiled kernels, for as long as the process lives."""
+    watch("running", 3600)
+    worker = Worker()
+    try:
+        return list(worker.call(_run_case, name, folder, schedules))
+    finally:
+        worker.close()
+
+
+def best(row: Row, schedules: Iterable[str | None]) -> Result:
+    return min((result for result in row.finalists if result.schedule in schedules), key=lambda result: result.seconds)
+
+
+def speed(row: Row, schedules: Iterable[str | None]) -> float:
+    return best(row, [None]).seconds / best(row, schedules).seconds
+
+
+def print_table(rows: dict[str, list[Row]], schedules: list[str]) -> None:
+    print("| kernel | stock, µs | speed | tuned | `warp-pipeline`, at our best config |\n|---|---|---|---|---|")
+    default, seen, bound, speeds = schedules[:1], set(), [], []
+    for case, row in ((name, row) for name in CASES for row in rows.get(name, ())):
+        if row.kernel in seen or not any(result.schedule == default[0] for result in row.finalists):
+            continue
+        seen.add(row.kernel)
+        counts = CASES[case].compute_bound and row.has_dot_loop
+        ratios = speed(row, default), speed(row, schedules)
+        bound += [ratios] * counts
+        speeds.append(ratios[0])
+        ours, mark = best(row, default), "**" * counts
+        cells = f"{1e6 * best(row, [None]).seconds:.0f}", "=" if ours.is_stock else f"{ratios[0]:.2f}"
+        tuned = f"{ratios[1]:.2f}" if len(schedules) > 1 else ""
+        print(f"| {mark}`{row.kernel}`{mark} |", *(f"{cell} |" for cell in (*cells, tuned, ours.decision)))
+    if bound:
+        means = map(statistics.geometric_mean, zip(*bound, strict=True))
+        print(
+            f"\n{len(bound)} are compute-bound, in bold. Geomean {next(means):.3f}, tuned {next(means):.3f}.", end=" "
+        )
+        print(f"The floor is {FLOOR}, and the aim {AIM}.")
+    print(f"The least speed of all {len(speeds)} is {min(speeds, default=math.nan):.3f}; the floor is {LEAST}.")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m bench.corpus_timing", description=__doc__)
+    parser.add_argument("--only", action="append", choices=CASES, metavar="CASE", help=", ".join(CASES))
+    others = list(_schedules.HOPPER)[1:]
+    parser.add_argument("--tune", nargs="*", choices=others, help="also time these schedules; if none is named, all")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="every timing, rewritten after each case")
+    options = parser.parse_args()
+    if not Path("/dev/nvidiactl").exists():
+        parser.error("this needs a Hopper GPU; `python -m bench.corpus` needs none")
+    if missing := [name for name in ("fla", "flag_gems", "conch", "torchao") if not importlib.util.find_spec(name)]:
+        parser.error(f"{missing[0]} is missing. Run: {sys.executable} -m pip install --no-deps {PACKAGES}")
+    schedules = [_schedules.DEFAULT, *(() if options.tune is None else options.tune or others)]
+    names, rows, faults = options.only or list(CASES), {}, []
+    with tempfile.TemporaryDirectory() as folder:
+        for index, outcome in run_all(_in_own_process, [(name, folder, schedules) for name in names], _CASES_AT_ONCE):
+            if isinstance(outcome, WorkerError):
+                found = [f"{names[index]}: {outcome}"]
+            else:
+                rows[names[index]], found = outcome, [fault for row in outcome for fault in row.faults]
+            faults += found
+            print(*found or [f"{names[index]} is done"], sep="\n", file=sys.stderr)
+            if options.json:
+                options.json.write_text(json.dumps(rows))
+    print_table(rows, schedules)
+    return int(bool(faults))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
