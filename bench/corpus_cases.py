@@ -205,7 +205,7 @@ def gems_rows(pick: Pick) -> None:
 def conch_product(pick: Pick) -> None:
     from conch.ops.quantization.gemm import scaled_gemm
 
-    m, n, k = _layer(pick, 272, 272, 656)
+    m, n, k = _layer(pick, 272, 256, 640)  # It masks only the rows.
     scaled_gemm(_bytes(m, k), _bytes(n, k).T, torch.rand(m, 1), torch.rand(n, 1), torch.bfloat16)
 
 

@@ -1,12 +1,11 @@
 """Checks and times every kernel that one call of another project launches, with each of that project's configs."""
 
 import contextlib
-import fcntl
 import functools
 import math
 import os
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 from unittest import mock
 
@@ -17,16 +16,18 @@ from triton.runtime import Autotuner, JITFunction, OutOfResources
 from .corpus_launches import Launch, Snapshot, decision, has_dot_loop
 from .precompile import COMPILE_SECONDS, build_launcher
 from .timing import GRAPH_BELOW_SECONDS, Schedule, Timer, interleave
+from .turns import Turns
 from .workers import WorkerError, run_all, watch
 
 STOCK = None
+STOCK_RUNS = "stock runs"
 # A config that stock runs this many times slower than its best is not compiled with the passes.
 HOPELESS = 2.0
 _FINALISTS = 3
 _PICK, _FINAL = Schedule(1, 0.002, 0.002), Schedule(7, 0.004, 0.015)
 # Atomics add in any order.
 _ATOMIC_TOLERANCE = 0.01
-_PATIENCE_SECONDS = 1800
+_UNTIMED = 1.0
 
 Entry = tuple[int, str | None]  # a config's index, and a schedule
 
@@ -60,22 +61,12 @@ def _compile(index: int, schedule: str | None) -> None:
 class Contest:
     """Many run at once, each in its process. One at a time has the GPU, and gives it up while it compiles."""
 
-    def __init__(self, lock: Any, schedules: Sequence[str]) -> None:
-        self._lock, self._schedules = lock, schedules
+    def __init__(self, turns: Turns, schedules: Sequence[str], fatal: Collection[str] = ()) -> None:
+        """`fatal` has the steps in which stock's kernels crashed an earlier process."""
+        self._turns, self._schedules, self._fatal = turns, schedules, fatal
         self.rows: dict[str, Row] = {}
         self._recorded: list[Launch] | None = None
         self._stock_seconds: dict[str, float] = {}
-
-    def take_gpu(self) -> None:
-        watch("waiting for the GPU", _PATIENCE_SECONDS)
-        fcntl.flock(self._lock, fcntl.LOCK_EX)
-        watch("running", 120)
-
-    def leave_gpu(self) -> None:
-        torch.cuda.synchronize()
-        torch.cuda.empty_cache()
-        fcntl.flock(self._lock, fcntl.LOCK_UN)
-        watch("compiling", _PATIENCE_SECONDS)
 
     @contextlib.contextmanager
     def intercepting(self) -> Iterator[None]:
@@ -118,24 +109,38 @@ class Contest:
         _compiling, driver = launches, triton.runtime.driver.active
         device, target = driver.get_current_device(), driver.get_current_target()
         answers = {"get_current_device": lambda: device, "get_current_target": lambda: target}
-        self.leave_gpu()
-        with mock.patch.multiple(driver, **answers, get_current_stream=lambda _: 0):
+        torch.cuda.empty_cache()
+        with self._turns.gpu(held=False), mock.patch.multiple(driver, **answers, get_current_stream=lambda _: 0):
             errors = dict(run_all(_compile, entries, min(len(entries), len(os.sched_getaffinity(0)))))
-        found = {
-            (index, schedule): errors[at] or launches[index](schedule, warmup=True)
-            for at, (index, schedule) in enumerate(entries)
-        }
-        self.take_gpu()
+            found = {
+                (index, schedule): errors[at] or launches[index](schedule, warmup=True)
+                for at, (index, schedule) in enumerate(entries)
+            }
         return {entry: kernel for entry, kernel in found.items() if isinstance(kernel, WorkerError) or _fits(kernel)}
 
+    def _compare_binaries(self, launch: Launch, title: str) -> None:
+        """No pass may touch a kernel without a dot. It is not timed, for some must not run twice."""
+        stock, ours = self._precompile([launch], [(0, STOCK), (0, self._schedules[0])]).values()
+        faults = [] if stock.kernel == ours.kernel else [f"{launch.name} has no dot, yet differs from stock"]
+        results = [Result(title, side, decision(ours), not faults, _UNTIMED) for side in (STOCK, self._schedules[0])]
+        self.rows[launch.name] = Row(launch.name, False, results, results, faults)
+
     def _measure(self, launches: Sequence[Launch], titles: list[str]) -> None:
+        if "dot(" not in _sources(launches[0].kernel):
+            return self._compare_binaries(launches[0], titles[0])
         name, before, faults = launches[0].name, Snapshot(launches[0]), []
-        # The passes leave a kernel without a dot alone, so one config is enough to show that.
-        count = len(launches) if "dot(" in _sources(launches[0].kernel) else 1
-        stock = self._precompile(launches, [(index, STOCK) for index in range(count)])
+        stock = self._precompile(launches, [(index, STOCK) for index in range(len(launches))])
         kernels = {entry: kernel for entry, kernel in stock.items() if not isinstance(kernel, WorkerError)}
+        for index, _ in list(kernels):
+            if (step := f"{STOCK_RUNS} {name}, {titles[index]}") in self._fatal:
+                del kernels[index, STOCK]
+                continue
+            watch(step, 30)
+            launches[index](STOCK)
+            torch.cuda.synchronize()
         if not kernels:
-            raise RuntimeError(f"stock Triton cannot run {name}: {next(iter(stock.values()), 'it is too large')}")
+            errors = [str(error) for error in stock.values() if isinstance(error, WorkerError)]
+            raise RuntimeError("\n".join([f"stock Triton can run no config of {name}", *errors[:1]]))
         watch(f"timing stock's {name}", 120)
         times = _time(launches, list(kernels), _PICK)
         hopeful = [index for (index, _), seconds in times.items() if seconds < HOPELESS * min(times.values())]

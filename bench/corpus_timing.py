@@ -10,6 +10,7 @@ import sys
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import torch
 import triton
@@ -19,14 +20,15 @@ from warpweave import _schedules
 
 from . import corpus_cases
 from .corpus_cases import CASES, PACKAGES
-from .corpus_contest import Contest, Result, Row
+from .corpus_contest import STOCK_RUNS, Contest, Result, Row
+from .turns import Turns
 from .workers import Worker, WorkerError, run_all, watch
 
 FLOOR, AIM, LEAST = 1.15, 1.25, 0.98
 _CASES_AT_ONCE = 8
 
 
-def _run_case(name: str, folder: str, schedules: list[str]) -> list[Row]:
+def _run_case(name: str, folder: str, schedules: list[str], fatal: list[str]) -> list[Row]:
     watch("importing", 300)
     os.environ.update(corpus_cases.environment(tempfile.mkdtemp(dir=folder)))
     importlib.import_module({"gems": "flag_gems"}.get(package := name.partition("_")[0], package))
@@ -34,23 +36,28 @@ def _run_case(name: str, folder: str, schedules: list[str]) -> list[Row]:
     torch.manual_seed(0)
     triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.uint8, device="cuda"))
     warpweave.enable([], strict=True)
-    with (Path(folder) / "gpu").open("w") as lock, torch.autograd.set_multithreading_enabled(False):
-        contest = Contest(lock, schedules)
-        contest.take_gpu()
-        with contest.intercepting(), torch.cuda.stream(torch.cuda.Stream()):
-            CASES[name].call(corpus_cases.model)
-        contest.leave_gpu()
+    torch.autograd.set_multithreading_enabled(False)
+    turns = Turns(folder)
+    contest = Contest(turns, schedules, fatal)
+    with turns.gpu(), contest.intercepting(), torch.cuda.stream(torch.cuda.Stream()):
+        CASES[name].call(corpus_cases.model)
     return list(contest.rows.values())
 
 
-def _in_own_process(name: str, folder: str, schedules: list[str]) -> list[Row]:
-    """Packages remember their tuning, and the compiled kernels, for as long as the process lives."""
+def _run_past_crashes(*job: Any) -> list[Row]:
+    """Each try has a new process: packages remember their tuning, and a CUDA error outlives its kernel."""
     watch("running", 3600)
-    worker = Worker()
-    try:
-        return list(worker.call(_run_case, name, folder, schedules))
-    finally:
-        worker.close()
+    worker, fatal = Worker(), list[str]()
+    while True:
+        try:
+            return list(worker.call(_run_case, *job, fatal))
+        except WorkerError as error:
+            if not str(error).startswith(STOCK_RUNS):
+                raise
+            print(f"Left out: {str(error).splitlines()[0]}", file=sys.stderr)
+            fatal.append(str(error).partition(": ")[0])
+        finally:
+            worker.close()
 
 
 def best(row: Row, schedules: Iterable[str | None]) -> Result:
@@ -72,6 +79,8 @@ def print_table(rows: dict[str, list[Row]], schedules: list[str]) -> None:
         ratios = speed(row, default), speed(row, schedules)
         bound += [ratios] * counts
         speeds.append(ratios[0])
+        if not row.has_dot_loop and best(row, default).is_stock:
+            continue
         ours, mark = best(row, default), "**" * counts
         cells = f"{1e6 * best(row, [None]).seconds:.0f}", "=" if ours.is_stock else f"{ratios[0]:.2f}"
         tuned = f"{ratios[1]:.2f}" if len(schedules) > 1 else ""
@@ -82,6 +91,7 @@ def print_table(rows: dict[str, list[Row]], schedules: list[str]) -> None:
             f"\n{len(bound)} are compute-bound, in bold. Geomean {next(means):.3f}, tuned {next(means):.3f}.", end=" "
         )
         print(f"The floor is {FLOOR}, and the aim {AIM}.")
+    print("Kernels that have no dot in a loop and are stock's binary are not listed.")
     print(f"The least speed of all {len(speeds)} is {min(speeds, default=math.nan):.3f}; the floor is {LEAST}.")
 
 
@@ -99,7 +109,8 @@ def main() -> int:
     schedules = [_schedules.DEFAULT, *(() if options.tune is None else options.tune or others)]
     names, rows, faults = options.only or list(CASES), {}, []
     with tempfile.TemporaryDirectory() as folder:
-        for index, outcome in run_all(_in_own_process, [(name, folder, schedules) for name in names], _CASES_AT_ONCE):
+        jobs = [(name, folder, schedules) for name in names]
+        for index, outcome in run_all(_run_past_crashes, jobs, _CASES_AT_ONCE):
             if isinstance(outcome, WorkerError):
                 found = [f"{names[index]}: {outcome}"]
             else:

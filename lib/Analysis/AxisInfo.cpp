@@ -70,10 +70,13 @@ int64_t runBelow(Axis counting, Axis level) {
 
 /// `tl.multiple_of`, `tl.max_contiguous`, `tl.max_constancy`, and the alignment
 /// on which a kernel was specialised.
+constexpr std::pair<const char *, int64_t Axis::*> kHints[] = {
+    {"tt.contiguity", &Axis::contiguity},
+    {"tt.divisibility", &Axis::divisibility},
+    {"tt.constancy", &Axis::constancy}};
+
 void applyHints(Axes &axes, DictionaryAttr attributes) {
-  for (auto [name, field] : {std::pair("tt.contiguity", &Axis::contiguity),
-                             {"tt.divisibility", &Axis::divisibility},
-                             {"tt.constancy", &Axis::constancy}}) {
+  for (auto [name, field] : kHints) {
     Attribute hint = attributes.get(name);
     if (auto scalar = dyn_cast_or_null<IntegerAttr>(hint))
       for (Axis &axis : axes)
@@ -91,6 +94,17 @@ Axes nothingKnown(Value value) {
 }
 
 } // namespace
+
+void setDivisibility(Operation *op, int32_t divisor) {
+  auto type =
+      RankedTensorType::get({1}, IntegerType::get(op->getContext(), 32));
+  op->setAttr("tt.divisibility", DenseIntElementsAttr::get(type, divisor));
+}
+
+void dropAxisHints(Operation *op) {
+  for (const auto &hint : kHints)
+    op->removeAttr(hint.first);
+}
 
 AxisInfo::AxisInfo(FuncOp function) {
   // Loop-carried values start from what enters the loop, and only lose facts.

@@ -124,6 +124,13 @@ void IRBuilder::yield(Block &block, ValueRange values) {
   make<YieldOp>({}, values);
 }
 
+void IRBuilder::branch(Value condition, Block *then, Block *otherwise) {
+  OperationState state(location, CondBranchOp::name, condition, {},
+                       segments({1, 0, 0}));
+  state.addSuccessors({then, otherwise});
+  create(state);
+}
+
 WarpSpecializeOp IRBuilder::warpSpecialize(TypeRange results,
                                            ValueRange captures,
                                            Block &partition, int warps,

@@ -21,6 +21,12 @@ struct Axis {
   }
 };
 
+/// Tells Triton, and this analysis, what divides the scalar result of `op`.
+void setDivisibility(Operation *op, int32_t divisor);
+
+/// Takes from a copy of an op what the user promised of the original.
+void dropAxisHints(Operation *op);
+
 class AxisInfo {
 public:
   /// A scalar has one axis.

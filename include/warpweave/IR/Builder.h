@@ -57,6 +57,8 @@ public:
   ForOp forLoop(Value lower, Value upper, Value step, ValueRange inits);
   IfOp ifElse(Value condition, TypeRange results);
   void yield(Block &block, ValueRange values);
+  /// Ends a block. Neither successor has arguments.
+  void branch(Value condition, Block *then, Block *otherwise);
 
   /// One partition, whose block takes over the ops of `partition`.
   WarpSpecializeOp warpSpecialize(TypeRange results, ValueRange captures,

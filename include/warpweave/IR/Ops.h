@@ -64,6 +64,7 @@ WW_PLAIN_VIEW(AndIOp, "arith.andi");
 WW_PLAIN_VIEW(OrIOp, "arith.ori");
 WW_PLAIN_VIEW(XOrIOp, "arith.xori");
 WW_PLAIN_VIEW(ShLIOp, "arith.shli");
+WW_PLAIN_VIEW(MinUIOp, "arith.minui");
 WW_PLAIN_VIEW(MinSIOp, "arith.minsi");
 WW_PLAIN_VIEW(MaxSIOp, "arith.maxsi");
 WW_PLAIN_VIEW(ExtSIOp, "arith.extsi");
@@ -187,6 +188,7 @@ struct InlineAsmOp : View {
   StringRef text() { return (*this)->getAttrOfType<StringAttr>("asm_string"); }
 };
 
+WW_PLAIN_VIEW(ScanOp, "tt.scan");
 WW_PLAIN_VIEW(NumProgramsOp, "tt.get_num_programs");
 WW_PLAIN_VIEW(StoreOp, "tt.store");
 WW_PLAIN_VIEW(MakeDescriptorOp, "tt.make_tensor_descriptor");

@@ -62,6 +62,7 @@ class _Compilation(Compilation):
     STAGES = ("make_ttgir", "make_llir", "make_ptx", "make_cubin")
 
     _ahead: _Lookahead | None = None
+    _lacks_copy = False
 
     def make_ttgir(self, module: Any, metadata: Metadata, options: Any, capability: int) -> Any:
         metadata[REPORT] = []
@@ -81,7 +82,7 @@ class _Compilation(Compilation):
         return self._guarded(
             "warp-pipeline",
             metadata,
-            lambda: self._pipeline(module, source, metadata, options),
+            lambda: self._pipeline_or_guess(module, source, metadata, options),
             lambda: stock(exchange.from_generic(source, context)),
         )
 
@@ -135,6 +136,24 @@ class _Compilation(Compilation):
         before = {_versions.pass_after_membar(): step}
         return stages.run_stage(self._backend.make_llir, module, metadata, options, _BLACKWELL, before=before)
 
+    def _pipeline_or_guess(self, module: Any, source: str, metadata: Metadata, options: Any) -> Any:
+        """Where loads are too narrow to copy, a stride that is 1 at run time may be the cause."""
+        context = module.context
+        ttgir = self._pipeline(module, source, metadata, options)
+        if not self._lacks_copy:
+            return ttgir
+        module, decisions = run_pass(exchange.from_generic(source, context), "guess-strides")
+        if any(decision["applied"] for decision in decisions):
+            # The original body remains, and with it the reason for Triton's schedule.
+            reasons = [entry for entry in metadata[REPORT] if entry["pass_name"] == "warp-pipeline"]
+            ttgir = self._pipeline(module, str(module), metadata, options)
+            metadata[REPORT] = [
+                *reasons,
+                *(entry for entry in metadata[REPORT] if entry["pass_name"] != "warp-pipeline"),
+            ]
+        metadata[REPORT] = [*metadata[REPORT], *decisions]
+        return ttgir
+
     def _pipeline(self, module: Any, source: str, metadata: Metadata, options: Any) -> Any:
         """Makes TTGIR with the boldest schedule that compiles well, or with stock's."""
         settings: dict[str, object] = {"num-stages": options.num_stages, "force": is_forced()}
@@ -169,18 +188,24 @@ class _Compilation(Compilation):
         if "warp_group_dot_wait" not in text or not (guard or "ttg.local_load" in text):
             return module
         source, context, earlier = str(module), module.context, metadata[REPORT]
+        attempts = []
         for drain in (False, True):
+            if drain:
+                module = exchange.from_generic(source, context)
             module, decisions = run_pass(module, "settle-dots", {"guard": guard, "drain": drain})
             if not decisions:
                 return module
-            metadata[REPORT] = [*earlier, *decisions]
-            self._ahead = self._compile_ahead(module, metadata, options)
-            code = self._ahead.log.serialization
-            if not code:
-                return module
-            if not drain:
-                module = exchange.from_generic(source, context)
-        metadata[REPORT] = [*metadata[REPORT], declined("settle-dots", f"ptxas still serialises the MMAs ({code})")]
+            metadata[REPORT] = earlier
+            ahead = self._compile_ahead(module, metadata, options)
+            attempts.append((module, decisions, ahead))
+            if not ahead.log.serialization:
+                break
+        # Spills in a loop cost more than synchronous MMAs.
+        if ahead.log.spilled_bytes > attempts[0][2].log.spilled_bytes + _TOLERATED_SPILL_BYTES:
+            module, decisions, ahead = attempts[0]
+        if code := ahead.log.serialization:
+            decisions = [*decisions, declined("settle-dots", f"ptxas still serialises the MMAs ({code})")]
+        metadata[REPORT], self._ahead = [*earlier, *decisions], ahead
         return module
 
     def _schedule(self, module: Any, settings: dict[str, object], metadata: Metadata, options: Any) -> Any:
@@ -195,7 +220,8 @@ class _Compilation(Compilation):
             if module.get_int_attr("ww.ring_bytes") is not None:
                 skipped.extend(_STOCK_SCHEDULING)
                 return module
-            # Declining changes nothing but such hints.
+            self._lacks_copy = bool(module.get_int_attr("ww.lacks_copy"))
+            # Declining changes nothing else but such hints.
             return module if "tt.warp_specialize" in source else exchange.from_generic(source, module.context)
 
         stage = self._backend.make_ttgir
