@@ -24,7 +24,7 @@ STOCK_RUNS = "stock runs"
 # A config that stock runs this many times slower than its best is not compiled with the passes.
 HOPELESS = 2.0
 _FINALISTS = 3
-_PICK, _FINAL = Schedule(1, 0.002, 0.002), Schedule(7, 0.004, 0.015)
+_PICK, _FINAL = Schedule(1, 0.002, 0.002), Schedule(7, 0.004, 0.02)
 # Atomics add in any order.
 _ATOMIC_TOLERANCE = 0.01
 _UNTIMED = 1.0

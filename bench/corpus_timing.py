@@ -69,30 +69,30 @@ def speed(row: Row, schedules: Iterable[str | None]) -> float:
 
 
 def print_table(rows: dict[str, list[Row]], schedules: list[str]) -> None:
-    print("| kernel | stock, µs | speed | tuned | `warp-pipeline`, at our best config |\n|---|---|---|---|---|")
-    default, seen, bound, speeds = schedules[:1], set(), [], []
-    for case, row in ((name, row) for name in CASES for row in rows.get(name, ())):
-        if row.kernel in seen or not any(result.schedule == default[0] for result in row.finalists):
+    """A kernel that several cases launch counts once, with the first of them."""
+    sides = {"speed": schedules[:1], **({"tuned": schedules} if schedules[1:] else {})}
+    heads = ["kernel", "stock, µs", *sides, "`warp-pipeline`, at our best config"]
+    print(f"| {' | '.join(heads)} |\n{'|---' * len(heads)}|")
+    kernels: dict[str, tuple[Row, bool]] = {}
+    for name, case in CASES.items():
+        for row in rows.get(name, ()):
+            if any(result.schedule == schedules[0] for result in row.finalists):
+                kernels.setdefault(row.kernel, (row, case.compute_bound and row.has_dot_loop))
+    for row, is_bound in kernels.values():
+        if (ours := best(row, schedules[:1])).is_stock and not row.has_dot_loop:
             continue
-        seen.add(row.kernel)
-        counts = CASES[case].compute_bound and row.has_dot_loop
-        ratios = speed(row, default), speed(row, schedules)
-        bound += [ratios] * counts
-        speeds.append(ratios[0])
-        if not row.has_dot_loop and best(row, default).is_stock:
-            continue
-        ours, mark = best(row, default), "**" * counts
-        cells = f"{1e6 * best(row, [None]).seconds:.0f}", "=" if ours.is_stock else f"{ratios[0]:.2f}"
-        tuned = f"{ratios[1]:.2f}" if len(schedules) > 1 else ""
-        print(f"| {mark}`{row.kernel}`{mark} |", *(f"{cell} |" for cell in (*cells, tuned, ours.decision)))
-    if bound:
-        means = map(statistics.geometric_mean, zip(*bound, strict=True))
-        print(
-            f"\n{len(bound)} are compute-bound, in bold. Geomean {next(means):.3f}, tuned {next(means):.3f}.", end=" "
-        )
-        print(f"The floor is {FLOOR}, and the aim {AIM}.")
-    print("Kernels that have no dot in a loop and are stock's binary are not listed.")
-    print(f"The least speed of all {len(speeds)} is {min(speeds, default=math.nan):.3f}; the floor is {LEAST}.")
+        ratios = ["=" if best(row, side).is_stock else f"{speed(row, side):.2f}" for side in sides.values()]
+        cells = [f"`{row.kernel}`" + " *" * is_bound, f"{1e6 * best(row, [None]).seconds:.0f}", *ratios, ours.decision]
+        print(f"| {' | '.join(cells)} |")
+    print(
+        f"\n{len(kernels)} kernels. `=` is stock's binary; such kernels are listed only if they have a dot in a loop."
+    )
+    for title, side in sides.items():
+        if bound := [speed(row, side) for row, is_bound in kernels.values() if is_bound]:
+            mean = statistics.geometric_mean(bound)
+            print(f"Geomean {title} of the {len(bound)} compute-bound (*): {mean:.3f}; floor {FLOOR}, aim {AIM}.")
+    least = min((speed(row, schedules[:1]) for row, _ in kernels.values()), default=math.nan)
+    print(f"Least speed: {least:.3f}; floor {LEAST}.")
 
 
 def main() -> int:

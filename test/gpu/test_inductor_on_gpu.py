@@ -1,5 +1,7 @@
 """The checks that `test/inductor` runs in the simulator, with real launchers and CUDA graphs."""
 
+import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -28,3 +30,13 @@ def test_cuda_graphs(gpu_worker, ours):
 def test_a_transformer_block(gpu_worker):
     compiled, eager = gpu_worker.call(products.block_errors, "cuda", products.only_ours(), (2, 520, 512), 4)
     assert compiled < min(2 * eager, 0.02)
+
+
+def test_ranks_share_a_cache(gpu_worker, tmp_path):
+    """The second job finds both kinds of kernel in the cache, and each rank needs the one that the other made."""
+    job = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    caches = {"TORCHINDUCTOR_CACHE_DIR": str(tmp_path), "TORCHINDUCTOR_COMPILE_THREADS": "1"}
+    for rank in "01":
+        command = [*job, Path(__file__).with_name("gpu_ranks.py"), rank]
+        done = subprocess.run(command, env={**os.environ, **caches}, capture_output=True, text=True, timeout=300)
+        assert done.returncode == 0, done.stderr

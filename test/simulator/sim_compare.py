@@ -15,6 +15,7 @@ import triton
 from sim_generator import Generated
 from sim_harness import describe, is_pipelined, launches, wide, without_code_generation
 from sim_recipes import make_recipe, simpler
+from sim_sass import disassemble, unset_descriptors
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 import warpweave
@@ -95,6 +96,8 @@ def compare(recipe, seed=0, gpu=False):
         return Outcome(FAILED, f"no reference; {want.fault}")
     if names := differences(on.arrays, want.arrays):
         return Outcome(FAILED, f"{verdict}; differs from stock in {names}")
+    if (cubin := getattr(on.compiled, "kernel", None)) and (unset := unset_descriptors(disassemble(cubin))):
+        return Outcome(FAILED, f"{verdict}; ptxas leaves the descriptor of the wgmma at {unset[0]:#x} unset")
     if gpu and (
         wrong := [text for text in (gpu_differences(case, on, True), gpu_differences(case, off, False)) if text]
     ):
@@ -130,7 +133,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("first", type=int, help="the first seed")
     parser.add_argument("count", type=int, nargs="?", default=1)
-    parser.add_argument("--full", action="store_true", help="run LLVM and ptxas too, which is three times slower")
+    parser.add_argument("--full", action="store_true", help="run LLVM and ptxas too, and check the SASS; slower")
     parser.add_argument("--gpu", action="store_true", help="also require a Hopper GPU to give the simulator's values")
     parser.add_argument("--show", action="store_true", help="print each kernel")
     parser.add_argument("--shrink", action="store_true", help="simplify each kernel that fails")

@@ -14,7 +14,8 @@ import triton.language as tl
 from sim_harness import integers
 
 _TRITON_TYPES = {"fp16": "float16", "bf16": "bfloat16", "tf32": "float32", "fp8": "float8e4nv", "int8": "int8"}
-_PARAMETERS = "a, b, v, a_again, queries, out, log, side, order, counts, trips, tiles, K, ROWS, HINT: tl.constexpr"
+_PARAMETERS = "a, b, v, a_again, queries, out, log, side, order, counts, trips, tiles, K, ROWS, one, HINT: tl.constexpr"
+_WIDE = ("64-bit", "widened")
 _MOST_TILES = 3
 _MOST_TRIPS = 20
 _WHILE_TESTS = {
@@ -90,13 +91,19 @@ class _Writer:
         """A's tiles are `width` by k; the others' k by `width`."""
         return ("[:, None]", "[None, :]") if operand is self.a else ("[None, :]", "[:, None]")
 
+    def along(self, operand, step):
+        start = f"tl.cast({step}, tl.int64)" if self.r.indices == "64-bit" else step
+        return f"({start} * {self.r.k} + rk){'.to(tl.int64)' * (self.r.indices == 'widened')}{self.axes(operand)[1]}"
+
     def pointers(self, operand, step, base=None):
         across = "first + rm" if operand is self.a else "rn"
         if operand.style == "gathered":
             index = f"tl.load(order + {across})" if operand is self.a else f"(rn + tl.load(order + {step}))"
             across = f"{index} % {operand.rows}"
-        across, along = f"({across}){self.axes(operand)[0]}", f"({step} * {self.r.k} + rk){self.axes(operand)[1]}"
+        across = f"({across}){'.to(tl.int64)' * (self.r.indices in _WIDE)}{self.axes(operand)[0]}"
+        along, unit = self.along(operand, step), " * one" * (self.r.indices == "unknown stride")
         offsets = f"{across} * K + {along}" if operand.k_major else f"{along} * {operand.rows} + {across}"
+        offsets += unit
         return f"{base or operand.name} + ({offsets})"
 
     def tile(self):
@@ -120,9 +127,17 @@ class _Writer:
         self.add(f"count = {count.get(r.bounds, 'trips')}")
         if r.nesting == "under if":
             self.open("if program != 1:")
-        halves = [("0", "count // 2"), ("count // 2", "count")]
-        for low, high in halves if r.nesting == "two loops" else [("0", "count")]:
+        ranges = {
+            "two loops": [("0", "count // 2"), ("count // 2", "count")],
+            "first peeled": [("1", "count")],
+            "last peeled": [("0", "count - 1")],
+        }
+        if r.nesting == "first peeled":
+            self.lone_turn("0")
+        for low, high in ranges.get(r.nesting, [("0", "count")]):
             self.loop(low if r.bounds != "by program" else f"max({low}, 0)", high)
+        if r.nesting == "last peeled":
+            self.lone_turn("max(count - 1, 0).to(tl.int32)" if r.bounds != "constant" else r.trips - 1)
         self.depth -= r.nesting == "under if"
         if r.extra == "dot after":
             self.add(f"acc = {self.dot('q', 'square', 'acc')}")
@@ -144,13 +159,24 @@ class _Writer:
         r = self.r
         return f"tl.make_tensor_descriptor({name}, [ROWS, {r.n}], [{r.n}, 1], [{r.m}, {r.n}])"
 
-    def loop(self, low, high):
+    def start_at(self, low):
         r = self.r
         for operand in self.streams:
             if operand.style == "carried":
                 self.add(f"{operand.name}_at = {self.pointers(operand, f'({low})')}")
         if r.body == "late":
             self.add(f"b_last = tl.zeros(({r.k}, {r.n}), tl.float32).to({self.element})")
+
+    def lone_turn(self, step):
+        self.add(f"step = {step}")
+        self.start_at("step")
+        for operand in self.streams:
+            self.load(operand)
+        self.multiply()
+
+    def loop(self, low, high):
+        r = self.r
+        self.start_at(low)
         bounds, step = {
             "strided": (f"({low}) * {r.k}, ({high}) * {r.k}, {r.k}", f"counter // {r.k}"),
             "downwards": (f"{high} - ({low}), 0, -1", f"{high} - counter"),
@@ -198,7 +224,8 @@ class _Writer:
             value = f"tl.load({pointer}, boundary_check=(0, 1), padding_option='zero'){turned}"
         else:
             pointers = f"{name}_at" if operand.style == "carried" else self.pointers(operand, "step")
-            masks = [f"(rk{along} < K - step * {r.k})"] * bool(r.ragged)
+            inside = f"{self.along(operand, 'step')} < K" if r.indices in _WIDE else f"rk{along} < K - step * {r.k}"
+            masks = [f"({inside})"] * bool(r.ragged)
             masks += [f"(tl.arange(0, {operand.width}){across} < {operand.width - 16})"] * (operand.mask == "across")
             masks += ["(step % 4 != 2)"] * (operand.mask == "whole steps")
             value = f"tl.load({pointers}" + f", {' & '.join(masks)}, {operand.other}.0" * bool(masks) + ")"
@@ -238,6 +265,8 @@ class _Writer:
         r, logged = self.r, "tl.store(log + ({}) * ROWS + first + rm, tl.max(acc, 1).to(tl.float32))"
         lines = {
             "vector": [f"acc += tl.load(side + step * 128 + rn).to({self.sum})[None, :]"],
+            "row": [f"acc += tl.load(side + step * 128 + rn[None, :], rn[None, :] < {r.n - 8}, 1.0).to({self.sum})"],
+            "column": [f"acc -= tl.load(side + step * 128 + rm[:, None] // 2).to({self.sum})"],
             "scalar": [f"top += tl.load(side + step).to({self.sum})"],
             "sum": [f"top += tl.sum(tl.load(side + step * 128 + tl.arange(0, 256))).to({self.sum})"],
             "store": [logged.format("step")],
@@ -288,7 +317,7 @@ class Generated:
         # Triton reads a kernel's text through `inspect`, which looks in this cache first.
         name, text = (
             f"generated_{zlib.crc32(self.source.encode()):08x}.py",
-            "@triton.jit(do_not_specialize=['trips'])\n" + self.source,
+            "@triton.jit(do_not_specialize=['trips', 'one'])\n" + self.source,
         )
         linecache.cache[name] = (len(text), None, text.splitlines(keepends=True), name)
         scope = {"triton": triton, "tl": tl, "__name__": __name__}
@@ -324,6 +353,6 @@ class Generated:
             if operand.style == "host descriptor":
                 t[name] = describe(t[name], [width, r.k] if operand.k_major else [r.k, width])
         buffers = (t["a"], t["b"], t["v"], tensors["a"], t["queries"], t["out"], t["log"], t["side"], t["order"])
-        sizes = (r.trips if trips is None else trips, self._tiles, self._length, self._rows)
+        sizes = (r.trips if trips is None else trips, self._tiles, self._length, self._rows, 1)
         options = {"num_warps": r.warps, "num_stages": r.stages, **options}
         return self.kernel[grid or r.grid](*buffers, t["counts"], *sizes, options["warpweave"], **options)

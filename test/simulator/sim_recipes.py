@@ -48,6 +48,7 @@ class Recipe:
     body: str = "one dot"
     query: str = "computed"  # where a left operand that outlives the loop comes from
     bounds: str = "argument"
+    indices: str = ""  # how addresses and masks are computed, if not in 32 bits with known strides
     hint: str = ""  # for `tl.range`
     nesting: str = ""
     guard: str = ""
@@ -147,5 +148,9 @@ def make_recipe(seed):
     if recipe.nesting == "while":
         recipe = dataclasses.replace(recipe, nesting=pick(["while", "uncounted while", "while on memory"]))
     return dataclasses.replace(
-        recipe, bounds=rarely(recipe.bounds, "while", chance=0.1 * (recipe.bounds == "argument"))
+        recipe,
+        bounds=rarely(recipe.bounds, "while", chance=0.1 * (recipe.bounds == "argument")),
+        indices=rarely("", "64-bit", "64-bit", "widened", "widened", "unknown stride", chance=0.35),
+        nesting=rarely(recipe.nesting, "first peeled", "last peeled", chance=0.3 * (not recipe.nesting and trips > 0)),
+        extra=rarely(recipe.extra, "row", "column", chance=0.15 * (not recipe.extra)),
     )

@@ -240,6 +240,7 @@ struct BarrierOp : View {
 };
 
 WW_PLAIN_VIEW(ConvertLayoutOp, "ttg.convert_layout");
+WW_PLAIN_VIEW(MemDescReinterpretOp, "ttg.memdesc_reinterpret");
 WW_PLAIN_VIEW(LocalLoadOp, "ttg.local_load");
 WW_PLAIN_VIEW(LocalStoreOp, "ttg.local_store");
 WW_PLAIN_VIEW(LocalDeallocOp, "ttg.local_dealloc");

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 from triton import knobs
 from triton._C.libtriton import ir, passes
@@ -51,6 +51,13 @@ class _Lookahead:
     cubin: bytes
     log: ptxas.Log
     metadata: Metadata
+    decisions: list[dict[str, Any]]
+
+
+class _Attempt(NamedTuple):
+    ttgir: Any
+    decisions: list[dict[str, Any]]
+    ahead: _Lookahead
 
 
 class _TooLarge(Exception):
@@ -95,6 +102,7 @@ class _Compilation(Compilation):
         source, context = str(module), module.context
         if self._ahead and self._ahead.ttgir == source:
             metadata.update(self._ahead.metadata)
+            metadata[REPORT] = [*metadata[REPORT], *self._ahead.decisions]
             return self._ahead.llir
         return self._guarded(
             "membar",
@@ -159,12 +167,13 @@ class _Compilation(Compilation):
         settings: dict[str, object] = {"num-stages": options.num_stages, "force": is_forced()}
         settings.update(_schedules.HOPPER.get(_schedules.chosen_in(options), {}))
         retreats = [retreat for retreat in _RETREATS if not retreat.items() <= settings.items()]
-        context = module.context
+        context, spilling, self._ahead = module.context, None, None
         while True:
             ttgir = self._schedule(module, settings, metadata, options)
             ring_bytes = ttgir.get_int_attr("ww.ring_bytes")
             if ring_bytes is None:
-                return self._settle_dots(ttgir, metadata, options)
+                ttgir = self._settle_dots(ttgir, metadata, options)
+                return self._least_spilling(ttgir, spilling, metadata, options) if spilling else ttgir
             try:
                 ahead = self._compile_ahead(ttgir, metadata, options)
             except _TooLarge as overflow:
@@ -178,8 +187,18 @@ class _Compilation(Compilation):
                 if not flaw or (not retreats and is_forced()):
                     self._ahead = ahead
                     return ttgir
+                if not retreats and not _flaw(ahead.log, spills=False):
+                    spilling = _Attempt(ttgir, metadata[REPORT], ahead)
                 settings.update(retreats.pop(0) if retreats else {"refuse": flaw})
             module = exchange.from_generic(source, context)
+
+    def _least_spilling(self, stock: Any, ours: _Attempt, metadata: Metadata, options: Any) -> Any:
+        """Spills are no reason to decline if Triton's schedule has as many."""
+        self._ahead = self._ahead or self._compile_ahead(stock, metadata, options)
+        if self._ahead.log.spilled_bytes < ours.ahead.log.spilled_bytes:
+            return stock
+        ttgir, metadata[REPORT], self._ahead = ours
+        return ttgir
 
     def _settle_dots(self, module: Any, metadata: Metadata, options: Any) -> Any:
         """Makes the least change to Triton's schedule that keeps its MMAs asynchronous and their operands intact."""
@@ -188,20 +207,23 @@ class _Compilation(Compilation):
         if "warp_group_dot_wait" not in text or not (guard or "ttg.local_load" in text):
             return module
         source, context, earlier = str(module), module.context, metadata[REPORT]
-        attempts = []
-        for drain in (False, True):
-            if drain:
-                module = exchange.from_generic(source, context)
-            module, decisions = run_pass(module, "settle-dots", {"guard": guard, "drain": drain})
-            if not decisions:
+        plans = [{"guard": guard, "drain": drain} for drain in (False, True)]
+        # `ptxas` seldom serialises a chain of dots, and a needless guard slows it.
+        if guard and text.count("ttng.warp_group_dot ") > 1:
+            plans.insert(0, {"guard": False, "drain": False})
+        attempts: list[_Attempt] = []
+        for plan in plans:
+            module, decisions = run_pass(
+                exchange.from_generic(source, context) if attempts else module, "settle-dots", plan
+            )
+            if not decisions and plan["guard"] == guard:
                 return module
-            metadata[REPORT] = earlier
-            ahead = self._compile_ahead(module, metadata, options)
-            attempts.append((module, decisions, ahead))
-            if not ahead.log.serialization:
+            attempts.append(_Attempt(module, decisions, self._compile_ahead(module, metadata, options)))
+            if not attempts[-1].ahead.log.serialization:
                 break
+        module, decisions, ahead = attempts[-1]
         # Spills in a loop cost more than synchronous MMAs.
-        if ahead.log.spilled_bytes > attempts[0][2].log.spilled_bytes + _TOLERATED_SPILL_BYTES:
+        if ahead.log.spilled_bytes > attempts[0].ahead.log.spilled_bytes + _TOLERATED_SPILL_BYTES:
             module, decisions, ahead = attempts[0]
         if code := ahead.log.serialization:
             decisions = [*decisions, declined("settle-dots", f"ptxas still serialises the MMAs ({code})")]
@@ -229,13 +251,14 @@ class _Compilation(Compilation):
         return stages.run_stage(stage, module, metadata, options, _HOPPER, before=before, skip=skipped)
 
     def _compile_ahead(self, ttgir: Any, metadata: Metadata, options: Any) -> _Lookahead:
-        text, later = str(ttgir), dict(metadata)
+        text, later = str(ttgir), {**metadata, REPORT: []}
         llir = self._lower(exchange.from_generic(text, ttgir.context), later, options)
         arch = self._backend.target.arch
         ptx = self._backend.make_ptx(llir, later, options, arch)
         cubin, log = ptxas.assemble(self._backend, ptx, later, options, arch)
         changes = {name: value for name, value in later.items() if name not in metadata or metadata[name] != value}
-        return _Lookahead(text, llir, ptx, cubin, log, changes)
+        changes.pop(REPORT, None)
+        return _Lookahead(text, llir, ptx, cubin, log, changes, later[REPORT])
 
     def _lower(self, module: Any, metadata: Metadata, options: Any) -> Any:
         ctas = module.get_int_attr("ww.ctas_per_sm")
@@ -270,11 +293,11 @@ def _without_conversions(module: Any) -> Any:
     return module
 
 
-def _flaw(log: ptxas.Log) -> str | None:
+def _flaw(log: ptxas.Log, spills: bool = True) -> str | None:
     if log.serialization:
         return f"ptxas would serialise the MMAs ({log.serialization})"
     if log.ignores_register_split:
         return "ptxas would not move the producer's registers to the consumer"
-    if log.spilled_bytes > _TOLERATED_SPILL_BYTES:
+    if spills and log.spilled_bytes > _TOLERATED_SPILL_BYTES:
         return f"beside a producer, {log.spilled_bytes} bytes of registers would spill"
     return None

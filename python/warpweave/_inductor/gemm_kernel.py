@@ -1,33 +1,32 @@
 # mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-calls, allow-untyped-decorators
+# ruff: noqa: RUF005 (Triton cannot unpack into a tuple)
 """sm_90's matrix product, with an epilogue that the caller supplies.
 
-The roles are those of `kernels.matmul`. A partition rounds its results, leaves them in shared memory and goes on to the
-next tile. Its helper warp runs the epilogue from there, so that takes neither the tensor cores' time nor the
-accumulators' registers, and each thread has neighbouring elements. There is no room for more helpers: with over 12
-warps, `ptxas` refuses a wgmma of 256 columns.
+It has the producer and the partitions of `kernels.matmul`. A partition rounds a tile's results and keeps them while it
+multiplies the next tile. Between those dots, when its warps would only wait, it passes them through shared memory to
+the epilogue, a strip at a time. As each strip leaves, the same strip of the next tile's addend takes its place.
 """
 
 import triton
 import triton.language as tl
 
 from .. import tlx
-from ..kernels._matmul_kernel import accumulate, allocate_operands, halves, load, locate
+from ..kernels._matmul_kernel import allocate_operands, halves, load, locate, release, start_dot
 from ..kernels._matmul_launch import Schedule
 from ..kernels._operands import constants
 from ..tlx._trace import operation
 from .gemm_schedule import DESCRIPTOR_BYTES, DESCRIPTORS
 
-# The rows of a piece that a helper takes at a time, and a partition. A thread has 16 bytes or more of any result. If
-# all four tasks change the layout of a strip of 8-byte elements, they still need no more shared memory than one stage.
-_HELPER_ROWS = tl.constexpr(16)
-_PARTITION_ROWS = tl.constexpr(32)
+# A GELU of this many rows ends before the other partition has run out of loaded tiles. Twice as many cost 5%.
+_STRIP_ROWS = tl.constexpr(16)
+_STRIPS = tl.constexpr(4)  # in a piece
 
 
 @operation
 def schedule(trace, **fields):
     """A kernel that is generated as text spells its `Schedule` with this. The stages are the option `num_stages`."""
     stages = trace.options.num_stages
-    return tl.constexpr(constants(Schedule(stages=stages, producer=True, epilogue=True, partitions=2, **fields)))
+    return tl.constexpr(constants(Schedule(stages=stages, producer=True, epilogue=False, partitions=2, **fields)))
 
 
 @triton.constexpr_function
@@ -63,33 +62,14 @@ def _place(tile, sizes, PART: tl.constexpr, S: tl.constexpr):
 
 
 @triton.jit
-def _strip(place, index, sizes, ROWS: tl.constexpr, INDEX: tl.constexpr, S: tl.constexpr):
-    """The batch, the rows, the columns and the mask of one of the strips of ROWS rows that the pieces divide into."""
+def _strip(place, index, sizes, INDEX: tl.constexpr, S: tl.constexpr):
+    """The batch, the rows, the columns and the mask of one of a partition's strips."""
     batch, row, column = place
-    strips: tl.constexpr = S.block_m // S.partitions // ROWS
-    rows = row + index % strips * ROWS + tl.arange(0, ROWS)[:, None]
+    rows = row + index % _STRIPS * _STRIP_ROWS + tl.arange(0, _STRIP_ROWS)[:, None]
     # Otherwise Triton lays out a load of one value for each row by columns, and then has to transpose it.
     rows = tl.max_contiguous(tl.multiple_of(rows, (1, 1)), (1, 1))
-    columns = column + index // strips * S.piece + tl.arange(0, S.piece)[None, :]
+    columns = column + index // _STRIPS * S.piece + tl.arange(0, S.piece)[None, :]
     return batch.to(INDEX), rows.to(INDEX), columns.to(INDEX), (rows < sizes[1]) & (columns < sizes[2])
-
-
-@triton.jit
-def _fetch(strips, addend, place, sizes, PART: tl.constexpr, INDEX: tl.constexpr, S: tl.constexpr):
-    pointer, row_stride, column_stride = addend
-    count: tl.constexpr = strips.shape[0] // S.partitions
-    for index in range(count):
-        _, rows, columns, mask = _strip(place, index, sizes, strips.shape[1], INDEX, S)
-        values = tl.load(pointer + rows * row_stride + columns * column_stride, mask, 0.0)
-        tlx.local_store(strips[PART * count + index], values)
-
-
-@triton.jit
-def _finish(strips, epilogue, place, sizes, PART: tl.constexpr, INDEX: tl.constexpr, S: tl.constexpr):
-    count: tl.constexpr = strips.shape[0] // S.partitions
-    for index in range(count):
-        values = tlx.local_load(strips[PART * count + index]).to(tl.float32)
-        epilogue[0](values, *_strip(place, index, sizes, strips.shape[1], INDEX, S), *epilogue[1])
 
 
 @triton.jit
@@ -104,52 +84,111 @@ def _produce(a, b, operands, sizes, S: tl.constexpr):
 
 
 @triton.jit
-def _leave(pieces, values, SLOT: tl.constexpr, SCALES: tl.constexpr, S: tl.constexpr):
-    """The addend is in the pieces already. It is added ahead of the rounding, as cuBLAS does."""
+def _pieces(values, S: tl.constexpr):
     if values.shape[1] > S.piece:
         left, right = halves(values)
-        _leave(pieces, left, SLOT, SCALES, S)
-        _leave(pieces, right, SLOT + left.shape[1] // S.piece, SCALES, S)
+        return _pieces(left, S) + _pieces(right, S)
     else:
+        return (values,)
+
+
+@triton.jit
+def _pack(piece):
+    """Two elements to a register, which the compilers would not keep so round a loop."""
+    low, high = tl.split(piece.to(tl.uint16, bitcast=True).reshape(piece.shape[0], piece.shape[1] // 2, 2))
+    return tl.inline_asm_elementwise("mov.b32 $0, {$1, $2};", "=r,h,h", [low, high], tl.uint32, True, 1)
+
+
+@triton.jit
+def _unpack(words, dtype: tl.constexpr):
+    low, high = tl.inline_asm_elementwise("mov.b32 {$0, $1}, $2;", "=h,=h,r", [words], (tl.uint16, tl.uint16), True, 1)
+    return tl.join(low, high).reshape(words.shape[0], words.shape[1] * 2).to(dtype, bitcast=True)
+
+
+@triton.jit
+def _round(acc, held, piece, SCALES: tl.constexpr, S: tl.constexpr):
+    """Swaps the addend's pieces for the results'. It is added ahead of the rounding, as cuBLAS does."""
+    parts, rounded = _pieces(acc, S), ()
+    for at in tl.static_range(S.pieces - 1, -1, -1):
+        values = parts[at]
         if SCALES[0] != 1:
             values *= SCALES[0]
         if SCALES[1] != 0:
-            values += SCALES[1] * tlx.local_load(pieces[SLOT]).to(tl.float32)
-        tlx.local_store(pieces[SLOT], values.to(pieces.dtype))
+            addend = tlx.local_load(piece) if at == S.pieces - 1 else _unpack(held[at], piece.dtype)
+            values += SCALES[1] * addend.to(tl.float32)
+        if at == 0:
+            tlx.local_store(piece, values.to(piece.dtype))
+        else:
+            rounded = (_pack(values.to(piece.dtype)),) + rounded
+    return rounded
+
+
+@triton.jit
+def _pass_strip(
+    index, held, results, addend, epilogue, places, sizes, PART: tl.constexpr, INDEX: tl.constexpr, S: tl.constexpr
+):
+    """`held` is a queue: results go from its front to the piece in shared memory, and the addend joins its back."""
+    before, now, has_results, has_addend = places
+    piece, strip = results[0][PART], results[1][PART * _STRIPS + index % _STRIPS]
+    if addend is not None:
+        _, rows, columns, mask = _strip(now, index, sizes, INDEX, S)
+        incoming = tl.load(addend[0] + rows * addend[1] + columns * addend[2], mask & has_addend, 0.0)
+    if has_results:
+        epilogue[0](tlx.local_load(strip).to(tl.float32), *_strip(before, index, sizes, INDEX, S), *epilogue[1])
+    if addend is not None:
+        tlx.local_store(strip, incoming)
+    if (index % _STRIPS == _STRIPS - 1) & (index < _STRIPS * (S.pieces - 1)):
+        joining = held[0] if addend is None else _pack(tlx.local_load(piece))
+        tlx.local_store(piece, _unpack(held[0], piece.dtype))
+        held = held[1:] + (joining,)
+    return held
 
 
 @triton.jit
 def _multiply(
-    operands, results, epilogue, sizes, SCALES: tl.constexpr, PART: tl.constexpr, INDEX: tl.constexpr, S: tl.constexpr
+    operands,
+    results,
+    addend,
+    epilogue,
+    sizes,
+    SCALES: tl.constexpr,
+    PART: tl.constexpr,
+    INDEX: tl.constexpr,
+    S: tl.constexpr,
 ):
-    pieces, strips, full, ready = results
-    count, phase = tl.cast(0, tl.uint32), 0
+    height: tl.constexpr = S.block_m // S.partitions
+    total: tl.constexpr = _STRIPS * S.pieces
+    held = ()
+    for _ in tl.static_range(S.pieces - 1):
+        held = held + (tl.zeros((height, S.piece // 2), tl.uint32),)
+    count = tl.cast(0, tl.uint32)
     first, last, step = _tiles(sizes, S)
-    tl.assume(first < last)
-    for _tile in range(first, last, step):
-        acc, count = accumulate(operands, count, sizes[3], PART, S)
-        tlx.barrier_wait(ready[PART], phase)
-        _leave(pieces, acc, PART * S.pieces, SCALES, S)
-        tlx.barrier_arrive(full[PART])
-        phase ^= 1
-    # No product is left to hide the last epilogue, and the partition has four warps to its helper's one.
-    _finish(strips, epilogue, _place(last - 1 - (last - 1 - first) % step, sizes, PART, S), sizes, PART, INDEX, S)
-
-
-@triton.jit
-def _help(results, addend, epilogue, sizes, PART: tl.constexpr, INDEX: tl.constexpr, S: tl.constexpr):
-    strips, full, ready = results
-    phase = 0
-    first, last, step = _tiles(sizes, S)
-    for tile in range(first, last, step):
-        place = _place(tile, sizes, PART, S)
-        if addend is not None:
-            _fetch(strips, addend, place, sizes, PART, INDEX, S)
-        tlx.barrier_arrive(ready[PART])  # The tile before is out, and this one's addend is in.
-        tlx.barrier_wait(full[PART], phase)
-        if tile + step < last:
-            _finish(strips, epilogue, place, sizes, PART, INDEX, S)
-        phase ^= 1
+    before = _place(first, sizes, PART, S)
+    turns = tl.cdiv(sizes[3], S.block_k)
+    pause = max(turns // (total + 1), 1)
+    # One more round, with no product, lets the last tile out.
+    for tile in range(first, last + step, step):
+        now = _place(tile, sizes, PART, S)
+        places = before, now, tile > first, tile < last
+        acc, index = tl.zeros((height, S.block_n), tl.float32), 0
+        if tile < last:
+            due = 1 + PART * (pause // 2)  # so that one partition multiplies while the other waits for memory
+            tl.assume(turns > 0)
+            for turn in range(turns):
+                acc = tlx.async_dot_wait(1, start_dot(operands, count, acc, PART, S))
+                if turn > 0:
+                    release(operands, count - 1, S)
+                count += 1
+                if (turn == due) & (index < total):
+                    held = _pass_strip(index, held, results, addend, epilogue, places, sizes, PART, INDEX, S)
+                    index += 1
+                    due += pause
+            acc = tlx.async_dot_wait(0, acc)
+            release(operands, count - 1, S)
+        for late in range(index, total):
+            held = _pass_strip(late, held, results, addend, epilogue, places, sizes, PART, INDEX, S)
+        held = _round(acc, held, results[0][PART], SCALES, S)
+        before = now
 
 
 @triton.jit
@@ -170,20 +209,16 @@ def gemm(a, b, addend, epilogue, sizes, workspace, SCALES: tl.constexpr, INDEX: 
     tlx.make_tensor_descriptor(room[0], *a, a_block)
     tlx.make_tensor_descriptor(room[1], *b, b_block)
     operands = allocate_operands(dtype, S)
-    # A tile of results is a column of pieces, and the same bytes as strips of either height.
-    pieces = tlx.local_alloc((height, S.piece), dtype, S.pieces * S.partitions)
-    tall = tlx.local_alloc((_PARTITION_ROWS, S.piece), dtype, S.pieces * S.block_m // _PARTITION_ROWS, reuse=pieces)
-    low = tlx.local_alloc((_HELPER_ROWS, S.piece), dtype, S.pieces * S.block_m // _HELPER_ROWS, reuse=pieces)
-    full, ready = tlx.alloc_barriers(S.partitions), tlx.alloc_barriers(S.partitions)
+    # Each partition has room for one piece, and sees the same bytes as strips.
+    pieces = tlx.local_alloc((height, S.piece), dtype, S.partitions)
+    results = pieces, tlx.local_alloc((_STRIP_ROWS, S.piece), dtype, _STRIPS * S.partitions, reuse=pieces)
 
     with tlx.async_tasks():
-        with tlx.async_task("default", replicate=S.partitions):
-            _multiply(
-                operands, (pieces, tall, full, ready), epilogue, sizes, SCALES, tlx.async_task_replica_id(), INDEX, S
-            )
-        with tlx.async_task(num_warps=1):
+        with tlx.async_task("default"):
+            _multiply(operands, results, addend, epilogue, sizes, SCALES, 0, INDEX, S)
+        with tlx.async_task(num_warps=4, registers=S.registers):
+            _multiply(operands, results, addend, epilogue, sizes, SCALES, 1, INDEX, S)
+        with tlx.async_task(num_warps=1, registers=40):
             left = tlx.reinterpret_tensor_descriptor(room[0], a_block, dtype)
             right = tlx.reinterpret_tensor_descriptor(room[1], b_block, dtype)
             _produce(left, right, operands, sizes, S)
-        with tlx.async_task(num_warps=1, replicate=S.partitions):
-            _help((low, full, ready), addend, epilogue, sizes, tlx.async_task_replica_id(), INDEX, S)

@@ -18,15 +18,15 @@ _SPARE_BYTES = 17 * 1024
 
 
 def schedules(m: int) -> list[Schedule]:
-    """Those of `kernels.matmul` with two partitions, but with room for a whole tile of results."""
+    """Those of `kernels.matmul` with two partitions, but with room for one piece of results in each."""
     blocks = [block for block in BLOCKS if block[0] == _PARTITIONED_ROWS]
     multicasts = (True, False) if m > _PARTITIONED_ROWS else (False,)
     trials = [Settings(block, multicast=multicast) for block in blocks for multicast in multicasts]
-    return [_with_whole_tile(choose(trial, m, 1, 1, (False, False))) for trial in trials]
+    return [_with_one_piece(choose(trial, m, 1, 1, (False, False))) for trial in trials]
 
 
-def _with_whole_tile(s: Schedule) -> Schedule:
-    room = MOST_SHARED_BYTES - _SPARE_BYTES - s.block_m * s.block_n * _ELEMENT_BYTES
+def _with_one_piece(s: Schedule) -> Schedule:
+    room = MOST_SHARED_BYTES - _SPARE_BYTES - s.block_m * s.piece * _ELEMENT_BYTES
     return s._replace(
         pieces=s.block_n // s.piece, stages=room // ((s.block_m + s.block_n) * s.block_k * _ELEMENT_BYTES)
     )

@@ -81,7 +81,7 @@ def _produce(a, b, operands, M, N, K, S: tl.constexpr):
 
 
 @triton.jit
-def _start_dot(operands, count, acc, PART: tl.constexpr, S: tl.constexpr):
+def start_dot(operands, count, acc, PART: tl.constexpr, S: tl.constexpr):
     a_tiles, b_tiles, full, _ = operands
     slot = wait_full(full, count, S.stages)
     left, right = a_tiles[slot * S.partitions + PART], b_tiles[slot]
@@ -91,7 +91,7 @@ def _start_dot(operands, count, acc, PART: tl.constexpr, S: tl.constexpr):
 
 
 @triton.jit
-def _release(operands, count, S: tl.constexpr):
+def release(operands, count, S: tl.constexpr):
     empty = operands[3][count % S.stages]
     if S.cluster > 1:  # Both producers write to this slot.
         for rank in tl.static_range(S.cluster):
@@ -141,14 +141,14 @@ def accumulate(operands, count, K, PART: tl.constexpr, S: tl.constexpr, source=N
     k = 0
     tl.assume(K > 0)
     for k in range(0, K, S.block_k):
-        acc = tlx.async_dot_wait(1, _start_dot(operands, count, acc, PART, S))
+        acc = tlx.async_dot_wait(1, start_dot(operands, count, acc, PART, S))
         if k > 0:
-            _release(operands, count - 1, S)
+            release(operands, count - 1, S)
             if loads and k + (S.stages - 1) * S.block_k < K:
                 load(a, b, operands, count + S.stages - 1, row, column, k + (S.stages - 1) * S.block_k, S)
         count += 1
     acc = tlx.async_dot_wait(0, acc)
-    _release(operands, count - 1, S)
+    release(operands, count - 1, S)
     return acc, count
 
 

@@ -1,11 +1,9 @@
-// RUN: %opt --warp-pipeline=force=true | FileCheck %s --check-prefixes=CHECK,%if triton-3.6 || triton-3.7 %{OLD%} %else %{NEW%}
+// RUN: %opt --warp-pipeline=force=true | FileCheck %s
 
 // -----
 
 // CHECK-LABEL: @a_dot_in_each_branch
-// OLD-NOT: ttg.warp_specialize
-// OLD: warp-pipeline: declined{{.*}}ptxas can miscompile
-// NEW: ttg.warp_specialize
+// CHECK: ttg.warp_specialize
 module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
   tt.func @a_dot_in_each_branch(%desc: !desc, %n: i32, %restart: i32) {
     %c0 = arith.constant 0 : i32

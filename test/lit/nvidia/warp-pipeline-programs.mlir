@@ -76,3 +76,56 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
     tt.return
   }
 }
+
+// -----
+
+// CHECK-LABEL: @each_axis_has_its_operand
+// CHECK: a CTA runs several programs, in bands
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
+  tt.func @each_axis_has_its_operand(%desc: !desc, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %zero = arith.constant dense<0.0> : !acc
+    %x = tt.get_program_id x : i32
+    %y = tt.get_program_id y : i32
+    %sum = scf.for %i = %c0 to %n step %c1 iter_args(%acc = %zero) -> (!acc) : i32 {
+      %tile = tt.descriptor_load %desc[%i, %x] : !desc -> !tile
+      %b = ttg.local_alloc %tile : (!tile) -> !operand
+      %other = tt.descriptor_load %desc[%y, %i] : !desc -> !tile
+      %a = ttg.local_alloc %other : (!tile) -> !operand
+      %next = ttng.warp_group_dot %a, %b, %acc : !operand * !operand -> !acc
+      scf.yield %next : !acc
+    }
+    %half = arith.truncf %sum : !acc to !half
+    %out = ttg.convert_layout %half : !half -> !tile
+    tt.descriptor_store %desc[%c0, %c0], %out : !desc, !tile
+    tt.return
+  }
+}
+
+// -----
+
+// CHECK-LABEL: @a_kernel_that_mixes_the_axes_keeps_its_order
+// CHECK: a CTA runs several programs{{$}}
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
+  tt.func @a_kernel_that_mixes_the_axes_keeps_its_order(%desc: !desc, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %zero = arith.constant dense<0.0> : !acc
+    %x = tt.get_program_id x : i32
+    %y = tt.get_program_id y : i32
+    %both = arith.addi %x, %y : i32
+    %sum = scf.for %i = %c0 to %n step %c1 iter_args(%acc = %zero) -> (!acc) : i32 {
+      %tile = tt.descriptor_load %desc[%i, %both] : !desc -> !tile
+      %b = ttg.local_alloc %tile : (!tile) -> !operand
+      %other = tt.descriptor_load %desc[%y, %i] : !desc -> !tile
+      %a = ttg.local_alloc %other : (!tile) -> !operand
+      %next = ttng.warp_group_dot %a, %b, %acc : !operand * !operand -> !acc
+      scf.yield %next : !acc
+    }
+    %half = arith.truncf %sum : !acc to !half
+    %out = ttg.convert_layout %half : !half -> !tile
+    tt.descriptor_store %desc[%c0, %c0], %out : !desc, !tile
+    tt.return
+  }
+}
