@@ -264,7 +264,9 @@ def torchao_int4(pick: Pick) -> None:
     m, n, k = _layer(pick, 256, 256, 512)
     # With tiles shallower than a group, the kernel reads up to a row past its scales.
     scales, zeros = _normal(2, k // 128 + 1, n)[:, :-1]
-    triton_mixed_mm(_normal(m, k), _bytes(k // 2, n).view(torch.uint8), scales, zeros, group_size=128)
+    # Its largest config does not fit, which only an autotuner finds out.
+    blocks = pick({"kernel_type": "debug", "BLOCK_M": 128, "BLOCK_N": 128, "BLOCK_K": 64}, {})
+    triton_mixed_mm(_normal(m, k), _bytes(k // 2, n).view(torch.uint8), scales, zeros, group_size=128, **blocks)
 
 
 @_compute_bound

@@ -6,8 +6,16 @@ from typing import Any, NamedTuple
 import torch
 from torch.nn import functional
 
-# Leaves Inductor no choice but warpweave's template.
-ONLY_OURS = {"test_configs.autotune_choice_name_regex": "warpweave"}
+from .accuracy import TOLERANCE
+
+
+def only_ours(block_n: int = 256, cluster: int = 2) -> dict[str, Any]:
+    """Inductor's options that leave it one schedule of warpweave's template."""
+    return {
+        "max_autotune": True,
+        "test_configs.autotune_choice_name_regex": "warpweave",
+        "test_configs.autotune_choice_desc_regex": f"BLOCK_N={block_n},.*WARPWEAVE_CLUSTER={cluster}",
+    }
 
 
 def _bias(x: Any, weight: Any, bias: Any) -> Any:
@@ -113,13 +121,6 @@ def train(forward: Callable[[Any], Any], block: Block, x: Any, incoming: Any) ->
     return [y.detach(), *torch.autograd.grad(y, (x, *block.parameters()), incoming)]
 
 
-def error(found: Any, wanted: Any) -> float:
-    """The largest difference as a share of the largest value, in the worst of the tensors."""
-    if isinstance(found, (list, tuple)):
-        return float(torch.tensor([error(*pair) for pair in zip(found, wanted, strict=True)]).max())  # It keeps a NaN.
-    return float((found.float() - wanted.float()).abs().max() / wanted.float().abs().max())
-
-
 def tolerance(result: Any) -> float:
     """Two right results can round apart, and fp8 has only three bits after the first."""
-    return 0.13 if result.dtype == torch.float8_e4m3fn else 0.02
+    return 0.13 if result.dtype == torch.float8_e4m3fn else TOLERANCE

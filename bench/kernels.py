@@ -8,20 +8,13 @@ import time
 from pathlib import Path
 from typing import Any
 
+from . import accuracy
 from .kernel_cases import META, TABLES, UNCHECKED
 from .tlx import choose_compiler
 from .tlx_cases import CASES, TUTORIALS, kernel_of
 from .workers import Worker, WorkerError, run_all, watch
 
-TOLERANCE = 2e-2  # of the largest value; both sides round to bf16
-
 _timers: dict[str, Any] = {}
-
-
-def _error(found: Any, wanted: Any) -> float:
-    if isinstance(found, tuple):
-        return max(map(_error, found, wanted))
-    return float((found - wanted).abs().max() / wanted.abs().max())
 
 
 def _start_timers(calls: dict[str, Any]) -> list[str]:
@@ -40,7 +33,7 @@ def _prepare_ours(name: str, size: tuple[int, ...]) -> list[str]:
     for ours, peer in TABLES[name].ratios:
         # A side whose peer has other inputs is checked against the first, which has been by then.
         reference = TABLES[name].ratios[0][0] if peer in UNCHECKED else peer
-        if not (error := _error(calls[ours](), calls[reference]())) < TOLERANCE:
+        if not (error := accuracy.error(calls[ours](), calls[reference]())) < accuracy.TOLERANCE:
             raise RuntimeError(f"{ours} differs from {reference} by {error:.2g} of the largest value")
     return _start_timers(calls)
 
@@ -54,7 +47,7 @@ def _prepare_fork(fork: Path, name: str, size: tuple[int, ...]) -> list[str]:
         launch, kernel = CASES[case].launch(in_bf16, *its_size), kernel_of(CASES[case], fork)
         calls[case] = lambda launch=launch, kernel=kernel: kernel[launch.grid](*launch.args, **launch.kwargs)
         calls[case]()
-        if not (error := launch.error()) < TOLERANCE:
+        if not (error := launch.error()) < accuracy.TOLERANCE:
             raise RuntimeError(f"{case} is wrong by {error:.2g} of the largest value")
     return _start_timers(calls)
 

@@ -7,9 +7,8 @@ import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from . import accuracy
 from .workers import Worker, WorkerError, watch
-
-TOLERANCE = 2e-2  # of the largest value; both sides round to bf16
 
 Settings = dict[str, Any]
 
@@ -44,7 +43,7 @@ def make_problem(function: str, size: int) -> Problem:
 
 def checked(problem: Problem, settings: Settings) -> Callable[[], Any]:
     call, wanted = functools.partial(problem.ours, **settings), problem.library()
-    if not (error := float((call() - wanted).abs().max() / wanted.abs().max())) < TOLERANCE:
+    if not (error := accuracy.error(call(), wanted)) < accuracy.TOLERANCE:
         raise RuntimeError(f"wrong by {error:.2g} of the largest value")
     return call
 

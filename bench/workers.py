@@ -109,10 +109,8 @@ def _wait(workers: Iterable[Worker]) -> None:
     multiprocessing.connection.wait(list(deadlines), max(0.0, min(deadlines.values()) - time.monotonic()))
 
 
-def run_all(
-    function: Callable[..., Any], jobs: Iterable[tuple[Any, ...]], processes: int, *, reuse: bool = True
-) -> Iterator[tuple[int, Any]]:
-    """Yield each job's index with its result or its `WorkerError`, as they end. Jobs may `reuse` a process."""
+def run_all(function: Callable[..., Any], jobs: Iterable[tuple[Any, ...]], processes: int) -> Iterator[tuple[int, Any]]:
+    """Yield each job's index with its result or its `WorkerError`, as they end."""
     waiting = list(enumerate(jobs))[::-1]
     idle = [Worker() for _ in range(processes)]
     busy: dict[Worker, int] = {}
@@ -125,8 +123,6 @@ def run_all(
             _wait(busy)
             for worker in [worker for worker in busy if worker.finished()]:
                 idle.append(worker)
-                if not reuse:
-                    worker.close()
                 yield busy.pop(worker), worker.value
     finally:
         for worker in (*idle, *busy):

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
-from bench import inductor_cases
+from bench import accuracy, inductor_cases
+from bench.inductor_cases import only_ours
 from bench.workers import watch
 from torch._inductor.utils import run_and_get_code
 
@@ -91,12 +92,6 @@ PRODUCTS = {
 }
 
 
-def only_ours(block_n=256, cluster=2):
-    """Inductor's options that leave it one schedule of the template."""
-    description = f"BLOCK_N={block_n},.*WARPWEAVE_CLUSTER={cluster}"
-    return {"max_autotune": True, "test_configs.autotune_choice_desc_regex": description, **inductor_cases.ONLY_OURS}
-
-
 def whole_numbers(device, dtype=torch.bfloat16):
     """Their sums are exact in any order."""
     return lambda *shape: torch.randint(-1, 2, shape, device=device).to(dtype)
@@ -169,4 +164,4 @@ def block_errors(device, options, shape, heads):
     x, incoming = torch.randn((2, *shape), device=device, dtype=torch.bfloat16)
     wanted = inductor_cases.train(precise, precise, x.float(), incoming.float())
     forwards = (torch.compile(block, dynamic=False, fullgraph=True, options=options), block)
-    return [inductor_cases.error(inductor_cases.train(forward, block, x, incoming), wanted) for forward in forwards]
+    return [accuracy.error(inductor_cases.train(forward, block, x, incoming), wanted) for forward in forwards]
