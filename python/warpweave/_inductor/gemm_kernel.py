@@ -119,7 +119,7 @@ def _round(acc, held, piece, SCALES: tl.constexpr, S: tl.constexpr):
         if at == 0:
             tlx.local_store(piece, values.to(piece.dtype))
         else:
-            rounded = (_pack(values.to(piece.dtype)),) + rounded
+            rounded = (_pack(values.to(piece.dtype)),) + rounded  # type: ignore[assignment]
     return rounded
 
 
@@ -160,7 +160,7 @@ def _multiply(
     total: tl.constexpr = _STRIPS * S.pieces
     held = ()
     for _ in tl.static_range(S.pieces - 1):
-        held = held + (tl.zeros((height, S.piece // 2), tl.uint32),)
+        held = held + (tl.zeros((height, S.piece // 2), tl.uint32),)  # type: ignore[assignment]
     count = tl.cast(0, tl.uint32)
     first, last, step = _tiles(sizes, S)
     before = _place(first, sizes, PART, S)
