@@ -256,6 +256,22 @@ def test_unwritten_shared_memory_is_a_fault_only_where_it_is_used():
 
 
 @broad
+def test_a_new_buffer_forgets_where_its_garbage_came_from():
+    @gluon.jit
+    def kernel(out, turns):
+        stale = gl.allocate_shared_memory(gl.float16, [32, 64], PLAIN)
+        for turn in range(turns):
+            fresh = gl.allocate_shared_memory(gl.float16, [32, 64], PLAIN)
+            if turn == 0:
+                fresh.store(stale.load(tile(32).type.layout))
+            else:
+                gl.store(out + tile(32), fresh.load(tile(32).type.layout))
+
+    with launches(), pytest.raises(SimulationError, match=r"nothing has written element \[0, 0\] of buffer 'fresh'"):
+        kernel[(1,)](np.zeros((32, 64), np.float16), 2)
+
+
+@broad
 def test_a_slot_outside_its_ring_and_an_mbarrier_that_was_never_initialised():
     @gluon.jit
     def kernel(slot):

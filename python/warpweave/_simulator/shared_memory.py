@@ -78,9 +78,10 @@ class SharedMemory:
         self._written.view(f"u{view.type.dtype.itemsize}")[view.indices[where]] = 0
         self.origins[view.buffer] = origin
 
-    def forget(self, start: int, stop: int) -> None:
+    def forget(self, view: View) -> None:
         """A new buffer starts out unwritten, whatever an earlier one left in its bytes."""
-        self._written[start:stop] = 0
+        self._written[view.base : view.base + layouts.extent(view.type)] = 0
+        self.origins.pop(view.buffer, None)
 
     def word(self, address: int) -> Array:
         return self._data[address : address + 8].view(np.int64)

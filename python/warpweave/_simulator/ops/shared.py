@@ -48,9 +48,8 @@ def read(team: Team, view: View, cta: CTA | None = None) -> tuple[Any, Any, str]
 
 @meaning("ttg.local_alloc", flow=Flow.FORWARD)
 def allocate(team: Team, op: Op, values: Any = None) -> View:
-    type_ = op.type
-    view = team.program.view(op, type_, team.frame + op.attrs["allocation.offset"])
-    team.cta.shared.forget(view.base, view.base + layouts.extent(type_))
+    view = team.program.view(op, op.type, team.frame + op.attrs["allocation.offset"])
+    team.cta.shared.forget(view)
     if values is not None:
         store(team, op, values, view)
     return view
