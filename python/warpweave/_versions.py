@@ -39,6 +39,11 @@ def ptxas_serialises_unguarded_loops() -> bool:
     return triton_minor() == 6
 
 
+def ptxas_shares_descriptors_wrongly() -> bool:
+    """Whether this Triton's code needs `separate-descriptors`."""
+    return triton_minor() < 8
+
+
 def has_local_gather() -> bool:
     """Whether Triton has `ttg.local_gather` and `ttg.local_scatter`."""
     return triton_minor() >= 7

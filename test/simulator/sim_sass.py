@@ -69,7 +69,8 @@ def unset_descriptors(sass):
                 waiting.append(there)
     faults = []
     for at, (_, op, operands) in code.items():
-        if "GMMA" in op and at in states:
+        # A commit with no dot is a wgmma too, on `gdesc[URZ]`.
+        if "GMMA" in op and at in states and "gdesc[URZ]" not in operands:
             first = re.search(r"gdesc\[(UR\d+)\]", ", ".join(operands))[1]
             words = (1, 3) if operands[1].startswith("gdesc") else (3,)
             faults += [at] * any(_next(first, word) not in states[at] for word in words)

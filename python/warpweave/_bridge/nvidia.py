@@ -135,14 +135,17 @@ class _Compilation(Compilation):
 
     def _supplement(self, module: Any, metadata: Metadata, options: Any) -> Any:
         """Lowers a Blackwell kernel with all of Triton's barriers, and with those that they lack."""
+        return self._lower_after("membar", _versions.pass_after_membar(), module, metadata, options, _BLACKWELL)
+
+    def _lower_after(self, name: str, anchor: str, module: Any, metadata: Metadata, options: Any, arch: int) -> Any:
+        """Triton's whole lowering, with our pass `name` ahead of its pass `anchor`."""
 
         def step(module: Any) -> Any:
-            module, decisions = run_pass(module, "membar")
+            module, decisions = run_pass(module, name)
             metadata[REPORT] = [*metadata[REPORT], *decisions]
             return module
 
-        before = {_versions.pass_after_membar(): step}
-        return stages.run_stage(self._backend.make_llir, module, metadata, options, _BLACKWELL, before=before)
+        return stages.run_stage(self._backend.make_llir, module, metadata, options, arch, before={anchor: step})
 
     def _pipeline_or_guess(self, module: Any, source: str, metadata: Metadata, options: Any) -> Any:
         """Where loads are too narrow to copy, a stride that is 1 at run time may be the cause."""
@@ -264,6 +267,9 @@ class _Compilation(Compilation):
         ctas = module.get_int_attr("ww.ctas_per_sm")
         # The rings of a rewritten kernel rely on `membar`.
         if "membar" not in self._passes and not ctas:
+            # `settle-dots` and `guess-strides` add branches, round which `ptxas` can go wrong.
+            if "warp-pipeline" in self._passes and _versions.ptxas_shares_descriptors_wrongly():
+                return self._lower_after("separate-descriptors", "add_to_llvmir", module, metadata, options, _HOPPER)
             return self._backend.make_llir(module, metadata, options, _HOPPER)
         skipped: list[str] = []
         stock_membar = _versions.membar_pass()
@@ -275,7 +281,7 @@ class _Compilation(Compilation):
                     raise _TooLarge(excess)
             module, decisions = run_pass(module, "membar", {"lower": True})
             metadata[REPORT] = [*metadata[REPORT], *decisions]
-            if stock_membar and all(decision["applied"] for decision in decisions):
+            if stock_membar and all(entry["applied"] for entry in decisions if entry["pass_name"] == "membar"):
                 skipped.append(stock_membar)
             return module
 

@@ -1,4 +1,5 @@
 // RUN: %opt --membar='lower=true' | FileCheck %s --check-prefixes=CHECK%if triton-3.6 || triton-3.7 %{,OLD%}
+// RUN: %opt --separate-descriptors | FileCheck %s --check-prefixes=CHECK%if triton-3.6 || triton-3.7 %{,OLD%}
 
 // -----
 
@@ -61,6 +62,89 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
     cf.br ^second
   ^second:
     %two = ttng.warp_group_dot %b, %b, %zero : !buffer * !buffer -> !acc
+    tt.return
+  }
+}
+
+// -----
+
+!columns = !ttg.memdesc<128x64xf16, #shared, #smem, mutable, 128x128>
+!rows = !ttg.memdesc<64x128xf16, #shared, #smem, mutable>
+
+// CHECK-LABEL: @a_slice_is_cut_again
+// CHECK: ttng.warp_group_dot
+// OLD: %nsmid
+// OLD: %[[WHOLE:.*]] = ttg.memdesc_index
+// OLD: ttg.memdesc_subslice %[[WHOLE]][0, 64]
+// CHECK-NOT: ttg.memdesc_reinterpret
+// CHECK: ttng.warp_group_dot
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
+  tt.func @a_slice_is_cut_again(%taken: i1) {
+    %zero = arith.constant dense<0.0> : !acc
+    %a = ttg.local_alloc {allocation.offset = 0 : i32} : () -> !buffer
+    %b = ttg.local_alloc {allocation.offset = 32768 : i32} : () -> !rows
+    %c = ttg.local_alloc {allocation.offset = 49152 : i32} : () -> !rows
+    %right = ttg.memdesc_subslice %a[0, 64] : !buffer -> !columns
+    cf.cond_br %taken, ^first, ^second
+  ^first:
+    %one = ttng.warp_group_dot %right, %b, %zero : !columns * !rows -> !acc
+    cf.br ^second
+  ^second:
+    %two = ttng.warp_group_dot %right, %c, %zero : !columns * !rows -> !acc
+    tt.return
+  }
+}
+
+// -----
+
+!columns = !ttg.memdesc<128x64xf16, #shared, #smem, mutable, 128x128>
+!rows = !ttg.memdesc<64x128xf16, #shared, #smem, mutable>
+
+// CHECK-LABEL: @a_slice_is_chosen
+// CHECK-NOT: ttg.memdesc_reinterpret
+// CHECK: tt.return
+// OLD: separate-descriptors: declined{{.*}}this slice is chosen at run time
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
+  tt.func @a_slice_is_chosen(%which: i1, %taken: i1) {
+    %zero = arith.constant dense<0.0> : !acc
+    %a = ttg.local_alloc {allocation.offset = 0 : i32} : () -> !buffer
+    %b = ttg.local_alloc {allocation.offset = 32768 : i32} : () -> !rows
+    %c = ttg.local_alloc {allocation.offset = 49152 : i32} : () -> !rows
+    %left = ttg.memdesc_subslice %a[0, 0] : !buffer -> !columns
+    %right = ttg.memdesc_subslice %a[0, 64] : !buffer -> !columns
+    cf.cond_br %which, ^chosen(%left : !columns), ^chosen(%right : !columns)
+  ^chosen(%half: !columns):
+    cf.cond_br %taken, ^first, ^second
+  ^first:
+    %one = ttng.warp_group_dot %half, %b, %zero : !columns * !rows -> !acc
+    cf.br ^second
+  ^second:
+    %two = ttng.warp_group_dot %half, %c, %zero : !columns * !rows -> !acc
+    tt.return
+  }
+}
+
+// -----
+
+// CHECK-LABEL: @membar_declines
+// CHECK: ttng.warp_group_dot
+// OLD: ttg.memdesc_reinterpret
+// CHECK: ttng.warp_group_dot
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
+  tt.func private @apart() attributes {noinline = true} {
+    tt.return
+  }
+  tt.func @membar_declines(%taken: i1) {
+    %zero = arith.constant dense<0.0> : !acc
+    %a = ttg.local_alloc {allocation.offset = 0 : i32} : () -> !buffer
+    %b = ttg.local_alloc {allocation.offset = 32768 : i32} : () -> !buffer
+    tt.call @apart() : () -> ()
+    cf.cond_br %taken, ^first, ^second
+  ^first:
+    %one = ttng.warp_group_dot %a, %a, %zero : !buffer * !buffer -> !acc
+    cf.br ^second
+  ^second:
+    %two = ttng.warp_group_dot %a, %b, %zero : !buffer * !buffer -> !acc
     tt.return
   }
 }
