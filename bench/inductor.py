@@ -1,4 +1,4 @@
-"""Times fused products and a transformer block under `torch.compile`'s max-autotune, with warpweave off and on."""
+"""Times fused products, FlexAttention and a transformer block under `torch.compile`, with warpweave off and on."""
 
 import argparse
 import functools
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.nn.attention.flex_attention import flex_attention
 
 import warpweave
 
@@ -18,8 +19,9 @@ from .workers import Worker, WorkerError, watch
 
 FLOOR = 1.10
 BLOCK = "transformer block"
+FLEX = {"FlexAttention": 3, "FlexAttention and backward": 4}  # with the tensors that each takes
 _MAX_AUTOTUNE = {"max_autotune": True, "coordinate_descent_tuning": True}  # the mode "max-autotune-no-cudagraphs"
-_CUBLAS = dict.fromkeys(_MAX_AUTOTUNE, False)
+_NO_AUTOTUNING = dict.fromkeys(_MAX_AUTOTUNE, False)
 
 
 def _normal(*shape: int) -> Any:
@@ -32,15 +34,28 @@ def _compiled(function: Any, on: bool, options: Mapping[str, Any] = {}) -> Calla
     return warpweave.enabled(None if on else [], strict=True)(compiled)
 
 
+def _flex_calls(tensors: Any) -> dict[str, Callable[[], Any]]:
+    """Causal attention with Inductor's default tiles. The eager side is PyTorch's fused attention."""
+    mask = inductor_cases.block_mask(inductor_cases.causal, tensors[0])
+    forwards = {
+        "eager": functools.partial(torch.nn.functional.scaled_dot_product_attention, is_causal=True),
+        "off": functools.partial(_compiled(flex_attention, False, _NO_AUTOTUNING), block_mask=mask),
+        "on": functools.partial(_compiled(flex_attention, True, _NO_AUTOTUNING), block_mask=mask),
+    }
+    return {side: functools.partial(inductor_cases.attend, forward, *tensors) for side, forward in forwards.items()}
+
+
 def calls(name: str, alone: bool) -> dict[str, Callable[[], Any]]:
     """Eager PyTorch, and then the compiled function with the passes off and on."""
+    if name in FLEX:
+        return _flex_calls(_normal(FLEX[name], 2, 32, 4096, 128))
     if name == BLOCK:
         block = inductor_cases.Block(4096, 32).to("cuda", torch.bfloat16)
         inputs = block, *_normal(2, 2, 4096, 4096)
         forwards = {"eager": block, "off": _compiled(block, False), "on": _compiled(block, True)}
         return {side: functools.partial(inductor_cases.train, forward, *inputs) for side, forward in forwards.items()}
     case = {**inductor_cases.CASES, **inductor_cases.TEMPLATES}[name]
-    off, on = (_CUBLAS, inductor_cases.only_ours()) if alone else (case.options, case.options)
+    off, on = (_NO_AUTOTUNING, inductor_cases.only_ours()) if alone else (case.options, case.options)
     functions = {
         "eager": case.function,
         "off": _compiled(case.function, False, off),
@@ -55,7 +70,7 @@ def _time(name: str, rounds: int, alone: bool) -> dict[str, float]:
     torch.compiler.reset()
     sides = calls(name, alone)
     wanted = sides["eager"]()
-    margin = 0.05 if name == BLOCK else inductor_cases.tolerance(wanted)
+    margin = 0.05 if isinstance(wanted, list) else inductor_cases.tolerance(wanted)
     for side in "off", "on":
         if not (error := accuracy.error(sides[side](), wanted)) < margin:
             raise RuntimeError(f"with the passes {side}, it is wrong by {error:.2g} of the largest value")
@@ -66,7 +81,7 @@ def _time(name: str, rounds: int, alone: bool) -> dict[str, float]:
 
 
 def main() -> int:
-    names = [*inductor_cases.CASES, *inductor_cases.TEMPLATES, BLOCK]
+    names = [*inductor_cases.CASES, *inductor_cases.TEMPLATES, *FLEX, BLOCK]
     parser = argparse.ArgumentParser(prog="python -m bench.inductor", description=__doc__)
     parser.add_argument("--only", action="append", choices=names, metavar="CASE", help="; ".join(names))
     parser.add_argument("--rounds", type=int, default=5, help="timings of each side (default 5)")

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch.nn import functional
+from torch.nn.attention import flex_attention
 
 from .accuracy import TOLERANCE
 
@@ -119,6 +120,24 @@ def train(forward: Callable[[Any], Any], block: Block, x: Any, incoming: Any) ->
     x = x.detach().requires_grad_()
     y = forward(x)
     return [y.detach(), *torch.autograd.grad(y, (x, *block.parameters()), incoming)]
+
+
+def causal(batch: Any, head: Any, query: Any, key: Any) -> Any:
+    return query >= key
+
+
+def block_mask(visible: Callable[..., Any], queries: Any) -> Any:
+    length = queries.shape[2]
+    return flex_attention.create_block_mask(visible, None, None, length, length, device=queries.device)
+
+
+def attend(forward: Callable[..., Any], q: Any, k: Any, v: Any, incoming: Any = None) -> list[Any]:
+    """The result. With `incoming`, the gradients of the three as well."""
+    if incoming is None:
+        return [forward(q, k, v)]
+    inputs = [x.detach().requires_grad_() for x in (q, k, v)]
+    y = forward(*inputs)
+    return [y.detach(), *torch.autograd.grad(y, inputs, incoming)]
 
 
 def tolerance(result: Any) -> float:

@@ -10,6 +10,7 @@ import pytest
 pytest.importorskip("torch")
 sys.path.append(str(Path(__file__).resolve().parents[1] / "inductor"))
 
+import inductor_flex as flex
 import inductor_products as products
 
 
@@ -30,6 +31,11 @@ def test_cuda_graphs(gpu_worker, ours):
 def test_a_transformer_block(gpu_worker):
     compiled, eager = gpu_worker.call(products.block_errors, "cuda", products.only_ours(), (2, 520, 512), 4)
     assert compiled < min(2 * eager, 0.02)
+
+
+@pytest.mark.parametrize("name", flex.VARIANTS)
+def test_flex_attention(gpu_worker, name):
+    assert gpu_worker.call(flex.error, name, "cuda") < 0.01
 
 
 def test_ranks_share_a_cache(gpu_worker, tmp_path):

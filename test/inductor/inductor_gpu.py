@@ -5,11 +5,14 @@ This module does not import warpweave until a kernel runs, so that a worker proc
 
 import contextlib
 import functools
+import importlib
+import itertools
 import os
 import re
 import sys
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import torch
 import triton
@@ -125,6 +128,37 @@ def _launch(compiled, x, y, z, stream, function, packed, *rest):
 
 
 @functools.cache
+def allow_flex_attention():
+    """On a CPU it has no backward pass, and its forward pass is in C++. This gives it an H100's templates and tiles."""
+    from torch._inductor.choices import CUDAConfigHeuristic, InductorChoices
+    from torch.nn.attention import flex_attention
+
+    lowering = importlib.import_module("torch._inductor.kernel.flex.flex_attention")
+
+    def lower(query, key, value, scores, mask, scale, options, *rest):
+        devices = itertools.chain([torch.device("cuda")], itertools.repeat(query.get_device()))
+        options = {**options, "OUTPUT_LOGSUMEXP": True}
+        with mock.patch.object(query, "get_device", side_effect=devices):
+            return lowering.flex_attention.__wrapped__(query, key, value, scores, mask, scale, options, *rest)
+
+    lowering.lower_cpu = lower
+    flex_attention._validate_device = lambda *_: None
+    for name in "get_flex_attention_fwd_configs", "get_flex_attention_bwd_configs":
+        setattr(InductorChoices, name, _as_on_hopper(getattr(InductorChoices, name), CUDAConfigHeuristic))
+
+
+def _as_on_hopper(method, heuristic):
+    def configs(choices, *args):
+        with (
+            mock.patch.object(choices, "get_config_heuristics", lambda _: heuristic()),
+            mock.patch.object(torch.cuda, "get_device_capability", lambda *_: (9, 0)),
+        ):
+            return method(choices, *args)
+
+    return configs
+
+
+@functools.cache
 def install():
     from torch._dynamo.device_interface import CpuInterface, register_interface_for_device
     from torch._inductor import config, graph, utils
@@ -166,7 +200,7 @@ def install():
     tile = {"BLOCK_M": 128, "BLOCK_N": 128, "BLOCK_K": 64, "num_warps": 8, "num_stages": 3, "EVEN_K": False}
     append = TritonTemplate.maybe_append_choice
     TritonTemplate.maybe_append_choice = lambda self, choices, **options: append(
-        self, choices, **{**options, **({} if "warpweave" in self.name else tile)}
+        self, choices, **{**options, **({} if re.search("warpweave|flex", self.name) else tile)}
     )
     config.max_autotune, config.max_autotune_gemm_backends, config.test_configs.max_mm_configs = True, "TRITON", 1
     config.cpu_backend = "triton"

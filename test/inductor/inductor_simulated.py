@@ -6,6 +6,7 @@ import os
 import re
 from unittest import mock
 
+import inductor_flex
 import inductor_gpu
 import inductor_products as products
 import torch
@@ -26,6 +27,11 @@ def run(function, *args, processors=2, simulates=True):
     inductor_gpu.kernels.clear()
     config.compile_threads = 1
     return function(*args), inductor_gpu.launches
+
+
+def flex_error(name):
+    inductor_gpu.allow_flex_attention()
+    return inductor_flex.error(name, "cpu")
 
 
 def binary(name):

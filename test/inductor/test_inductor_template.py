@@ -1,4 +1,4 @@
-"""warpweave's template under `torch.compile`, with no GPU. Each launch runs in the simulator."""
+"""warpweave's template and Inductor's under `torch.compile`, with no GPU. Each launch runs in the simulator."""
 
 import functools
 import multiprocessing
@@ -10,6 +10,7 @@ from warpweave._versions import triton_minor
 
 torch = pytest.importorskip("torch")
 
+import inductor_flex as flex  # noqa: E402
 import inductor_products as products  # noqa: E402
 import inductor_simulated as simulated  # noqa: E402
 from bench.inductor_cases import CASES  # noqa: E402
@@ -82,3 +83,11 @@ def test_a_transformer_block(run, ours):
     assert compiled < min(2 * eager, 0.02)
     # Each of four layers has one product forward, and two backward.
     assert sum(launch["added"] == (ADDED_WARPS if ours else 4) for launch in launches) == 12
+
+
+@pytest.mark.parametrize("name", flex.VARIANTS)
+def test_flex_attention(run, name):
+    error, launches = run(simulated.flex_error, name)
+    assert error < 0.01
+    forward, _ = [launch for launch in launches if launch["name"].startswith("triton_tem")]
+    assert forward["added"] == 4
