@@ -109,6 +109,8 @@ class _Writer:
     def tile(self):
         r = self.r
         self.add(f"first = (program * tiles + turn) * {r.m}")
+        if r.extra == "reduced start":
+            self.add("first += tl.min(tl.load(order + rm)) // ROWS")
         if r.extra == "store first":
             self.add("tl.store(log + first + rm, rm + turn)")
         self.add(f"second = tl.zeros(({r.m}, {r.n}), {self.sum})", f"top = tl.zeros(({r.m},), {self.sum})")
@@ -121,6 +123,7 @@ class _Writer:
         count = {
             "constant": r.trips,
             "loaded": "tl.load(counts + program * tiles + turn)",
+            "reduced": "tl.max(tl.load(counts + (program * tiles + turn) * (rk % 2)) * (rk % 2))",
             "by program": "trips - program - turn",
             "64-bit": "(trips + program * 0).to(tl.int64)",
         }
@@ -267,6 +270,9 @@ class _Writer:
             "vector": [f"acc += tl.load(side + step * 128 + rn).to({self.sum})[None, :]"],
             "row": [f"acc += tl.load(side + step * 128 + rn[None, :], rn[None, :] < {r.n - 8}, 1.0).to({self.sum})"],
             "column": [f"acc -= tl.load(side + step * 128 + rm[:, None] // 2).to({self.sum})"],
+            "scattered tile": [
+                f"acc += tl.load(queries + rm[:, None] * 3 + rn[None, :] * 5 + step).to(tl.float32).to({self.sum})"
+            ],
             "scalar": [f"top += tl.load(side + step).to({self.sum})"],
             "sum": [f"top += tl.sum(tl.load(side + step * 128 + tl.arange(0, 256))).to({self.sum})"],
             "store": [logged.format("step")],

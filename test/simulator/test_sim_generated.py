@@ -20,6 +20,12 @@ ONCE_WRONG = {
     "a TMA copy lies over the captures": Recipe(body="backward", query="descriptor", bounds="loaded"),
     "a ring lies over a descriptor's scratch": Recipe(a=Operand("kernel descriptor"), b=Operand("kernel descriptor")),
 }
+# What `make_recipe` does not choose.
+DIRECTED = {
+    "a bound is reduced after Q's load": Recipe(body="attention", query="loaded", bounds="reduced", grid=(2,)),
+    "an address is reduced": Recipe(extra="reduced start", grid=(5,)),
+    "a bias cannot be copied": Recipe(body="attention", extra="scattered tile", grid=(5,)),
+}
 
 
 @pytest.fixture(autouse=True)
@@ -39,6 +45,12 @@ def test_a_slice_of_the_seeds(seed):
 def test_kernels_that_were_once_wrong(name):
     outcome = compare(ONCE_WRONG[name])
     assert outcome.verdict.startswith(("pipelined", "not pipelined")), outcome.detail
+
+
+@pytest.mark.parametrize("name", DIRECTED)
+def test_they_get_a_producer(name):
+    outcome = compare(DIRECTED[name])
+    assert outcome.verdict.startswith("pipelined"), outcome.detail
 
 
 def test_a_wrong_value_is_noticed_and_its_kernel_shrunk(monkeypatch):
