@@ -14,13 +14,14 @@ import numpy as np
 import triton
 from sim_generator import Generated
 from sim_harness import describe, is_pipelined, launches, wide, without_code_generation
-from sim_recipes import make_recipe, simpler
+from sim_recipes import DIRECTED, ONCE_WRONG, make_recipe, simpler
 from sim_sass import disassemble, unset_descriptors
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 import warpweave
 
 FAILED = "FAILED"
+NAMED = ONCE_WRONG | DIRECTED
 
 
 class Run(NamedTuple):
@@ -117,13 +118,13 @@ def shrink(recipe, seed, outcome):
     return recipe, outcome
 
 
-def _try_seed(args, seed):
-    recipe = make_recipe(seed)
+def _try_kernel(args, label):
+    recipe, seed = (NAMED[label], 0) if label in NAMED else (make_recipe(label), label)
     with contextlib.nullcontext() if args.full or args.gpu else without_code_generation():
         outcome = compare(recipe, seed, args.gpu)
         if args.shrink and outcome.verdict == FAILED:
             recipe, outcome = shrink(recipe, seed, outcome)
-    text = f"{seed}: {outcome.verdict}" + f": {outcome.detail}" * bool(outcome.detail)
+    text = f"{label}: {outcome.verdict}" + f": {outcome.detail}" * bool(outcome.detail)
     if args.show or outcome.verdict == FAILED:
         text += f"\n  {recipe}"
     return outcome.verdict, text + f"\n{Generated(recipe).source}" * args.show
@@ -133,6 +134,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("first", type=int, help="the first seed")
     parser.add_argument("count", type=int, nargs="?", default=1)
+    parser.add_argument("--named", action="store_true", help="also the kernels that `sim_recipes.py` names")
     parser.add_argument("--full", action="store_true", help="run LLVM and ptxas too, and check the SASS; slower")
     parser.add_argument("--gpu", action="store_true", help="also require a Hopper GPU to give the simulator's values")
     parser.add_argument("--show", action="store_true", help="print each kernel")
@@ -141,9 +143,10 @@ def main():
     args = parser.parse_args()
     os.environ.update(WARPWEAVE_FORCE="1")
     warpweave.enable(strict=True)
-    tally, seeds = collections.Counter(), range(args.first, args.first + args.count)
+    tally = collections.Counter()
+    labels = [*range(args.first, args.first + args.count), *(NAMED if args.named else ())]
     with multiprocessing.get_context("fork").Pool(args.jobs) if args.jobs > 1 else contextlib.nullcontext() as pool:
-        for verdict, text in (pool.imap_unordered if pool else map)(functools.partial(_try_seed, args), seeds):
+        for verdict, text in (pool.imap_unordered if pool else map)(functools.partial(_try_kernel, args), labels):
             tally[verdict] += 1
             print(text, flush=True)
     print(dict(tally))

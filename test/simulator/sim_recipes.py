@@ -73,6 +73,20 @@ class Recipe:
         return f"Recipe({_spell(self)})"
 
 
+ONCE_WRONG = {
+    "a deferred dot's operand comes from registers": Recipe(b=Operand(negated=True), body="attention"),
+    "stock refills a slot under its dot": Recipe(guard="store", extra="tile sum"),
+    "a TMA copy lies over the captures": Recipe(body="backward", query="descriptor", bounds="loaded"),
+    "a ring lies over a descriptor's scratch": Recipe(a=Operand("kernel descriptor"), b=Operand("kernel descriptor")),
+}
+# What `make_recipe` does not choose.
+DIRECTED = {
+    "a bound is reduced after Q's load": Recipe(body="attention", query="loaded", bounds="reduced", grid=(2,)),
+    "an address is reduced": Recipe(extra="reduced start", grid=(5,)),
+    "a bias cannot be copied": Recipe(body="attention", extra="scattered tile", grid=(5,)),
+}
+
+
 def _changed(choices):
     default = type(choices)()
     return {name: value for name, value in vars(choices).items() if value != getattr(default, name)}

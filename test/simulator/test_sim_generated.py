@@ -9,23 +9,10 @@ import pytest
 import sim_compare
 from sim_compare import FAILED, compare
 from sim_harness import MINOR, broad, without_code_generation
-from sim_recipes import Operand, Recipe, make_recipe
+from sim_recipes import DIRECTED, ONCE_WRONG, Operand, Recipe, make_recipe
 
 # Each Triton version takes its own slice.
 SEEDS = range(MINOR * 100, MINOR * 100 + (14 if MINOR == 6 else 8))
-
-ONCE_WRONG = {
-    "a deferred dot's operand comes from registers": Recipe(b=Operand(negated=True), body="attention"),
-    "stock refills a slot under its dot": Recipe(guard="store", extra="tile sum"),
-    "a TMA copy lies over the captures": Recipe(body="backward", query="descriptor", bounds="loaded"),
-    "a ring lies over a descriptor's scratch": Recipe(a=Operand("kernel descriptor"), b=Operand("kernel descriptor")),
-}
-# What `make_recipe` does not choose.
-DIRECTED = {
-    "a bound is reduced after Q's load": Recipe(body="attention", query="loaded", bounds="reduced", grid=(2,)),
-    "an address is reduced": Recipe(extra="reduced start", grid=(5,)),
-    "a bias cannot be copied": Recipe(body="attention", extra="scattered tile", grid=(5,)),
-}
 
 
 @pytest.fixture(autouse=True)
@@ -72,6 +59,6 @@ def test_a_wrong_value_is_noticed_and_its_kernel_shrunk(monkeypatch):
     not (Path("/dev/nvidiactl").exists() and importlib.util.find_spec("torch")), reason="needs a GPU and PyTorch"
 )
 def test_the_gpu_gives_the_simulators_values():
-    command = [sys.executable, sim_compare.__file__, "0", "16", "--gpu", "--jobs", "4"]
+    command = [sys.executable, sim_compare.__file__, "0", "16", "--named", "--gpu", "--jobs", "4"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stdout + done.stderr
