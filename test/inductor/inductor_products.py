@@ -1,8 +1,10 @@
 """Products for warpweave's template. The same functions run on the stand-in for a GPU and on a real one."""
 
+import contextlib
 import copy
 from collections.abc import Callable
 from typing import NamedTuple
+from unittest import mock
 
 import torch
 from bench import accuracy, inductor_cases
@@ -25,15 +27,16 @@ class Product(NamedTuple):
     dtype: torch.dtype = torch.bfloat16
     static: bool = True  # the launcher
     exact: bool = True
+    processors: int = 0  # if fewer than the GPU has
 
 
 def _shapes(*shapes):
     return lambda make: [make(*shape) for shape in shapes]
 
 
-def _fused(name, **settings):
+def _fused(name, size=None, **settings):
     case = inductor_cases.CASES[name]
-    size = (M, N, K) if len(case.size) == 3 else (3, 136, 264, 72)
+    size = size or ((M, N, K) if len(case.size) == 3 else (3, 136, 264, 72))
     return Product(case.function, lambda make: case.inputs(make, size), **settings)
 
 
@@ -89,6 +92,10 @@ PRODUCTS = {
     "gather": Product(_gather, lambda make: [make(M, K), make(K, N), make(3, N), make(M).long() + 1]),
     "two widths": Product(_two_widths, _shapes((M, K), (K, N))),
     "many layouts": Product(_many_layouts, _shapes((M, K), (K, N), (N, M), (M, N + 1))),
+    "two of 6 tiles in halves": _fused("bias, residual", (456, N, K), processors=8),
+    "one of 9 tiles in halves": _fused("residual", (328, N, 72), cluster=1, processors=4),
+    "a half below the last row": _fused("int8", (136, 776, K), processors=6, block_n=128),
+    "halves in two batches": _fused("bmm, SiLU", (6, 200, 72, K), exact=False, processors=8),
 }
 
 
@@ -108,12 +115,18 @@ def is_one_kernel_of_ours(source):
     return "gemm_kernel import" in source and source.count(".run(") == 1 and "extern_kernels." not in source
 
 
+def _limited_to(processors):
+    target = "warpweave._inductor.gemm_template._processors"
+    return mock.patch(target, lambda _: processors) if processors else contextlib.nullcontext()
+
+
 def check_product(name, device):
     start()
     product = PRODUCTS[name]
     inputs = product.inputs(whole_numbers(device, product.dtype))
     options = {**only_ours(product.block_n, product.cluster), "use_static_cuda_launcher": product.static}
-    found, (source,) = run_and_get_code(torch.compile(product.function, dynamic=False, options=options), *inputs)
+    with _limited_to(product.processors):
+        found, (source,) = run_and_get_code(torch.compile(product.function, dynamic=False, options=options), *inputs)
     assert is_one_kernel_of_ours(source), source
     wanted = product.function(*inputs)
     for one, other in zip(*(y if isinstance(y, tuple) else (y,) for y in (found, wanted)), strict=True):

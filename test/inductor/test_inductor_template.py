@@ -56,12 +56,13 @@ def test_binaries_at_full_size(run, name):
     found, _ = run(simulated.binary, name, processors=132, simulates=False)
     assert (found["serialized"], found["scratch"]) == (None, 0)
     assert found["spilled"] <= 64  # a few words, as the passes allow
-    # With Triton 3.6, the rows' scales are loaded in another layout than the results have, in the epilogue's 4 copies.
-    assert len(found["conversions"]) == (4 if name == "int8" and triton_minor() == 6 else 0)
+    # With Triton 3.6, the rows' scales are loaded in another layout than the results have, in the epilogue's 6 copies.
+    assert len(found["conversions"]) == (6 if name == "int8" and triton_minor() == 6 else 0)
     assert (found["grid"], found["cluster"], found["stages"]) == ((132, 1, 1), ["2, 1, 1"], 4)
-    assert found["stores"] == {"st.global.v2.b32" if name.endswith("8") else "st.global.v4.b32"}
-    # With 8 elements each, these lanes cover the 64 columns of a piece.
-    assert found["lanes along a row"] == {"8"}
+    # A lane has 8 elements of a strip, and 16 bytes of a whole piece. Either way, these lanes cover its 64 columns.
+    is_8_bit = name.endswith("8")
+    assert found["stores"] == ({"st.global.v2.b32", "st.global.v4.b32"} if is_8_bit else {"st.global.v4.b32"})
+    assert found["lanes along a row"] == ({"8", "4"} if is_8_bit else {"8"})
 
 
 def test_where_it_is_offered(run):

@@ -5,6 +5,9 @@
 It has the producer and the partitions of `kernels.matmul`. A partition rounds a tile's results and keeps them while it
 multiplies the next tile. Between those dots, when its warps would only wait, it passes them through shared memory to
 the epilogue, a strip at a time. As each strip leaves, the same strip of the next tile's addend takes its place.
+
+If the last wave of tiles would leave half of the clusters idle, two clusters share each of those tiles by rows. One
+partition multiplies such a half, and has its SM's tensor cores to itself.
 """
 
 import triton
@@ -14,6 +17,7 @@ from .. import tlx
 from ..kernels._matmul_kernel import allocate_operands, halves, load, locate, release, start_dot
 from ..kernels._matmul_launch import Schedule
 from ..kernels._operands import constants
+from ..kernels._ring import wait_full
 from ..tlx._trace import operation
 from .gemm_schedule import DESCRIPTOR_BYTES, DESCRIPTORS
 
@@ -49,35 +53,45 @@ def _per_batch(sizes, S: tl.constexpr):
 
 
 @triton.jit
-def _tiles(sizes, S: tl.constexpr):
-    """The range of this cluster's tiles."""
-    return tl.program_id(0) // S.cluster, sizes[0] * _per_batch(sizes, S), tl.num_programs(0) // S.cluster
+def _jobs(sizes, S: tl.constexpr):
+    """This cluster's first job, the count of those that are whole tiles, the count with the halves, and the step."""
+    tiles, clusters = sizes[0] * _per_batch(sizes, S), tl.num_programs(0) // S.cluster
+    left_over = tiles % clusters
+    halved = left_over if 2 * left_over <= clusters else 0
+    return tl.program_id(0) // S.cluster, tiles - halved, tiles + halved, clusters
 
 
 @triton.jit
-def _place(tile, sizes, PART: tl.constexpr, S: tl.constexpr):
-    """The batch, the first row and the first column of a partition's share of a tile."""
+def _place(job, whole, sizes, PART: tl.constexpr, S: tl.constexpr):
+    """The batch, the first row and the first column of a partition's share of a job."""
+    half = max(job - whole, 0)
+    tile = min(job, whole) + half // 2
     row, column = locate(tile % _per_batch(sizes, S), sizes[1], sizes[2], S)
-    return tile // _per_batch(sizes, S), row + PART * (S.block_m // S.partitions), column
+    return tile // _per_batch(sizes, S), row + (PART + half % 2) * (S.block_m // S.partitions), column
+
+
+@triton.jit
+def _indices(place, top, left, sizes, ROWS: tl.constexpr, INDEX: tl.constexpr, S: tl.constexpr):
+    """The batch, the rows, the columns and the mask of some rows of a piece."""
+    batch, row, column = place
+    rows = row + top + tl.arange(0, ROWS)[:, None]
+    # Otherwise Triton lays out a load of one value for each row by columns, and then has to transpose it.
+    rows = tl.max_contiguous(tl.multiple_of(rows, (1, 1)), (1, 1))
+    columns = column + left + tl.arange(0, S.piece)[None, :]
+    return batch.to(INDEX), rows.to(INDEX), columns.to(INDEX), (rows < sizes[1]) & (columns < sizes[2])
 
 
 @triton.jit
 def _strip(place, index, sizes, INDEX: tl.constexpr, S: tl.constexpr):
-    """The batch, the rows, the columns and the mask of one of a partition's strips."""
-    batch, row, column = place
-    rows = row + index % _STRIPS * _STRIP_ROWS + tl.arange(0, _STRIP_ROWS)[:, None]
-    # Otherwise Triton lays out a load of one value for each row by columns, and then has to transpose it.
-    rows = tl.max_contiguous(tl.multiple_of(rows, (1, 1)), (1, 1))
-    columns = column + index // _STRIPS * S.piece + tl.arange(0, S.piece)[None, :]
-    return batch.to(INDEX), rows.to(INDEX), columns.to(INDEX), (rows < sizes[1]) & (columns < sizes[2])
+    return _indices(place, index % _STRIPS * _STRIP_ROWS, index // _STRIPS * S.piece, sizes, _STRIP_ROWS, INDEX, S)
 
 
 @triton.jit
 def _produce(a, b, operands, sizes, S: tl.constexpr):
     count = tl.cast(0, tl.uint32)
-    first, last, step = _tiles(sizes, S)
-    for tile in range(first, last, step):
-        batch, row, column = _place(tile, sizes, 0, S)
+    first, whole, jobs, step = _jobs(sizes, S)
+    for job in range(first, jobs, step):
+        batch, row, column = _place(job, whole, sizes, 0, S)
         for k in range(0, sizes[3], S.block_k):
             load(a, b, operands, count, row, column, k, S, batch)
             count += 1
@@ -128,11 +142,11 @@ def _pass_strip(
     index, held, results, addend, epilogue, places, sizes, PART: tl.constexpr, INDEX: tl.constexpr, S: tl.constexpr
 ):
     """`held` is a queue: results go from its front to the piece in shared memory, and the addend joins its back."""
-    before, now, has_results, has_addend = places
+    before, now, has_results = places
     piece, strip = results[0][PART], results[1][PART * _STRIPS + index % _STRIPS]
     if addend is not None:
         _, rows, columns, mask = _strip(now, index, sizes, INDEX, S)
-        incoming = tl.load(addend[0] + rows * addend[1] + columns * addend[2], mask & has_addend, 0.0)
+        incoming = tl.load(addend[0] + rows * addend[1] + columns * addend[2], mask, 0.0)
     if has_results:
         epilogue[0](tlx.local_load(strip).to(tl.float32), *_strip(before, index, sizes, INDEX, S), *epilogue[1])
     if addend is not None:
@@ -142,6 +156,16 @@ def _pass_strip(
         tlx.local_store(piece, _unpack(held[0], piece.dtype))
         held = held[1:] + (joining,)
     return held
+
+
+@triton.jit
+def _drain(held, piece, epilogue, place, sizes, INDEX: tl.constexpr, S: tl.constexpr):
+    """No dot hides the last tile's epilogue, so it takes whole pieces, and waits for memory a quarter as often."""
+    for left in range(0, S.block_n, S.piece):
+        values = tlx.local_load(piece).to(tl.float32)
+        epilogue[0](values, *_indices(place, 0, left, sizes, values.shape[0], INDEX, S), *epilogue[1])
+        tlx.local_store(piece, _unpack(held[0], piece.dtype))
+        held = held[1:] + held[:1]
 
 
 @triton.jit
@@ -162,33 +186,37 @@ def _multiply(
     for _ in tl.static_range(S.pieces - 1):
         held = held + (tl.zeros((height, S.piece // 2), tl.uint32),)  # type: ignore[assignment]
     count = tl.cast(0, tl.uint32)
-    first, last, step = _tiles(sizes, S)
-    before = _place(first, sizes, PART, S)
+    first, whole, jobs, step = _jobs(sizes, S)
+    before = _place(first, whole, sizes, PART, S)
     turns = tl.cdiv(sizes[3], S.block_k)
     pause = max(turns // (total + 1), 1)
-    # One more round, with no product, lets the last tile out.
-    for tile in range(first, last + step, step):
-        now = _place(tile, sizes, PART, S)
-        places = before, now, tile > first, tile < last
+    for job in range(first, jobs if PART == 0 else whole, step):
+        now = _place(job, whole, sizes, PART, S)
+        places = before, now, job > first
         acc, index = tl.zeros((height, S.block_n), tl.float32), 0
-        if tile < last:
-            due = 1 + PART * (pause // 2)  # so that one partition multiplies while the other waits for memory
-            tl.assume(turns > 0)
-            for turn in range(turns):
-                acc = tlx.async_dot_wait(1, start_dot(operands, count, acc, PART, S))
-                if turn > 0:
-                    release(operands, count - 1, S)
-                count += 1
-                if (turn == due) & (index < total):
-                    held = _pass_strip(index, held, results, addend, epilogue, places, sizes, PART, INDEX, S)
-                    index += 1
-                    due += pause
-            acc = tlx.async_dot_wait(0, acc)
-            release(operands, count - 1, S)
+        due = 1 + PART * (pause // 2)  # so that one partition multiplies while the other waits for memory
+        tl.assume(turns > 0)
+        for turn in range(turns):
+            acc = tlx.async_dot_wait(1, start_dot(operands, count, acc, PART, S))
+            if turn > 0:
+                release(operands, count - 1, S)
+            count += 1
+            if (turn == due) & (index < total):
+                held = _pass_strip(index, held, results, addend, epilogue, places, sizes, PART, INDEX, S)
+                index += 1
+                due += pause
+        acc = tlx.async_dot_wait(0, acc)
+        release(operands, count - 1, S)
         for late in range(index, total):
             held = _pass_strip(late, held, results, addend, epilogue, places, sizes, PART, INDEX, S)
         held = _round(acc, held, results[0][PART], SCALES, S)
         before = now
+    if PART > 0:  # It has no share in a half, but the producer waits for both partitions.
+        for _ in range(turns if whole + first < jobs else 0):
+            wait_full(operands[2], count, S.stages)
+            release(operands, count, S)
+            count += 1
+    _drain(held, results[0][PART], epilogue, before, sizes, INDEX, S)
 
 
 @triton.jit
