@@ -21,6 +21,7 @@ FLOOR = 1.10
 BLOCK = "transformer block"
 FLEX = {"FlexAttention": 3, "FlexAttention and backward": 4}  # with the tensors that each takes
 _MAX_AUTOTUNE = {"max_autotune": True, "coordinate_descent_tuning": True}  # the mode "max-autotune-no-cudagraphs"
+_NO_DESCENT = {"coordinate_descent_tuning": False}  # it compiles its trials one at a time
 _NO_AUTOTUNING = dict.fromkeys(_MAX_AUTOTUNE, False)
 
 
@@ -52,7 +53,11 @@ def calls(name: str, alone: bool) -> dict[str, Callable[[], Any]]:
     if name == BLOCK:
         block = inductor_cases.Block(4096, 32).to("cuda", torch.bfloat16)
         inputs = block, *_normal(2, 2, 4096, 4096)
-        forwards = {"eager": block, "off": _compiled(block, False), "on": _compiled(block, True)}
+        forwards = {
+            "eager": block,
+            "off": _compiled(block, False, _NO_DESCENT),
+            "on": _compiled(block, True, _NO_DESCENT),
+        }
         return {side: functools.partial(inductor_cases.train, forward, *inputs) for side, forward in forwards.items()}
     case = {**inductor_cases.CASES, **inductor_cases.TEMPLATES}[name]
     off, on = (_NO_AUTOTUNING, inductor_cases.only_ours()) if alone else (case.options, case.options)
