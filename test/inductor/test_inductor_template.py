@@ -6,8 +6,6 @@ import multiprocessing
 import pytest
 from bench.workers import Worker
 
-from warpweave._versions import triton_minor
-
 torch = pytest.importorskip("torch")
 
 import inductor_flex as flex  # noqa: E402
@@ -56,8 +54,7 @@ def test_binaries_at_full_size(run, name):
     found, _ = run(simulated.binary, name, processors=132, simulates=False)
     assert (found["serialized"], found["scratch"]) == (None, 0)
     assert found["spilled"] <= 64  # a few words, as the passes allow
-    # With Triton 3.6, the rows' scales are loaded in another layout than the results have, in the epilogue's 6 copies.
-    assert len(found["conversions"]) == (6 if name == "int8" and triton_minor() == 6 else 0)
+    assert found["conversions"] == []
     assert (found["grid"], found["cluster"], found["stages"]) == ((132, 1, 1), ["2, 1, 1"], 4)
     # A lane has 8 elements of a strip, and 16 bytes of a whole piece. Either way, these lanes cover its 64 columns.
     is_8_bit = name.endswith("8")

@@ -7,6 +7,7 @@ import logging
 import math
 from collections.abc import Iterator
 from typing import Any
+from unittest import mock
 
 import sympy
 import torch
@@ -18,6 +19,7 @@ from torch._inductor.template_heuristics.base import TemplateConfigHeuristics
 from torch._inductor.template_heuristics.registry import register_template_heuristic
 from torch._inductor.virtualized import V
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
+from torch.utils._sympy.symbol import SymT, symbol_is_type
 
 from ..kernels._operands import ALIGNMENT
 from . import gemm_schedule
@@ -27,6 +29,8 @@ _log = logging.getLogger("torch._inductor.warpweave")
 
 # The kernel counts rows, columns and tiles in 32 bits, up to the end of the last tile.
 _LARGEST = 2**31 - 1024
+
+_SIZES = SymT.SIZE, SymT.PRECOMPUTED_SIZE
 
 _SOURCE = """
 from warpweave._inductor.gemm_kernel import gemm, schedule
@@ -57,6 +61,7 @@ def epilogue(acc, idx_q, idx_m, idx_n, mask, {{gen_argdefs()}}):
     ROWS: tl.constexpr = acc.shape[0]
     COLUMNS: tl.constexpr = acc.shape[1]
     {{gen_defines() | indent(4)}}
+    row_mask = idx_m < {{rows()}}
     {{store_output(("idx_q", "idx_m", "idx_n")[0 if BATCHED else 1:], "acc", "mask", val_shape=("ROWS", "COLUMNS"))}}
 """
 
@@ -83,7 +88,7 @@ class _Kernel(TritonTemplateKernel):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._register_extra_template_env_fns(self.operand, self.is_transposed, self.strides, self.sizes)
+        self._register_extra_template_env_fns(self.operand, self.is_transposed, self.strides, self.sizes, self.rows)
 
     def _spell(self, values: Any) -> str:
         return ", ".join(self.kexpr(self.rename_indexing(sympy.sympify(value))) for value in values)
@@ -102,6 +107,19 @@ class _Kernel(TritonTemplateKernel):
     def sizes(self) -> str:
         *batches, m, k = self.named_input_nodes["A"].get_size()
         return f"({self._spell_sizes([math.prod(batches), m, self.output_node.get_size()[-1], k])})"
+
+    def rows(self) -> str:
+        return self._spell([self.output_node.get_size()[-2]])
+
+    def load(self, name: str, index: Any) -> Any:
+        """Inductor would load a row's value once for each column, and Triton 3.6 then transposes the whole strip."""
+        indices = {str(symbol) for symbol in index.free_symbols if not symbol_is_type(symbol, _SIZES)}
+        if self._load_mask is not None or indices - {"idx_q"} != {"idx_m"}:
+            return super().load(name, index)
+        with mock.patch.multiple(self, template_out_shape=("ROWS", "1"), template_mask="row_mask"):
+            column = super().load(name, index)
+        spread = f"tl.broadcast_to({column}, [ROWS, COLUMNS])"
+        return self.cse.generate(self.compute, spread, dtype=column.dtype, shape=self.template_out_shape)
 
     def is_transposed(self, name: str) -> bool:
         return self._descriptor(name)[0]
