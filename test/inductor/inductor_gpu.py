@@ -158,6 +158,19 @@ def _as_on_hopper(method, heuristic):
     return configs
 
 
+def _merge_loops_after_fusing():
+    """Inductor does so only for a GPU, and it changes which nodes seem to share data."""
+    from torch._inductor import ir, scheduler
+
+    for module, owner, name, answer in (
+        (ir, ir.ComputedBuffer, "simplify_and_reorder", True),
+        (scheduler, scheduler.SchedulerNode, "_compute_attrs", True),
+        (scheduler, scheduler.Scheduler, "merge_loops", True),
+        (scheduler, scheduler.Scheduler, "create_backend", False),
+    ):
+        setattr(owner, name, mock.patch.object(module, "is_gpu", lambda _, answer=answer: answer)(getattr(owner, name)))
+
+
 @functools.cache
 def install():
     from torch._dynamo.device_interface import CpuInterface, register_interface_for_device
@@ -180,6 +193,7 @@ def install():
     triton.compiler.CompiledKernel.run = property(lambda compiled: lambda *arguments: _launch(compiled, *arguments))
     torch._C._StaticCudaLauncher, torch._C._FastCudaLauncher = _StaticLauncher, _fast_launcher
     device()
+    _merge_loops_after_fusing()
     graph.should_assume_input_aligned = utils.tensor_is_aligned
     DeviceProperties.create = classmethod(lambda cls, _: _Device(*device()))
 

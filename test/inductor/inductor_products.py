@@ -56,6 +56,18 @@ def _many_layouts(a, b, other, unaligned):
     return y, y.to(torch.int8), y > 0
 
 
+def _by_rows(a, b, each, shared):
+    """The padded value is loaded under a mask."""
+    padded = torch.nn.functional.pad(shared[8:], (0, 0, 0, 8), value=3)
+    return torch.where(each > 0, torch.bmm(a, b) * shared, padded)
+
+
+def _tokens(x, weight, bias, other, scale):
+    """The product has two dimensions, and its epilogue three."""
+    y = torch.nn.functional.linear(x, weight, bias)
+    return y, (y * scale).relu() * other
+
+
 def _two_widths(a, b):
     y = (a @ b).relu()
     return y, y.to(torch.float8_e5m2)
@@ -90,6 +102,8 @@ PRODUCTS = {
         lambda a, b: torch.bmm(a.mT, b.expand(3, -1, -1)).relu(), _shapes((3, 72, 136), (72, 264)), cluster=1
     ),
     "gather": Product(_gather, lambda make: [make(M, K), make(K, N), make(3, N), make(M).long() + 1]),
+    "values by rows": Product(_by_rows, _shapes((3, 136, 72), (3, 72, 264), (3, 136, 1), (136, 1))),
+    "tokens in batches": Product(_tokens, _shapes((2, 132, 72), (N, 72), (N,), (2, 132, N), (2, 132, 1)), exact=False),
     "two widths": Product(_two_widths, _shapes((M, K), (K, N))),
     "many layouts": Product(_many_layouts, _shapes((M, K), (K, N), (N, M), (M, N + 1))),
     "two of 6 tiles in halves": _fused("bias, residual", (456, N, K), processors=8),
@@ -140,7 +154,7 @@ def check_dynamic_sizes(device):
     start()
 
     def products(x, weight, incoming):
-        return (x @ weight.T).relu(), incoming.T @ x
+        return (x @ weight.T).relu() * incoming[:, 1:2], incoming.T @ x
 
     compiled, make = torch.compile(products, options=only_ours()), whole_numbers(device)
     for tokens in (300, 2, 129, 777):

@@ -26,7 +26,7 @@ from .._settings import OFF, Settings
 from .._wheel import triton_is_patched
 
 TESTED = ("2.11", "2.13")
-
+_PRODUCTS = ("mm", "addmm", "bmm")
 
 # The settings of the graph that this thread is compiling.
 _pinned: ContextVar[Settings | None] = ContextVar("warpweave_graph", default=None)
@@ -175,7 +175,7 @@ def _compile_kernel(stock: Any, tuner: Any, config: Any) -> Any:
 def _choices(stock: Any, handler: Any, kernel_inputs: Any, templates: Any, op_name: str, *args: Any, **kw: Any) -> Any:
     """Our product competes wherever Inductor's own plain template does, on a Hopper GPU."""
     rivals = [at for at, template in enumerate(templates) if template.uid in ("triton::mm", "triton::bmm")]
-    if rivals and op_name in ("mm", "addmm", "bmm") and "warp-pipeline" in _graph_settings().passes:
+    if rivals and op_name in _PRODUCTS and "warp-pipeline" in _graph_settings().passes:
         from torch._inductor.runtime.hints import DeviceProperties
 
         device = DeviceProperties.create(kernel_inputs.device())
@@ -185,6 +185,18 @@ def _choices(stock: Any, handler: Any, kernel_inputs: Any, templates: Any, op_na
             # Choices are timed in order, and a GPU that has run twenty of them is throttled.
             templates = [*templates[: rivals[0]], TEMPLATE, *templates[rivals[0] :]]
     return stock(handler, kernel_inputs, templates, op_name, *args, **kw)
+
+
+def _can_fuse(stock: Any, scheduler: Any, first: Any, second: Any, shared_data_score: int) -> Any:
+    """PyTorch 2.11 sees no shared data if a product's epilogue has more dimensions, as a batch of sequences does.
+
+    The score is only a heuristic: the scheduler goes on to check that the fusion is legal.
+    """
+    if not shared_data_score and first.is_template() and "warp-pipeline" in _graph_settings().passes:
+        operators = {getattr(origin.target, "_opname", None) for origin in first.get_template_node().get_origins()}
+        if operators.intersection(_PRODUCTS):
+            shared_data_score = len(first.get_buffer_names() & second.read_writes.buffer_names())
+    return stock(scheduler, first, second, shared_data_score)
 
 
 def _graph_key(stock: Any, details: Any, *args: Any, **kwargs: Any) -> None:
@@ -211,6 +223,7 @@ _WRAPPERS: tuple[tuple[str, str, Callable[..., Any]], ...] = (
     ("codegen.triton", "TritonKernel.inductor_meta_common", _kernel_metadata),
     ("codegen.wrapper", "user_defined_triton_kernel_transitive_closure_source_code", _users_source),
     ("choices", "InductorChoices.get_template_configs", _choices),
+    ("choices", "InductorChoices.can_fuse", _can_fuse),
     ("runtime.triton_heuristics", "CachingAutotuner._create_compile_options", _compile_options),
     ("runtime.triton_heuristics", "CachingAutotuner._precompile_config", _compile_kernel),
     ("codecache", "FxGraphHashDetails.__init__", _graph_key),
