@@ -21,8 +21,9 @@ FLOOR = 1.10
 BLOCK = "transformer block"
 FLEX = {"FlexAttention": 3, "FlexAttention and backward": 4}  # with the tensors that each takes
 _MAX_AUTOTUNE = {"max_autotune": True, "coordinate_descent_tuning": True}  # the mode "max-autotune-no-cudagraphs"
-_NO_DESCENT = {"coordinate_descent_tuning": False}  # it compiles its trials one at a time
 _NO_AUTOTUNING = dict.fromkeys(_MAX_AUTOTUNE, False)
+# A block takes minutes to tune in full. Inductor's own template loses each of its products to cuBLAS, and is left out.
+_QUICKER = {"coordinate_descent_tuning": False, "test_configs.autotune_choice_name_regex": "^(?!triton_mm)"}
 
 
 def _normal(*shape: int) -> Any:
@@ -55,8 +56,8 @@ def calls(name: str, alone: bool) -> dict[str, Callable[[], Any]]:
         inputs = block, *_normal(2, 2, 4096, 4096)
         forwards = {
             "eager": block,
-            "off": _compiled(block, False, _NO_DESCENT),
-            "on": _compiled(block, True, _NO_DESCENT),
+            "off": _compiled(block, False, _QUICKER),
+            "on": _compiled(block, True, _QUICKER),
         }
         return {side: functools.partial(inductor_cases.train, forward, *inputs) for side, forward in forwards.items()}
     case = {**inductor_cases.CASES, **inductor_cases.TEMPLATES}[name]
