@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-TESTED = ("3.6.0", "3.7.1", "3.8.0", "3.9.0")
+TESTED = ("3.6.0", "3.7.0", "3.7.1", "3.8.0", "3.9.0")
 
 
 def triton_version() -> str:
