@@ -14,7 +14,7 @@ import triton.language as tl
 from sim_harness import integers
 
 _TRITON_TYPES = {"fp16": "float16", "bf16": "bfloat16", "tf32": "float32", "fp8": "float8e4nv", "int8": "int8"}
-_PARAMETERS = "a, b, v, a_again, queries, out, log, side, order, counts, trips, tiles, K, ROWS, one, HINT: tl.constexpr"
+_BUFFERS = "a, b, v, a_again, queries, out, log, side, order, counts, flags, wide"
 _WIDE = ("64-bit", "widened")
 _MOST_TILES = 3
 _MOST_TRIPS = 20
@@ -58,7 +58,8 @@ class _Writer:
 
     def source(self):
         r = self.r
-        self.open(f"def generated({_PARAMETERS}):")
+        one = "one: tl.int64" if r.indices == "annotated stride" else "one"
+        self.open(f"def generated({_BUFFERS}, trips, tiles, K, ROWS, {one}, HINT: tl.constexpr):")
         self.add(f"rm = tl.arange(0, {r.m})", f"rn = tl.arange(0, {r.n})", f"rk = tl.arange(0, {r.k})")
         self.add("program = tl.program_id(0)" + " + tl.program_id(1) * tl.num_programs(0)" * (len(r.grid) > 1))
         for operand in self.streams:
@@ -78,6 +79,8 @@ class _Writer:
         self.tile()
         if r.nesting in _WHILE_TESTS:
             self.add("turn += 1")
+        self.depth = 1
+        self.wait()
         return "\n".join(self.lines) + "\n"
 
     def stored(self, operand, across, along):
@@ -101,7 +104,7 @@ class _Writer:
             index = f"tl.load(order + {across})" if operand is self.a else f"(rn + tl.load(order + {step}))"
             across = f"{index} % {operand.rows}"
         across = f"({across}){'.to(tl.int64)' * (self.r.indices in _WIDE)}{self.axes(operand)[0]}"
-        along, unit = self.along(operand, step), " * one" * (self.r.indices == "unknown stride")
+        along, unit = self.along(operand, step), " * one" * ("stride" in self.r.indices)
         offsets = f"{across} * K + {along}" if operand.k_major else f"{along} * {operand.rows} + {across}"
         offsets += unit
         return f"{base or operand.name} + ({offsets})"
@@ -144,8 +147,46 @@ class _Writer:
         self.depth -= r.nesting == "under if"
         if r.extra == "dot after":
             self.add(f"acc = {self.dot('q', 'square', 'acc')}")
+        if r.extra == "narrow dots":
+            self.narrow_dots()
         self.add("acc += top[:, None]" + " - second" * (r.body == "two accumulators"))
         self.epilogue()
+
+    def narrow_dots(self):
+        """Dots with 32 columns that share operands, in straight-line code."""
+        self.add(
+            "t, d, c = tl.arange(0, 64), tl.arange(0, 128), tl.arange(0, 32)",
+            "w0 = tl.load(wide + t[:, None] * 128 + d[None, :])",
+            "w1 = tl.load(wide + (64 + t)[:, None] * 128 + d[None, :])",
+            "w2 = tl.load(wide + (128 + c)[:, None] * 128 + d[None, :])",
+            "w3 = tl.load(wide + (160 + c)[:, None] * 128 + d[None, :])",
+            "pairs, left, right = tl.dot(w0, w1.T), tl.dot(w0, w2.T), tl.dot(w1, w3.T)",
+            f"pairs = tl.where(t[:, None] >= t[None, :], pairs, 0.0).to({self.element})",
+            "left += tl.dot(pairs, tl.load(wide + (192 + t)[:, None] * 128 + c[None, :]))",
+            "strips = log + (41 * ROWS + (program * tiles + turn) * 4096) + t[:, None] * 64 + c[None, :]",
+            "tl.store(strips, left)",
+            "tl.store(strips + 32, right)",
+        )
+
+    def wait(self):
+        programs = "tl.num_programs(0) * tl.num_programs(1)"
+        meeting = [
+            "tl.debug_barrier()",
+            "tl.atomic_add(flags, 1)",
+            f"while tl.atomic_add(flags, 0) < {programs}:",
+            "    pass",
+            # The next program's first row.
+            f"theirs = tl.load(out + (program + 1) % ({programs}) * tiles * {self.r.m * self.r.n} + rn)",
+            f"tl.store(flags + 16 + program * {self.r.n} + rn, theirs.to(tl.int32))",
+        ]
+        locked = [
+            "while tl.atomic_cas(flags, 0, 1) != 0:",
+            "    pass",
+            "tl.store(flags + 16 + rn, tl.load(flags + 16 + rn) + program + rn)",
+            "tl.debug_barrier()",
+            "tl.atomic_xchg(flags, 0)",
+        ]
+        self.add(*{"": [], "lock": locked}.get(self.r.waits, meeting))
 
     def query(self):
         r = self.r
@@ -289,6 +330,10 @@ class _Writer:
             self.overwrite_a("step")
         elif r.aliasing == "feeds next trip":
             self.overwrite_a("tl.minimum(step + 1, trips - 1)")
+        elif r.aliasing == "recurrence":  # With no barrier: in stock, each thread reloads what it stored.
+            following = f"{self.pointers(self.a, 'step')} + {r.k}" + " * ROWS" * (not r.a.k_major)
+            now = f"tl.load({self.pointers(self.a, 'step')})"
+            self.add(f"tl.store({following}, {self.narrow(f'{now}.to(tl.float32) + 1')}, step + 1 < trips)")
 
     def store_between_barriers(self, pointers, value):
         self.add("tl.debug_barrier()", f"tl.store({pointers}, {value})", "tl.debug_barrier()")
@@ -299,15 +344,28 @@ class _Writer:
         self.store_between_barriers(self.pointers(self.a, step, base="a_again"), value)
 
     def epilogue(self):
-        r, at = self.r, f"out + (first + rm)[:, None] * {self.r.n} + rn[None, :]"
-        self.add(
-            {
-                "transposed": "tl.store(out + rn[:, None] * ROWS + (first + rm)[None, :], acc.T)",
-                "descriptor": f"{self.tiles_of('out')}.store([first, 0], acc.to(tl.float32))",
-                "accumulate": f"tl.store({at}, tl.load({at}) + acc)",
-                "centred": f"tl.store({at}, acc - tl.max(acc, 0)[None, :])",
-            }.get(r.epilogue, f"tl.store({at}, acc)")
-        )
+        r = self.r
+        rows = f"out + (first + rm)[:, None] * {r.n}"
+        at = f"{rows} + rn[None, :]" + " * one" * (r.indices == "annotated stride")
+        store, by_descriptor = f"tl.store({at}, acc)", f"{self.tiles_of('out')}.store([first, 0], acc.to(tl.float32))"
+        diagonal = f"tl.store({at}, 7.0, rm[:, None] % {r.n} == rn[None, :])"
+        mirrored = f"tl.load(out + (first + {r.m - 1} - rm)[:, None] * {r.n} + rn[None, :])"
+        aside = f"tl.store(log + 41 * ROWS + 4096 * ROWS // {r.m} + (first + rm)[:, None] * {r.n} + rn[None, :], {{}})"
+        lines = {
+            "transposed": ["tl.store(out + rn[:, None] * ROWS + (first + rm)[None, :], acc.T)"],
+            "descriptor": [by_descriptor],
+            "accumulate": [f"tl.store({at}, tl.load({at}) + acc)"],
+            "centred": [f"tl.store({at}, acc - tl.max(acc, 0)[None, :])"],
+            # Stock orders these by giving both accesses to one thread, or by a layout conversion's barrier.
+            "overwritten": [store, diagonal],
+            "added to": [store, f"tl.atomic_add({at}, 1.0, sem='relaxed')"],
+            "read back": [store, aside.format(f"tl.load({at}) + 1")],
+            "swapped": [aside.format(mirrored), store],
+            "row sums first": [f"tl.store(out + (first + {r.m - 1} - rm) * {r.n}, tl.sum(acc, 1))", store],
+            "descriptor over": [diagonal, by_descriptor],
+            "over descriptor": [by_descriptor, diagonal],
+        }
+        self.add(*lines.get(r.epilogue, [store]))
         following = "program * tiles + tl.minimum(turn + 1, tiles - 1)"
         if r.aliasing == "sets next count":
             self.store_between_barriers(f"counts + {following}", "tl.max(tl.abs(acc)).to(tl.int32) % (trips + 1)")
@@ -321,10 +379,9 @@ class Generated:
     def __init__(self, recipe):
         self.recipe, self.source = recipe, _Writer(recipe).source()
         # Triton reads a kernel's text through `inspect`, which looks in this cache first.
-        name, text = (
-            f"generated_{zlib.crc32(self.source.encode()):08x}.py",
-            "@triton.jit(do_not_specialize=['trips', 'one'])\n" + self.source,
-        )
+        unknown = ["trips", *["one"] * (recipe.indices != "annotated stride")]
+        name = f"generated_{zlib.crc32(self.source.encode()):08x}.py"
+        text = f"@triton.jit(do_not_specialize={unknown})\n{self.source}"
         linecache.cache[name] = (len(text), None, text.splitlines(keepends=True), name)
         scope = {"triton": triton, "tl": tl, "__name__": __name__}
         exec(compile(text, name, "exec"), scope)
@@ -345,8 +402,11 @@ class Generated:
             "b": matrix(r.b, r.n, 1),
             "v": matrix(r.b, r.n, 2),
             "queries": integers((rows, r.n), r.dtype, 3),
-            "out": np.ones((rows, r.n), np.float16 if r.epilogue == "narrow" else np.float32),
-            "log": np.zeros((2 * _MOST_TRIPS, rows), np.float32),
+            "out": integers((rows, r.n), "fp16" if r.epilogue == "narrow" else "fp32", 5),
+            # Rows for each trip, then room for the narrow dots and for a copy of the output.
+            "log": np.zeros((2 * _MOST_TRIPS + 1 + 4096 // r.m + r.n, rows), np.float32),
+            "flags": np.zeros(16 + math.prod(r.grid) * r.n, np.int32),
+            "wide": integers((256, 128), r.dtype, 6, most=1),
             "side": integers(128 * (r.trips + 1), "fp32", 4),
             "order": dice.permutation(rows).astype(np.int32),
             "counts": np.append(r.trips, dice.integers(0, r.trips + 1, rows // r.m)).astype(np.int32),
@@ -361,4 +421,7 @@ class Generated:
         buffers = (t["a"], t["b"], t["v"], tensors["a"], t["queries"], t["out"], t["log"], t["side"], t["order"])
         sizes = (r.trips if trips is None else trips, self._tiles, self._length, self._rows, 1)
         options = {"num_warps": r.warps, "num_stages": r.stages, **options}
-        return self.kernel[grid or r.grid](*buffers, t["counts"], *sizes, options["warpweave"], **options)
+        if r.waits == "cooperative":
+            options["launch_cooperative_grid"] = True
+        hint = options.pop("hint", options["warpweave"])
+        return self.kernel[grid or r.grid](*buffers, t["counts"], t["flags"], t["wide"], *sizes, hint, **options)

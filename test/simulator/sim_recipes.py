@@ -27,6 +27,8 @@ _EXTRAS = [
     "inner loop",
     "store first",
 ]
+# Several accesses to one tile of the output.
+_REVISITS = ["overwritten", "added to", "read back", "swapped", "row sums first", "descriptor over", "over descriptor"]
 _SHARED_BYTES = 190_000
 
 
@@ -55,6 +57,7 @@ class Recipe:
     extra: str = ""
     aliasing: str = ""
     epilogue: str = "plain"
+    waits: str = ""  # for other programs
     ragged: int = 0  # elements missing from the last step
     grid: tuple = (1,)
     dtype: str = "fp16"
@@ -78,6 +81,11 @@ ONCE_WRONG = {
     "stock refills a slot under its dot": Recipe(guard="store", extra="tile sum"),
     "a TMA copy lies over the captures": Recipe(body="backward", query="descriptor", bounds="loaded"),
     "a ring lies over a descriptor's scratch": Recipe(a=Operand("kernel descriptor"), b=Operand("kernel descriptor")),
+    **{f"the output is {name}": Recipe(epilogue=name, n=128, grid=(2,)) for name in _REVISITS},
+    "a guessed stride lets loads pass a store": Recipe(indices="annotated stride", aliasing="recurrence"),
+    "a guessed stride changes a store's layout": Recipe(indices="annotated stride", epilogue="overwritten"),
+    "programs meet": Recipe(waits="grid barrier", n=128, grid=(5,)),
+    "narrow dots follow the loop": Recipe(extra="narrow dots", m=64, warps=4),
 }
 # What `make_recipe` does not choose.
 DIRECTED = {
@@ -161,10 +169,23 @@ def make_recipe(seed):
     )
     if recipe.nesting == "while":
         recipe = dataclasses.replace(recipe, nesting=pick(["while", "uncounted while", "while on memory"]))
-    return dataclasses.replace(
+    recipe = dataclasses.replace(
         recipe,
         bounds=rarely(recipe.bounds, "while", chance=0.1 * (recipe.bounds == "argument")),
         indices=rarely("", "64-bit", "64-bit", "widened", "widened", "unknown stride", chance=0.35),
         nesting=rarely(recipe.nesting, "first peeled", "last peeled", chance=0.3 * (not recipe.nesting and trips > 0)),
         extra=rarely(recipe.extra, "row", "column", chance=0.15 * (not recipe.extra)),
     )
+    recipe = dataclasses.replace(
+        recipe,
+        epilogue=rarely(recipe.epilogue, *_REVISITS, chance=0.25),
+        waits=rarely("", "grid barrier", "cooperative", "lock", chance=0.12 * (recipe.nesting != "early return")),
+        indices=rarely(recipe.indices, "annotated stride", chance=0.12),
+        hint=rarely(recipe.hint, "warp_specialize=HINT", "disallow_acc_multi_buffer=True", chance=0.08),
+        extra=rarely(recipe.extra, "narrow dots", chance=0.1 * (size == 2)),
+        n=rarely(recipe.n, 16, chance=0.04 * (size == 2)),
+    )
+    by_pointers = "descriptor" not in a.style + b.style and a.style != "gathered"
+    if by_pointers and not aliasing and dice.random() < (0.4 if "stride" in recipe.indices else 0.04):
+        return dataclasses.replace(recipe, aliasing="recurrence", ragged=0)
+    return recipe

@@ -75,3 +75,10 @@ def unset_descriptors(sass):
             words = (1, 3) if operands[1].startswith("gdesc") else (3,)
             faults += [at] * any(_next(first, word) not in states[at] for word in words)
     return faults
+
+
+def machine_code_faults(compiled):
+    return [
+        f"ptxas leaves the wgmma at {at:#x} with no descriptor"
+        for at in unset_descriptors(disassemble(compiled.kernel))
+    ]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .barriers import MBarrier, NamedBarrier
-from .errors import SimulationError
+from .errors import Runaway, SimulationError
 from .global_memory import Descriptor
 from .global_races import GlobalRaceDetector
 from .races import RaceDetector
@@ -82,7 +82,7 @@ class CTA:
         self._steps += steps
         self.launch.on_progress()
         if self._steps > self.launch.max_steps:
-            raise SimulationError(
+            raise Runaway(
                 f"the program is still running after {self.launch.max_steps:,} steps. "
                 "If its loops do end, raise max_steps (--max-steps)"
                 + team.site().explain(f"it was stopped with {name_warps(warp.id for warp in team.warps)}")

@@ -19,6 +19,10 @@ class DeadlockError(SimulationError):
     __module__ = "warpweave"
 
 
+class Runaway(SimulationError):
+    """A program has reached the step limit. The launch says whether it waited for one that cannot start."""
+
+
 class BoundsError(SimulationError):
     """The kernel accesses memory outside its arguments, or outside a shared buffer."""
 

@@ -87,14 +87,21 @@ class GlobalMemory:
         result.view(bits)[active] = loaded
         return result[()]
 
-    def store(self, site: Site, pointers: Any, values: Any, mask: Any = None) -> None:
+    def store(self, site: Site, pointers: Any, values: Any, mask: Any = None) -> Array:
+        """Returns a mask of the elements that this changes."""
         active, pointers, shape = _select(pointers, mask)
         size = values.dtype.itemsize
         values = np.broadcast_to(values, shape).view(f"u{size}")
         values = values.ravel() if active is None else values[active]
+        differs, changed = np.zeros(values.shape, np.bool_), np.zeros(shape, np.bool_)
         for part, memory, indices in self._locate(site, pointers, size, writes=True):
+            differs[part] = memory[indices] != values[part]
             memory[indices] = values[part]
             self.stores += 1
+        if active is None:
+            return differs.reshape(shape)
+        changed[active] = differs
+        return changed
 
     def _locate(self, site: Site, pointers: Array, size: int, writes: bool) -> Iterator[tuple[Any, Array, Array]]:
         """Sorts the pointers by array: which of them, that array's memory, and their indices into it."""

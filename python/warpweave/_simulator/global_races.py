@@ -1,7 +1,8 @@
 """Finds races in global memory among the warps of one program.
 
-Kernels read what they will not use, and write one value twice, so only what can do harm is checked: a read of what
-another warp stored, and a store over what a copy or another partition accesses. Atomics and volatile loads are exempt.
+Two accesses race if one writes and nothing orders them. Kernels write one value twice, so within a partition a write
+counts against earlier accesses only where it changes memory. Atomics do not race with each other, and volatile loads
+are exempt.
 """
 
 from __future__ import annotations
@@ -24,12 +25,20 @@ if TYPE_CHECKING:
 # Of the reads, and of the writes, that some warp does not know to be over. A bound keeps time and memory flat.
 _REMEMBERED = 32
 
+ATOMIC = Kind("updates it atomically", writes=True, is_atomic=True)
+
 
 class GlobalAccess:
-    """One execution of an op. `layout` says which warp has which pointer; without one, the first warp has all."""
+    """One execution of an op. `layout` says which warp has which pointer; without one, the first warp has all.
 
-    def __init__(self, team: Team, kind: Kind, pointers: Any, mask: Any, size: int, layout: Type | None) -> None:
+    `changed` masks the elements to which a write gave another value.
+    """
+
+    def __init__(
+        self, team: Team, kind: Kind, pointers: Any, mask: Any, size: int, layout: Type | None, changed: Any = None
+    ) -> None:
         self.team, self.site, self.kind, self.size = team, team.site(), kind, size
+        self.changes = None if changed is None else GlobalAccess(team, kind, pointers, changed, size, layout)
         self._pointers, self._mask = np.asarray(pointers), mask
         self._distribution = team.program.distributions.get(layout) if layout else None
         self.warps = len(team.warps) if self._distribution else 1
@@ -95,17 +104,16 @@ class GlobalRaceDetector:
     def record(self, warp: Warp, access: GlobalAccess, column: int, stamp: int) -> None:
         """`warp` starts its part of `access`, which is over for any clock that has reached `stamp` in `column`."""
         for earlier in (*self._writes, *self._reads) if access.kind.writes else self._writes:
+            if earlier is access or (earlier.kind.is_atomic and access.kind.is_atomic):
+                continue
             is_copy = earlier.kind.completion and not earlier.kind.writes
-            if not access.kind.writes or is_copy or earlier.team is not access.team:
-                _check(earlier, access, warp)
+            _check(earlier, access if is_copy or earlier.team is not access.team else access.changes or access, warp)
         if not access.ends:
             self._remember(access)
         access.ends[warp] = column, stamp
 
     def _remember(self, access: GlobalAccess) -> None:
         history = self._writes if access.kind.writes else self._reads
-        if not (access.kind.writes or access.kind.completion or len(self._warps) > len(access.team.warps)):
-            return
         while history and self._is_known_to_all(history[0]):
             history.popleft()
         if access.kind.writes and (repeated := next(filter(access.repeats, history), None)):
@@ -140,7 +148,7 @@ def _check(earlier: GlobalAccess, access: GlobalAccess, warp: Warp) -> None:
         )
 
 
-def touch(team: Team, kind: Kind, pointers: Any, mask: Any, layout: Type, size: int) -> None:
+def touch(team: Team, kind: Kind, pointers: Any, mask: Any, layout: Type, size: int, changed: Any = None) -> None:
     """Each warp reads or writes its share of `pointers` with ordinary instructions."""
-    access, record = GlobalAccess(team, kind, pointers, mask, size, layout), team.cta.global_races.record
+    access, record = GlobalAccess(team, kind, pointers, mask, size, layout, changed), team.cta.global_races.record
     team.emit(lambda warp: record(warp, access, warp.lane_column, warp.tick_lanes()), team.warps[: access.warps])

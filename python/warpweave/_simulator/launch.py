@@ -16,14 +16,13 @@ from .._bridge.tlx import check_cluster_grid
 from .arguments import bind
 from .backlog import Backlog, Ids
 from .cluster import Cluster
-from .errors import SimulationError
+from .errors import DeadlockError, Runaway, SimulationError
 from .global_memory import GlobalMemory
 from .program import Program, load
+from .residency import programs_per_processor
 from .timeline import Timeline
 
 MAX_STEPS = 1_000_000
-# How many programs may be held up at once, polling for one another. No GPU has room for more.
-_MOST_RESIDENT = 2048
 
 
 def simulate(
@@ -66,12 +65,17 @@ class Launch:
         self.memory: GlobalMemory = GlobalMemory()
         self.arguments: list[Any] = bind(compiled, program.entry, args, self.memory)
         self.size: int = math.prod(self.grid)
+        self._per_processor = programs_per_processor(compiled, program.device)
+        self._resident = self._per_processor * program.device.processors
+        if getattr(compiled.metadata, "launch_cooperative_grid", False) and self.size > self._resident:
+            raise SimulationError(f"{program.name}: the cooperative launch would be refused. {self._describe_room()}")
         self.finished: int = 0
         self._backlog = Backlog(self._order(), self.seed)
         self.on_progress: Callable[[], None] = lambda: None
 
     def run(self, timeline: Timeline | None = None) -> None:
         polling: deque[Cluster] = deque()
+        room = max(1, self._resident // math.prod(self.program.cluster_shape))
         with np.errstate(all="ignore"):
             for ids in self._backlog:
                 first = not self.finished and not polling
@@ -79,8 +83,14 @@ class Launch:
                 self._resume(Cluster(self, ids, track), polling)
                 for _ in range(min(len(polling), 2)):
                     self._resume(polling.popleft(), polling)
-                self._drain(polling, _MOST_RESIDENT - 1)
+                self._drain(polling, room - 1)
             self._drain(polling, 0)
+
+    def _describe_room(self) -> str:
+        return (
+            f"The binary's registers and shared memory let {self._resident:,} of the {self.size:,} programs run at "
+            f"once, {self._per_processor} on each of {self.program.device.processors} SMs."
+        )
 
     def cancel(self, thief: Cluster) -> Ids | None:
         ids = self._backlog.cancel(thief.ids)
@@ -120,7 +130,12 @@ class Launch:
                 polling.append(cluster)
         except SimulationError as error:
             which = "program" if cluster.size == 1 else "the cluster from program"
-            raise type(error)(f"{self.program.name}, {which} {cluster.ids}: {error}") from None
+            text = f"{self.program.name}, {which} {cluster.ids}: {error}"
+            running = (len(polling) + 1) * cluster.size
+            if isinstance(error, Runaway) and self._resident - cluster.size < running < self.size - self.finished:
+                text += f"\n  All running programs wait, and the others cannot start. {self._describe_room()}"
+                raise DeadlockError(text) from None
+            raise (SimulationError if isinstance(error, Runaway) else type(error))(text) from None
 
 
 def _check_grid(grid: Any) -> tuple[int, int, int]:

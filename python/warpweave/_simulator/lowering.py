@@ -121,7 +121,8 @@ def _distributions(module: Any) -> dict[Type, Distribution]:
         values += [op.get_result(at) for at in range(op.get_num_results())]
         typed = {parse_type(str(value.get_type())): value for value in values}
         name = op.get_name()
-        if name.endswith(("load", "store")) or (not name.startswith("cf.") and any(t.kind == "memdesc" for t in typed)):
+        is_global = name.endswith(("load", "store")) or "atomic" in name
+        if is_global or (not name.startswith("cf.") and any(t.kind == "memdesc" for t in typed)):
             tensors.update(
                 {type_: value for type_, value in typed.items() if type_.encoding and type_.kind == "tensor"}
             )

@@ -33,6 +33,7 @@ class Program:
         if compiled.metadata.num_ctas != 1:
             raise SimulationError(f"the simulator does not run clusters (num_ctas={compiled.metadata.num_ctas})")
         self.name: str = compiled.name
+        self.device = DEVICES[device]
         self.arch, self.is_amd = target.arch, target.backend == "hip"
         self.triton_minor = triton_minor()
         lowered = lowering.lower(compiled)

@@ -63,6 +63,7 @@ class Kind(NamedTuple):
     writes: bool
     proxy: Proxy = Proxy.GENERIC
     completion: str = ""  # for an asynchronous one, what must show it to be over
+    is_atomic: bool = False
 
 
 READ, WRITE = Kind("reads it", writes=False), Kind("writes it", writes=True)

@@ -81,32 +81,41 @@ def atomic_poll(team: Team, op: Op, pointers: Any, expected: Any, *timeout: Any)
 
 @meaning("tt.store", "tt.atomic_store")
 def store(team: Team, op: Op, pointers: Any, values: Any, mask: Any = None) -> None:
-    team.cta.memory.store(team.site(), pointers, values, mask)
-    if op.name != "tt.atomic_store":
-        global_races.touch(team, WRITE, pointers, mask, op.operand_types[0], values.dtype.itemsize)
+    changed = team.cta.memory.store(team.site(), pointers, values, mask)
+    kind = global_races.ATOMIC if op.name == "tt.atomic_store" else WRITE
+    global_races.touch(team, kind, pointers, mask, op.operand_types[0], values.dtype.itemsize, changed)
 
 
-def update(team: Team, pointers: Any, mask: Any, combine: Callable[..., Any], *operands: Any) -> Any:
-    """Replaces each element by `combine(old, *operands)` and returns the old. Repeated addresses take turns."""
+def update(team: Team, pointers: Any, mask: Any, combine: Callable[..., Any], *operands: Any) -> tuple[Any, Any]:
+    """Replaces each element by `combine(old, *operands)`. Returns the old, and a mask of those that changed.
+
+    Repeated addresses take turns.
+    """
     memory, site, shape = team.cta.memory, team.site(), np.shape(pointers)
     pointers, operands = np.ravel(pointers), tuple(np.broadcast_to(operand, shape).ravel() for operand in operands)
-    old = np.zeros(pointers.shape, operands[0].dtype)
+    old, changed = np.zeros(pointers.shape, operands[0].dtype), np.zeros(pointers.shape, np.bool_)
     left = np.flatnonzero(np.broadcast_to(True if mask is None else mask, shape))
     while left.size:
         _, firsts = np.unique(pointers[left] & ADDRESS_MASK, return_index=True)
         turn, left = left[firsts], np.delete(left, firsts)
         old[turn] = memory.load(site, pointers[turn], old.dtype)
         new = combine(old[turn], *(operand[turn] for operand in operands))
-        memory.store(site, pointers[turn], new, unsigned(new) != unsigned(old[turn]))
-    return _note_poll(team, team.op, pointers, old.reshape(shape)[()])
+        changed[turn] = memory.store(site, pointers[turn], new, unsigned(new) != unsigned(old[turn]))
+    return _note_poll(team, team.op, pointers, old.reshape(shape)[()]), changed.reshape(shape)
+
+
+def _atomic(team: Team, op: Op, pointers: Any, mask: Any, combine: Callable[..., Any], *operands: Any) -> Any:
+    old, changed = update(team, pointers, mask, combine, *operands)
+    global_races.touch(team, global_races.ATOMIC, pointers, changed, op.operand_types[0], old.dtype.itemsize)
+    return old
 
 
 @meaning("tt.atomic_rmw")
 def atomic_rmw(team: Team, op: Op, pointers: Any, values: Any, mask: Any = None) -> Any:
-    return update(team, pointers, mask, RMW[op.attrs["atomic_rmw_op"]], values)
+    return _atomic(team, op, pointers, mask, RMW[op.attrs["atomic_rmw_op"]], values)
 
 
 @meaning("tt.atomic_cas")
 def atomic_cas(team: Team, op: Op, pointers: Any, expected: Any, values: Any) -> Any:
     swap = as_unsigned(lambda old, expected, new: np.where(old == expected, new, old))
-    return update(team, pointers, None, swap, expected, values)
+    return _atomic(team, op, pointers, None, swap, expected, values)

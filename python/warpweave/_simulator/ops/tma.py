@@ -27,6 +27,7 @@ LOAD = Kind("starts a TMA copy into it", True, Proxy.ASYNC, completion="a wait o
 _STORE = Kind("starts a TMA store from it", False, Proxy.ASYNC, completion="a wait for the TMA store")
 _SOURCE = LOAD._replace(verb="starts a TMA copy from it", writes=False)
 _TARGET = _STORE._replace(verb="starts a TMA store to it", writes=True)
+_REDUCED = _TARGET._replace(verb="starts a TMA reduction into it", is_atomic=True)
 _REDUCTIONS = {1: np.add, 2: np.minimum, 3: np.maximum, 6: np.bitwise_and, 7: np.bitwise_or, 8: np.bitwise_xor}
 
 
@@ -196,12 +197,14 @@ def store_from(
     if (unwritten & inside).any():
         raise SimulationError(origin)
     if not kind:
-        team.cta.memory.store(site, pointers, values, inside)
+        changed = team.cta.memory.store(site, pointers, values, inside)
     elif combine := _REDUCTIONS.get(kind):
-        memory.update(team, pointers, inside, as_unsigned(combine) if unsigned else combine, values)
+        _, changed = memory.update(team, pointers, inside, as_unsigned(combine) if unsigned else combine, values)
     else:
         raise team.fault("the simulator does not know TMA's increment and decrement")
-    target = GlobalAccess(team, _TARGET, pointers, inside, view.type.dtype.itemsize, None)
+    target = GlobalAccess(
+        team, _REDUCED if kind else _TARGET, pointers, inside, view.type.dtype.itemsize, None, changed
+    )
 
     def issue(warp: Warp) -> None:
         queue = warp.stores
@@ -209,7 +212,7 @@ def store_from(
         queue.done_at = warp.time + MEMORY_LATENCY
         access = Access(_STORE, site, warp.id, view.buffer, queue.column, queue.issued)
         team.cta.races.record(warp, parts[issuers.index(warp)], access)
-        if warp is issuers[0] and not kind:
+        if warp is issuers[0]:
             team.cta.global_races.record(warp, target, queue.column, queue.issued)
 
     team.emit(issue, issuers[: len(parts)])

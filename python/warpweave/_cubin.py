@@ -1,0 +1,87 @@
+"""Reads a cubin, which is an ELF file: its code, and what a CTA of it takes from an SM."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator
+
+# Of sm_90 and sm_100.
+SHARED_PER_SM = 228 * 1024
+SHARED_RESERVED_PER_CTA = 1024
+_REGISTERS_PER_QUADRANT = 16384
+_MOST_WARPS, _MOST_CTAS = 64, 32
+_REGISTER_STEP, _SHARED_STEP = 8, 128
+
+# Records of the `.nv.info` sections.
+_WITH_PAYLOAD = 4
+_REGISTER_COUNT, _BRANCH_TARGETS = 0x2F, 0x34
+
+
+def _round_up(value: int, step: int) -> int:
+    return -(-value // step) * step
+
+
+def ctas_per_sm(warps: int, registers: int, shared: int) -> int:
+    """CUDA's occupancy rule. `registers` are a thread's; 0 if they are not known."""
+    by_registers = 4 * (_REGISTERS_PER_QUADRANT // (32 * _round_up(max(registers, 1), _REGISTER_STEP))) // warps
+    by_shared = SHARED_PER_SM // _round_up(shared + SHARED_RESERVED_PER_CTA, _SHARED_STEP)
+    return min(_MOST_CTAS, _MOST_WARPS // warps, by_registers, by_shared)
+
+
+def most_registers(warps: int, ctas: int) -> int:
+    """The registers a thread can have if `ctas` CTAs are to share an SM."""
+    per_quadrant = -(-warps * ctas // 4)
+    return min(255, _REGISTERS_PER_QUADRANT // per_quadrant // 32 // _REGISTER_STEP * _REGISTER_STEP)
+
+
+class Cubin:
+    def __init__(self, image: bytes, kernel: str) -> None:
+        self.image, self._kernel = image, kernel
+        (start,), (size, count, names) = struct.unpack_from("<Q", image, 0x28), struct.unpack_from("<3H", image, 0x3A)
+        headers = [struct.unpack_from("<I20xQQ", image, start + at * size) for at in range(count)]
+        table = headers[names][1]
+        self._sections: dict[str, tuple[int, int]] = {
+            image[table + name : image.index(0, table + name)].decode(): (offset, length)
+            for name, offset, length in headers
+        }
+
+    def _section(self, name: str) -> bytes:
+        offset, length = self._sections[name]
+        return self.image[offset : offset + length]
+
+    def _records(self, section: str, wanted: int) -> Iterator[tuple[int, ...]]:
+        data, at = self._section(section), 0
+        while at < len(data):
+            form, kind, length = struct.unpack_from("<BBH", data, at)
+            at += 4
+            if form == _WITH_PAYLOAD:
+                if kind == wanted:
+                    yield struct.unpack_from(f"<{length // 4}I", data, at)
+                at += length
+
+    @property
+    def code(self) -> bytes:
+        """The kernel's instructions, and those of the functions that it calls."""
+        return self._section(f".text.{self._kernel}")
+
+    @property
+    def registers(self) -> int:
+        return max(count for _, count in self._records(".nv.info", _REGISTER_COUNT))
+
+    @property
+    def static_shared(self) -> int:
+        """What inline PTX or a library declares. The section also counts the bytes that the driver reserves."""
+        return max(0, self._sections.get(f".nv.shared.{self._kernel}", (0, 0))[1] - SHARED_RESERVED_PER_CTA)
+
+    @property
+    def branch_targets(self) -> dict[int, tuple[int, ...]]:
+        """Where each indirect branch may go, by its address."""
+        targets = {}
+        for words in self._records(f".nv.info.{self._kernel}", _BRANCH_TARGETS):
+            while words:
+                address, _, count = words[:3]
+                targets[address], words = words[3 : 3 + count], words[3 + count :]
+        return targets
+
+    def ctas_per_sm(self, warps: int, dynamic_shared: int) -> int:
+        return ctas_per_sm(warps, self.registers, dynamic_shared + self.static_shared)
