@@ -64,16 +64,21 @@ def _record(compiled, launcher, warps, shared):
 
 def _simulate(compiled, grid, arguments):
     kernels.append((compiled, grid))
+    workspace = [x for x in arguments if isinstance(x, torch.Tensor)][-1] if "ws_ptr" in compiled.asm["ttir"] else None
+    assert workspace is None or not workspace.any(), "the template's workspace is not zeroed"
     if simulates:
         import warpweave
 
         warpweave.simulate(compiled, grid, *arguments)
+    if workspace is not None:
+        workspace.fill_(255)
 
 
 def _time(_, fn, fn_args=None, fn_kwargs=None, **__):
-    """Runs it once, to see that it can be run. A kernel with tasks of its own is the fastest."""
+    """Runs it twice, to see that it can be run again. A kernel with tasks of its own is the fastest."""
     first_launch, first_kernel = len(launches), len(kernels)
-    fn(*fn_args or (), **fn_kwargs or {})
+    for _ in range(2):
+        fn(*fn_args or (), **fn_kwargs or {})
     is_ours = any(hasattr(compiled.metadata, "ctas_per_cga") for compiled, _ in kernels[first_kernel:])
     count = len(kernels) - first_kernel
     del launches[first_launch:], kernels[first_kernel:]
