@@ -47,7 +47,8 @@ FileLineColLoc sourcePosition(Location location) {
 }
 
 LogicalResult Decline::operator()(Operation *op, const Twine &reason) const {
-  report(passName, /*applied=*/false, op->getLoc(), reason);
+  if (!passName.empty())
+    report(passName, /*applied=*/false, op->getLoc(), reason);
   return failure();
 }
 

@@ -27,6 +27,8 @@ mlir::FileLineColLoc sourcePosition(mlir::Location location);
 class Decline {
 public:
   explicit Decline(llvm::StringRef passName) : passName(passName) {}
+  /// For an analysis that its caller can do without.
+  static Decline silently() { return Decline(""); }
   mlir::LogicalResult operator()(mlir::Operation *op,
                                  const llvm::Twine &reason) const;
 

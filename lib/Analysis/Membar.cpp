@@ -50,9 +50,21 @@ void State::join(Scope scope) {
     entry.second = std::max(entry.second, scope);
 }
 
+bool contains(const ByteRanges &outer, const ByteRanges &inner) {
+  return !outer.empty() && all_of(inner, [&](ByteRange part) {
+    return any_of(outer, [&](ByteRange whole) {
+      return whole.begin <= part.begin && part.end <= whole.end;
+    });
+  });
+}
+
 void State::apply(Operation *op, const Step &step) {
   if (step.joins != Scope::Thread)
     join(step.joins);
+  if (step.startsProgram)
+    for (auto [earlier, scope] : std::exchange(pending, {}))
+      if (earlier.access->space != Access::Global)
+        pending[earlier] = scope;
   if (step.startsGroup)
     for (auto [access, age] : std::exchange(inFlight, {}))
       inFlight.emplace(access, std::min(age + 1, kOldestGroup));
@@ -65,21 +77,27 @@ void State::apply(Operation *op, const Step &step) {
   if (!step.leavesInFlight)
     return;
   for (auto [access, age] : std::exchange(inFlight, {})) {
-    if (age >= std::min(*step.leavesInFlight, kOldestGroup))
+    if (age >= std::min(*step.leavesInFlight, kOldestGroup) &&
+        !contains(step.guarded, access->bytes))
       pending[{access, op}] = Scope::Thread;
     if (age < *step.leavesInFlight)
       inFlight.emplace(access, age);
   }
 }
 
+bool mustFollowInGlobalMemory(const Access &first, const Access &second) {
+  if (first.space != second.space || (first.byLeader && second.byLeader))
+    return false;
+  if (second.order == Access::Total)
+    return first.writes || second.writes;
+  return second.order == Access::ReadBack && first.writes && !second.writes;
+}
+
 /// The scope that must be joined between two accesses.
 Scope scopeBetween(const Access &first, const Access &second) {
-  // Triton promises no order between a program's threads in global memory, yet
-  // kernels read back what they stored, and stock's barriers let them.
   if (first.space == Access::Global || second.space == Access::Global)
-    return first.space == second.space && first.writes && !second.writes
-               ? Scope::Region
-               : Scope::Thread;
+    return mustFollowInGlobalMemory(first, second) ? Scope::Region
+                                                   : Scope::Thread;
   bool overlap = any_of(first.bytes, [&](ByteRange a) {
     return any_of(second.bytes, [&](ByteRange b) { return a.overlaps(b); });
   });

@@ -81,7 +81,10 @@ Value IRBuilder::numPrograms(int axis) {
 }
 
 Value IRBuilder::scalarAsm(StringRef text, bool pure) {
-  return elementwiseAsm(text, "=r", getI32Type(), {}, pure);
+  Value value = elementwiseAsm(text, "=r", getI32Type(), {}, pure);
+  if (!pure)
+    setInternal(value.getDefiningOp());
+  return value;
 }
 
 Value IRBuilder::wideAddPtr(Value pointers, Value offsets) {

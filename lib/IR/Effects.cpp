@@ -51,9 +51,7 @@ bool isElementwise(Operation *op) {
   StringRef dialect = op->getName().getDialectNamespace();
   if (dialect == "arith" || dialect == "math")
     return !isa<ConstantOp>(op);
-  return isOneOf(op, names) ||
-         (op->getName().getStringRef() == "tt.extern_elementwise" &&
-          isDeclaredPure(op));
+  return isOneOf(op, names) || (isa<ExternCallOp>(op) && isDeclaredPure(op));
 }
 
 bool isHoistable(Operation *op) {
@@ -149,9 +147,10 @@ Effect effectOf(Operation *op) {
   static const llvm::StringSet<> amdWrites = {
       "amdg.async_copy_local_to_global", "amdg.async_tdm_copy_local_to_global",
       "amdg.async_tdm_scatter", "amdg.buffer_store"};
-  if (isElementwise(op) || isMemDescView(op) || isOneOf(op, none) ||
-      (isa<InlineAsmOp>(op) && isDeclaredPure(op)))
+  if (isElementwise(op) || isMemDescView(op) || isOneOf(op, none))
     return Effect::None;
+  if (auto assembly = dyn_cast<InlineAsmOp>(op); assembly && isDeclaredPure(op))
+    return assembly.text().contains("ld.") ? Effect::GlobalRead : Effect::None;
   if (isOneOf(op, privates) || op->getName().getDialectNamespace() == "ww")
     return Effect::Private;
   if (auto load = dyn_cast<LoadOp>(op))
@@ -162,6 +161,34 @@ Effect effectOf(Operation *op) {
   if (isa<StoreOp, DescriptorStoreOp, TmaStoreOp>(op) || isOneOf(op, amdWrites))
     return Effect::GlobalWrite;
   return Effect::Ordered;
+}
+
+namespace {
+
+/// Ops that keep their place, yet touch nothing that a kernel can load.
+bool isOrderedWithoutMemory(Operation *op) {
+  static const llvm::StringSet<> names = {"builtin.unrealized_conversion_cast",
+                                          "llvm.inline_asm", "tt.assert",
+                                          "tt.func", "tt.print"};
+  return isOneOf(op, names) || isInternal(op) ||
+         isa<BarrierOp, WarpSpecializeOp, PartitionsOp>(op);
+}
+
+} // namespace
+
+bool isKnown(Operation *op) {
+  static const llvm::StringSet<> dialects = {"tt", "ttg", "ttng", "amdg"};
+  return effectOf(op) != Effect::Ordered || isOrderedWithoutMemory(op) ||
+         dialects.contains(op->getName().getDialectNamespace());
+}
+
+GlobalUse globalUseOf(Operation *op) {
+  Effect effect = effectOf(op);
+  if (effect == Effect::GlobalRead || isa<LoadOp>(op))
+    return GlobalUse::Reads;
+  return effect < Effect::GlobalWrite || isOrderedWithoutMemory(op)
+             ? GlobalUse::None
+             : GlobalUse::Writes;
 }
 
 Effect strongestEffect(Operation *root) {

@@ -10,6 +10,9 @@ namespace {
 constexpr StringLiteral kTritonMinor = "ww.triton_minor";
 constexpr StringLiteral kReleasesSlot = "ww.releases_slot";
 constexpr StringLiteral kPerWarp = "ww.per_warp";
+constexpr StringLiteral kGlobalOrder = "ww.global_order";
+constexpr StringLiteral kInternal = "ww.internal";
+constexpr StringLiteral kStartsProgram = "ww.starts_program";
 constexpr StringLiteral kMaxRegisters = "ttg.maxnreg";
 
 int64_t integerAttribute(Operation *op, StringRef name) {
@@ -182,6 +185,31 @@ void setReleasesSlot(Operation *op) {
 }
 
 bool releasesSlot(Operation *op) { return op->hasAttr(kReleasesSlot); }
+
+void tellBridge(ModuleOp module, StringRef name, int value) {
+  module->setAttr(("ww." + name).str(),
+                  Builder(module).getI32IntegerAttr(value));
+}
+
+void requireGlobalOrder(FuncOp kernel) {
+  moduleOf(kernel)->setAttr(kGlobalOrder, Builder(kernel).getI32IntegerAttr(1));
+}
+
+bool needsGlobalOrder(FuncOp kernel) {
+  return moduleOf(kernel)->hasAttr(kGlobalOrder);
+}
+
+void setInternal(Operation *op) {
+  op->setAttr(kInternal, UnitAttr::get(op->getContext()));
+}
+
+bool isInternal(Operation *op) { return op->hasAttr(kInternal); }
+
+void setStartsProgram(Operation *op) {
+  op->setAttr(kStartsProgram, UnitAttr::get(op->getContext()));
+}
+
+bool startsProgram(Operation *op) { return op->hasAttr(kStartsProgram); }
 
 std::optional<int64_t> constantInteger(Value value) {
   if (auto integer = dyn_cast_or_null<IntegerAttr>(scalarConstant(value)))

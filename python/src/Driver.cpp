@@ -6,6 +6,7 @@
 #include "nvidia/Passes.h"
 #include "tlx/Passes.h"
 #include "warpweave/IR/Ops.h"
+#include "warpweave/IR/Required.h"
 #include "warpweave/IR/Text.h"
 #include "warpweave/Report.h"
 
@@ -67,6 +68,10 @@ RunResult runPipeline(const std::string &text, const std::string &pipeline,
     return result;
   }
 
+  if (failed(checkRequiredAttributes(*module))) {
+    error << "this Triton's IR is not what warpweave expects";
+    return result;
+  }
   setTritonMinor(*module, tritonMinor);
   OperationFingerPrint before(*module);
   if (failed(manager.run(*module))) {

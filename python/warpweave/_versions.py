@@ -39,9 +39,9 @@ def ptxas_serialises_unguarded_loops() -> bool:
     return triton_minor() == 6
 
 
-def ptxas_shares_descriptors_wrongly() -> bool:
-    """Whether this Triton's code needs `separate-descriptors`."""
-    return triton_minor() < 8
+def hoists_mbarriers() -> bool:
+    """Whether NVIDIA's TTGIR stage has `add_hoist_mbarrier_lifecycle`."""
+    return triton_minor() >= 9
 
 
 def has_local_gather() -> bool:

@@ -13,9 +13,8 @@ from typing import NamedTuple
 import numpy as np
 import triton
 from sim_generator import Generated
-from sim_harness import describe, is_pipelined, launches, wide, without_code_generation
+from sim_harness import describe, is_pipelined, launches, machine_code_faults, wide, without_code_generation
 from sim_recipes import DIRECTED, ONCE_WRONG, make_recipe, simpler
-from sim_sass import machine_code_faults
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 import warpweave

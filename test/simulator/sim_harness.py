@@ -15,7 +15,8 @@ from triton.backends import backends
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 import warpweave
-from warpweave._bridge import ptxas
+from warpweave._bridge import ptxas, sass, wgmma_faults
+from warpweave._cubin import Cubin
 from warpweave._simulator.driver import HostTensor, simulating
 from warpweave._versions import triton_minor
 
@@ -104,3 +105,7 @@ def attention(q, k, v, scale, causal=False):
 
 def is_pipelined(compiled):
     return any(decision.applied for decision in warpweave.report(compiled) if decision.pass_name == "warp-pipeline")
+
+
+def machine_code_faults(compiled):
+    return list(map(str, wgmma_faults.find(sass.blocks_of(Cubin(compiled.kernel, compiled.name)))))

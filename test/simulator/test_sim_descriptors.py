@@ -5,9 +5,8 @@ import pytest
 import triton
 import triton.language as tl
 from sim_generator import Generated
-from sim_harness import MINOR, describe, integers, is_pipelined, launches, wide
+from sim_harness import MINOR, describe, integers, is_pipelined, launches, machine_code_faults, wide
 from sim_recipes import Operand, Recipe
-from sim_sass import disassemble, unset_descriptors
 
 import warpweave
 from warpweave import tlx
@@ -53,13 +52,13 @@ def compile_(recipe, **options):
 def test_every_descriptor_is_set(name, schedule):
     compiled = compile_(RECIPES[name], warpweave=True, warpweave_schedule=schedule)
     assert is_pipelined(compiled) == (schedule == "producer")
-    assert unset_descriptors(disassemble(compiled.kernel)) == []
+    assert machine_code_faults(compiled) == []
 
 
 def test_they_are_set_without_membar():
     compiled = compile_(BRANCHES, warpweave="warp-pipeline", warpweave_schedule="triton")
     assert "membar" not in str(warpweave.report(compiled))
-    assert unset_descriptors(disassemble(compiled.kernel)) == []
+    assert machine_code_faults(compiled) == []
 
 
 @pytest.mark.parametrize("turns", [(0, 2), (2, 0), (2, 3)])
@@ -84,9 +83,9 @@ def test_a_slice_that_two_loops_share(turns):
     with launches():
         compiled = kernel[(1,)](a, b, out, *turns)
     np.testing.assert_array_equal(out, wide(a[:, 64:]) @ np.tensordot(turns, wide(b), 1))
-    assert unset_descriptors(disassemble(compiled.kernel)) == []
+    assert machine_code_faults(compiled) == []
     assert ("%nsmid" in compiled.asm["ptx"]) == (MINOR < 8)
 
 
 def test_the_check_finds_the_fault_in_stocks_binary():
-    assert bool(unset_descriptors(disassemble(compile_(BRANCHES, warpweave=False).kernel))) == (MINOR < 8)
+    assert bool(machine_code_faults(compile_(BRANCHES, warpweave=False))) == (MINOR < 8)

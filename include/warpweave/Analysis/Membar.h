@@ -20,7 +20,18 @@ struct Access {
     Retired,
   };
 
+  /// Which earlier accesses to global memory this one must follow. Triton
+  /// promises no order among a program's threads.
+  enum Order {
+    Unordered,
+    /// A load follows the stores.
+    ReadBack,
+    /// Any two, of which one writes. Stock orders most of them by accident.
+    Total,
+  };
+
   Space space = Data;
+  Order order = Unordered;
   bool writes = false;
   Completion completion = Immediate;
   /// In tensor memory, columns.
@@ -50,6 +61,16 @@ struct Step {
   bool startsGroup = false;
   /// The op waits until at most this many groups are in flight.
   std::optional<int64_t> leavesInFlight;
+  /// Of the reads that it retires, another analysis guards those of these
+  /// bytes.
+  ByteRanges guarded;
+  /// What follows is another program, whose global accesses are its own.
+  bool startsProgram = false;
+
+  bool matters() const {
+    return !accesses.empty() || joins != Scope::Thread ||
+           speaksFor != Scope::Thread || leavesInFlight || startsProgram;
+  }
 };
 
 using Steps = llvm::MapVector<Operation *, Step>;

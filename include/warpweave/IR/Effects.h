@@ -20,6 +20,13 @@ enum class Effect {
 /// The op's own effect, without those of the ops in its regions.
 Effect effectOf(Operation *op);
 
+/// False for an op that is in none of our tables, such as another dialect's.
+bool isKnown(Operation *op);
+
+/// What an op does to global memory. What we do not know counts as a write.
+enum class GlobalUse { None, Reads, Writes };
+GlobalUse globalUseOf(Operation *op);
+
 /// The strongest effect of the op and of the ops in its regions.
 Effect strongestEffect(Operation *op);
 

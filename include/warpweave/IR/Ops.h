@@ -64,6 +64,7 @@ WW_PLAIN_VIEW(AndIOp, "arith.andi");
 WW_PLAIN_VIEW(OrIOp, "arith.ori");
 WW_PLAIN_VIEW(XOrIOp, "arith.xori");
 WW_PLAIN_VIEW(ShLIOp, "arith.shli");
+WW_PLAIN_VIEW(ShRUIOp, "arith.shrui");
 WW_PLAIN_VIEW(MinUIOp, "arith.minui");
 WW_PLAIN_VIEW(MinSIOp, "arith.minsi");
 WW_PLAIN_VIEW(MaxSIOp, "arith.maxsi");
@@ -106,6 +107,11 @@ struct ForOp : View {
     (*this)->setAttr(
         "tt.num_stages",
         IntegerAttr::get(IntegerType::get(getContext(), 32), count));
+  }
+  /// `tl.range(flatten=True)`.
+  bool isFlattened() { return (*this)->hasAttr("tt.flatten"); }
+  bool hasSpecializationHint() {
+    return (*this)->hasAttr("tt.warp_specialize");
   }
   /// Drops `tl.range(warp_specialize=True)`; returns whether it was there.
   bool dropSpecializationHint() {
@@ -188,6 +194,12 @@ struct InlineAsmOp : View {
   StringRef text() { return (*this)->getAttrOfType<StringAttr>("asm_string"); }
 };
 
+struct ExternCallOp : View {
+  WW_VIEW("tt.extern_elementwise")
+  StringRef symbol() { return (*this)->getAttrOfType<StringAttr>("symbol"); }
+};
+
+WW_PLAIN_VIEW(AtomicPollOp, "tt.atomic_poll");
 WW_PLAIN_VIEW(ScanOp, "tt.scan");
 WW_PLAIN_VIEW(NumProgramsOp, "tt.get_num_programs");
 WW_PLAIN_VIEW(StoreOp, "tt.store");
@@ -273,6 +285,7 @@ struct WarpGroupDotOp : View {
 struct DotWaitOp : View {
   WW_VIEW("ttng.warp_group_dot_wait")
   int64_t pendings() { return integer("pendings"); }
+  bool isWarpGroupLocal() { return (*this)->hasAttr("warpGroupLocal"); }
   void setWarpGroupLocal(bool local);
 };
 
@@ -303,6 +316,10 @@ WW_PLAIN_VIEW(AcquireDescriptorOp, "ttng.tensormap_fenceproxy_acquire");
 WW_PLAIN_VIEW(ProxyFenceOp, "ttng.fence_async_shared");
 
 //===-- queries -----------------------------------------------------------===//
+
+/// The first release in which an unmarked dot wait brings its own barrier, and
+/// so does an atomic that releases.
+constexpr int kWaitsAreBarriersFrom = 9;
 
 /// The minor number of the Triton release that printed the IR around `op`.
 int tritonMinor(Operation *op);
@@ -335,6 +352,22 @@ bool isPerWarp(Operation *op);
 /// Marks an arrival that says no more than that its warps have read a slot.
 void setReleasesSlot(Operation *op);
 bool releasesSlot(Operation *op);
+
+/// Leaves a finding for the Python side, as the module's attribute `ww.NAME`.
+void tellBridge(ModuleOp module, StringRef name, int value = 1);
+
+/// Marks a kernel whose layouts or barriers are not stock's. Stock orders two
+/// accesses to global memory by accident, so `membar` must order them all.
+void requireGlobalOrder(FuncOp kernel);
+bool needsGlobalOrder(FuncOp kernel);
+
+/// Marks inline assembly of ours, which touches no memory.
+void setInternal(Operation *op);
+bool isInternal(Operation *op);
+
+/// Marks the op at which a CTA starts another program.
+void setStartsProgram(Operation *op);
+bool startsProgram(Operation *op);
 
 /// The value of an integer constant, or of a splat of one.
 std::optional<int64_t> constantInteger(Value value);

@@ -2,38 +2,19 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
-from triton import knobs
-from triton._C.libtriton import ir, passes
+from triton._C.libtriton import ir
 
-from .. import _schedules, _versions
-from .._settings import is_forced
+from .. import _cubin, _versions
 from . import exchange, ptxas, stages
-from .compilation import REPORT, Compilation, Metadata, declined, run_pass
+from .compilation import REPORT, Compilation, Metadata, run_pass
+from .hopper import HOPPER, Scheduler, TooLarge, least_ctas
+from .lookahead import CHECK, Binary, Lookahead, Workarounds
 
-_HOPPER, _BLACKWELL = 90, 100
-
-# What `warp-pipeline` takes the place of, and two passes that would undo its work: one moves the epilogue's layout
-# conversion into a loop's guard, ahead of its narrowing; the other can sink a read of a slot below the slot's release.
-_STOCK_SCHEDULING = (
-    "add_fuse_nested_loops",
-    "add_hopper_warpspec",
-    "add_assign_latencies",
-    "add_schedule_loops",
-    "add_pipeline",
-    "add_remove_layout_conversions",
-    "add_reorder_instructions",
-)
-
-_SHARED_PER_SM = 228 * 1024
-_SHARED_RESERVED_PER_CTA = 1024
-# Spills of a few words are of values that live across a loop, not in it.
-_TOLERATED_SPILL_BYTES = 64
-# Options of `warp-pipeline` that each give up something to save registers, in the order in which they are tried.
-_RETREATS: tuple[dict[str, object], ...] = ({"programs": False}, {"defer": False})
+_BLACKWELL = 100
 
 
 def weave(backend: Any, names: frozenset[str], strict: bool) -> Any:
@@ -41,269 +22,118 @@ def weave(backend: Any, names: frozenset[str], strict: bool) -> Any:
     return _Compilation(backend, names, strict).woven()
 
 
-@dataclasses.dataclass
-class _Lookahead:
-    """A rewritten kernel is compiled to the end before it is accepted. The later stages reuse that work."""
-
-    ttgir: str
-    llir: str
-    ptx: str
-    cubin: bytes
-    log: ptxas.Log
-    metadata: Metadata
-    decisions: list[dict[str, Any]]
-
-
-class _Attempt(NamedTuple):
-    ttgir: Any
-    decisions: list[dict[str, Any]]
-    ahead: _Lookahead
-
-
-class _TooLarge(Exception):
-    def __init__(self, excess: int) -> None:
-        self.excess = excess
+def _has_changed(ttgir: Any) -> bool:
+    """Whether its layouts or barriers are no longer stock's, so that `membar` has to order global memory."""
+    return bool(ttgir.get_int_attr("ww.global_order"))
 
 
 class _Compilation(Compilation):
     STAGES = ("make_ttgir", "make_llir", "make_ptx", "make_cubin")
 
-    _ahead: _Lookahead | None = None
-    _lacks_copy = False
+    def __init__(self, backend: Any, passes: frozenset[str], strict: bool) -> None:
+        super().__init__(backend, passes, strict)
+        self._ahead = Lookahead(backend, self._lower)
+        # The TTGIR that we made, and its binary.
+        self._chosen: tuple[str, Binary] | None = None
 
     def make_ttgir(self, module: Any, metadata: Metadata, options: Any, capability: int) -> Any:
-        metadata[REPORT] = []
+        metadata.setdefault(REPORT, [])
         stock = functools.partial(self._backend.make_ttgir, metadata=metadata, opt=options, capability=capability)
-        if self._passes.isdisjoint(("warp-pipeline", "membar")) or not self._may_touch(
-            module, "tt.dot", options, capability
-        ):
+        if not self._may_touch(module, "tt.dot", options, capability):
             return stock(module)
         source, context = str(module), module.context
-        if "warp-pipeline" not in self._passes:
-            return self._guarded(
-                "settle-dots",
-                metadata,
-                lambda: self._settle_dots(stock(module), metadata, options),
-                lambda: stock(exchange.from_generic(source, context)),
-            )
         return self._guarded(
-            "warp-pipeline",
+            "warp-pipeline" if "warp-pipeline" in self._passes else "settle-dots",
             metadata,
-            lambda: self._pipeline_or_guess(module, source, metadata, options),
+            lambda: self._schedule(module, metadata, options),
             lambda: stock(exchange.from_generic(source, context)),
         )
 
     def make_llir(self, module: Any, metadata: Metadata, options: Any, capability: int) -> Any:
         metadata.setdefault(REPORT, [])
+        if self._chosen and self._chosen[0] == str(module):
+            return self._ahead.accept(self._chosen[1], metadata)
         stock = functools.partial(self._backend.make_llir, metadata=metadata, options=options, capability=capability)
-        supplements = capability == _BLACKWELL and self._may_supplement(module, options)
-        if not supplements and not self._may_touch(module, "ttng.warp_group_dot", options, capability):
+        if not self._needs_membar(module, options, capability):
             return stock(module)
-        source, context = str(module), module.context
-        if self._ahead and self._ahead.ttgir == source:
-            metadata.update(self._ahead.metadata)
-            metadata[REPORT] = [*metadata[REPORT], *self._ahead.decisions]
-            return self._ahead.llir
-        return self._guarded(
-            "membar",
-            metadata,
-            lambda: (self._supplement if supplements else self._lower)(module, metadata, options),
-            lambda: stock(exchange.from_generic(source, context)),
-        )
 
-    def make_ptx(self, llir: str, metadata: Metadata, *args: Any) -> Any:
-        if self._ahead and self._ahead.llir == llir:
-            return self._ahead.ptx
-        return self._backend.make_ptx(llir, metadata, *args)
+        def ours() -> str:
+            least = functools.partial(least_ctas, self._backend, module, metadata, options)
+            return self._ahead.accept(self._finish(module, metadata, options, least), metadata)
 
-    def make_cubin(self, ptx: str, metadata: Metadata, *args: Any) -> Any:
-        if not self._ahead or self._ahead.ptx != ptx:
-            return self._backend.make_cubin(ptx, metadata, *args)
-        if knobs.nvidia.dump_ptxas_log:
-            print(self._ahead.log.text)
-        return self._ahead.cubin
+        return self._guarded("membar", metadata, ours, lambda: stock(module))
+
+    def make_ptx(self, llir: str, *args: Any) -> Any:
+        return self._ahead.make_ptx(llir, *args)
+
+    def make_cubin(self, ptx: str, *args: Any) -> Any:
+        return self._ahead.make_cubin(ptx, *args)
 
     def _may_touch(self, module: Any, op: str, options: Any, capability: int) -> bool:
         """Spares a kernel the trip through our MLIR if no pass can apply."""
-        return capability == _HOPPER and not self._is_instrumented(options) and op in module.str_nodebug()
+        return capability == HOPPER and not self._is_instrumented(options) and op in module.str_nodebug()
 
-    def _may_supplement(self, module: Any, options: Any) -> bool:
+    def _needs_membar(self, ttgir: Any, options: Any, capability: int) -> bool:
+        if capability != _BLACKWELL:
+            return _has_changed(ttgir) or self._may_touch(ttgir, "ttng.warp_group_dot", options, capability)
         if "membar" not in self._passes or self._is_instrumented(options):
             return False
-        text = module.str_nodebug()
+        text = ttgir.str_nodebug()
         return "ttng.tmem_alloc" in text or "ttng.init_barrier" in text
 
-    def _supplement(self, module: Any, metadata: Metadata, options: Any) -> Any:
-        """Lowers a Blackwell kernel with all of Triton's barriers, and with those that they lack."""
-        return self._lower_after("membar", _versions.pass_after_membar(), module, metadata, options, _BLACKWELL)
-
-    def _lower_after(self, name: str, anchor: str, module: Any, metadata: Metadata, options: Any, arch: int) -> Any:
-        """Triton's whole lowering, with our pass `name` ahead of its pass `anchor`."""
-
-        def step(module: Any) -> Any:
-            module, decisions = run_pass(module, name)
-            metadata[REPORT] = [*metadata[REPORT], *decisions]
-            return module
-
-        return stages.run_stage(self._backend.make_llir, module, metadata, options, arch, before={anchor: step})
-
-    def _pipeline_or_guess(self, module: Any, source: str, metadata: Metadata, options: Any) -> Any:
-        """Where loads are too narrow to copy, a stride that is 1 at run time may be the cause."""
-        context = module.context
-        ttgir = self._pipeline(module, source, metadata, options)
-        if not self._lacks_copy:
-            return ttgir
-        module, decisions = run_pass(exchange.from_generic(source, context), "guess-strides")
-        if any(decision["applied"] for decision in decisions):
-            # The original body remains, and with it the reason for Triton's schedule.
-            reasons = [entry for entry in metadata[REPORT] if entry["pass_name"] == "warp-pipeline"]
-            ttgir = self._pipeline(module, str(module), metadata, options)
-            metadata[REPORT] = [
-                *reasons,
-                *(entry for entry in metadata[REPORT] if entry["pass_name"] != "warp-pipeline"),
-            ]
-        metadata[REPORT] = [*metadata[REPORT], *decisions]
+    def _schedule(self, module: Any, metadata: Metadata, options: Any) -> Any:
+        """A rewritten kernel is compiled to the end here, while stock's TTGIR can still take its place."""
+        scheduler = Scheduler(self._backend, self._ahead, module, metadata, options)
+        ttgir, decisions, later = scheduler.choose(pipelines="warp-pipeline" in self._passes)
+        if self._needs_membar(ttgir, options, HOPPER):
+            self._chosen = str(ttgir), self._finish(ttgir, later, options, scheduler.least_ctas)
+        metadata.update(later, **{REPORT: [*metadata[REPORT], *decisions]})
         return ttgir
 
-    def _pipeline(self, module: Any, source: str, metadata: Metadata, options: Any) -> Any:
-        """Makes TTGIR with the boldest schedule that compiles well, or with stock's."""
-        settings: dict[str, object] = {"num-stages": options.num_stages, "force": is_forced()}
-        settings.update(_schedules.HOPPER.get(_schedules.chosen_in(options), {}))
-        retreats = [retreat for retreat in _RETREATS if not retreat.items() <= settings.items()]
-        context, spilling, self._ahead = module.context, None, None
-        while True:
-            ttgir = self._schedule(module, settings, metadata, options)
-            ring_bytes = ttgir.get_int_attr("ww.ring_bytes")
-            if ring_bytes is None:
-                ttgir = self._settle_dots(ttgir, metadata, options)
-                return self._least_spilling(ttgir, spilling, metadata, options) if spilling else ttgir
-            try:
-                ahead = self._compile_ahead(ttgir, metadata, options)
-            except _TooLarge as overflow:
-                # Only a CTA that runs several programs has its epilogue beside its rings.
-                shared = ttgir.get_int_attr("ww.programs")
-                settings.update({"programs": False} if shared else {"max-ring-bytes": ring_bytes - overflow.excess})
-            else:
-                flaw = _flaw(ahead.log)
-                if not ttgir.get_int_attr("ww.programs") and {"programs": False} in retreats:
-                    retreats.remove({"programs": False})
-                if not flaw or (not retreats and is_forced()):
-                    self._ahead = ahead
-                    return ttgir
-                if not retreats and not _flaw(ahead.log, spills=False):
-                    spilling = _Attempt(ttgir, metadata[REPORT], ahead)
-                settings.update(retreats.pop(0) if retreats else {"refuse": flaw})
-            module = exchange.from_generic(source, context)
-
-    def _least_spilling(self, stock: Any, ours: _Attempt, metadata: Metadata, options: Any) -> Any:
-        """Spills are no reason to decline if Triton's schedule has as many."""
-        self._ahead = self._ahead or self._compile_ahead(stock, metadata, options)
-        if self._ahead.log.spilled_bytes < ours.ahead.log.spilled_bytes:
-            return stock
-        ttgir, metadata[REPORT], self._ahead = ours
-        return ttgir
-
-    def _settle_dots(self, module: Any, metadata: Metadata, options: Any) -> Any:
-        """Makes the least change to Triton's schedule that keeps its MMAs asynchronous and their operands intact."""
-        guard = "warp-pipeline" in self._passes and _versions.ptxas_serialises_unguarded_loops()
-        text = module.str_nodebug()
-        if "warp_group_dot_wait" not in text or not (guard or "ttg.local_load" in text):
-            return module
-        source, context, earlier = str(module), module.context, metadata[REPORT]
-        plans = [{"guard": guard, "drain": drain} for drain in (False, True)]
-        # `ptxas` seldom serialises a chain of dots, and a needless guard slows it.
-        if guard and text.count("ttng.warp_group_dot ") > 1:
-            plans.insert(0, {"guard": False, "drain": False})
-        attempts: list[_Attempt] = []
-        for plan in plans:
-            module, decisions = run_pass(
-                exchange.from_generic(source, context) if attempts else module, "settle-dots", plan
+    def _finish(self, ttgir: Any, metadata: Metadata, options: Any, least_ctas: Callable[[], int]) -> Binary:
+        """A fix may cost a few registers, which must not cost a kernel whose programs meet its CTAs."""
+        binary = self._ahead.check(ttgir, metadata, options)
+        if binary.ctas_per_sm >= (least := least_ctas()):
+            return binary
+        registers = _cubin.most_registers(binary.metadata["num_warps"], least)
+        limited = exchange.from_generic(str(ttgir), ttgir.context)
+        limited.set_attr("ttg.maxnreg", ir.builder(ttgir.context).get_int32_attr(registers))
+        binary = self._ahead.check(limited, metadata, options)
+        if binary.ctas_per_sm < least:
+            raise RuntimeError(
+                f"{binary.ctas_per_sm} CTAs would share an SM, and programs may wait for stock's {least}"
             )
-            if not decisions and plan["guard"] == guard:
-                return module
-            attempts.append(_Attempt(module, decisions, self._compile_ahead(module, metadata, options)))
-            if not attempts[-1].ahead.log.serialization:
-                break
-        module, decisions, ahead = attempts[-1]
-        # Spills in a loop cost more than synchronous MMAs.
-        if ahead.log.spilled_bytes > attempts[0].ahead.log.spilled_bytes + _TOLERATED_SPILL_BYTES:
-            module, decisions, ahead = attempts[0]
-        if code := ahead.log.serialization:
-            decisions = [*decisions, declined("settle-dots", f"ptxas still serialises the MMAs ({code})")]
-        metadata[REPORT], self._ahead = [*earlier, *decisions], ahead
-        return module
+        return binary.with_decision(
+            CHECK, f"held to {registers} registers: programs may wait for {least} CTAs on an SM"
+        )
 
-    def _schedule(self, module: Any, settings: dict[str, object], metadata: Metadata, options: Any) -> Any:
-        skipped: list[str] = []
-
-        def step(module: Any) -> Any:
-            if "warp_group_dot" not in module.str_nodebug():  # The pass has only its reason to give.
-                module, metadata[REPORT] = run_pass(module, "warp-pipeline", settings)
-                return module
-            source = str(module)
-            module, metadata[REPORT] = run_pass(_without_conversions(module), "warp-pipeline", settings)
-            if module.get_int_attr("ww.ring_bytes") is not None:
-                skipped.extend(_STOCK_SCHEDULING)
-                return module
-            self._lacks_copy = bool(module.get_int_attr("ww.lacks_copy"))
-            # Declining changes nothing else but such hints.
-            return module if "tt.warp_specialize" in source else exchange.from_generic(source, module.context)
-
-        stage = self._backend.make_ttgir
-        before = {_STOCK_SCHEDULING[0]: step}
-        return stages.run_stage(stage, module, metadata, options, _HOPPER, before=before, skip=skipped)
-
-    def _compile_ahead(self, ttgir: Any, metadata: Metadata, options: Any) -> _Lookahead:
-        text, later = str(ttgir), {**metadata, REPORT: []}
-        llir = self._lower(exchange.from_generic(text, ttgir.context), later, options)
-        arch = self._backend.target.arch
-        ptx = self._backend.make_ptx(llir, later, options, arch)
-        cubin, log = ptxas.assemble(self._backend, ptx, later, options, arch)
-        changes = {name: value for name, value in later.items() if name not in metadata or metadata[name] != value}
-        changes.pop(REPORT, None)
-        return _Lookahead(text, llir, ptx, cubin, log, changes, later[REPORT])
-
-    def _lower(self, module: Any, metadata: Metadata, options: Any) -> Any:
+    def _lower(self, module: Any, metadata: Metadata, options: Any, workarounds: Workarounds) -> Any:
+        """With a producer, `membar` takes the place of Triton's analysis. Otherwise it only adds to its barriers."""
         ctas = module.get_int_attr("ww.ctas_per_sm")
-        # The rings of a rewritten kernel rely on `membar`.
-        if "membar" not in self._passes and not ctas:
-            # `settle-dots` and `guess-strides` add branches, round which `ptxas` can go wrong.
-            if "warp-pipeline" in self._passes and _versions.ptxas_shares_descriptors_wrongly():
-                return self._lower_after("separate-descriptors", "add_to_llvmir", module, metadata, options, _HOPPER)
-            return self._backend.make_llir(module, metadata, options, _HOPPER)
-        skipped: list[str] = []
-        stock_membar = _versions.membar_pass()
+        stock_membar, skipped = _versions.membar_pass(), []
+        if ctas and self._ahead.assembler.version < ptxas.KEEPS_DESCRIPTORS_APART:
+            workarounds = workarounds._replace(separate_descriptors=True)
 
         def step(module: Any) -> Any:
             if ctas:
-                limit = _SHARED_PER_SM // ctas - _SHARED_RESERVED_PER_CTA
+                limit = _cubin.SHARED_PER_SM // ctas - _cubin.SHARED_RESERVED_PER_CTA
                 if (excess := module.get_int_attr("ttg.shared") - limit) > 0:
-                    raise _TooLarge(excess)
-            module, decisions = run_pass(module, "membar", {"lower": True})
-            metadata[REPORT] = [*metadata[REPORT], *decisions]
-            if stock_membar and all(entry["applied"] for entry in decisions if entry["pass_name"] == "membar"):
+                    raise TooLarge(excess)
+            runs = {
+                "membar": "membar" in self._passes or _has_changed(module),
+                "separate-descriptors": workarounds.separate_descriptors and not ctas,
+                "await-register-operands": workarounds.await_operands,
+            }
+            membar = {"lower": True, "replace": bool(ctas), "separate-descriptors": workarounds.separate_descriptors}
+            for name in filter(runs.__getitem__, runs):
+                module, decisions = run_pass(module, name, membar if name == "membar" else None)
+                metadata[REPORT] = [*metadata[REPORT], *decisions]
+            if ctas and stock_membar and module.get_int_attr("ww.replaces_membar"):
                 skipped.append(stock_membar)
             return module
 
-        before = {stock_membar or "add_to_llvmir": step}
-        stage = self._backend.make_llir
-        return stages.run_stage(stage, module, metadata, options, _HOPPER, before=before, skip=skipped)
-
-
-def _without_conversions(module: Any) -> Any:
-    """Triton's last round of removing layout conversions, which cannot run after `warp-pipeline`."""
-    manager = ir.pass_manager(module.context)
-    passes.ttgpuir.add_remove_layout_conversions(manager)
-    passes.common.add_cse(manager)
-    manager.run(module, "warp-pipeline")
-    return module
-
-
-def _flaw(log: ptxas.Log, spills: bool = True) -> str | None:
-    if log.serialization:
-        return f"ptxas would serialise the MMAs ({log.serialization})"
-    if log.ignores_register_split:
-        return "ptxas would not move the producer's registers to the consumer"
-    if spills and log.spilled_bytes > _TOLERATED_SPILL_BYTES:
-        return f"beside a producer, {log.spilled_bytes} bytes of registers would spill"
-    return None
+        anchor = (stock_membar or "add_to_llvmir") if ctas else _versions.pass_after_membar()
+        arch = self._backend.target.arch
+        return stages.run_stage(
+            self._backend.make_llir, module, metadata, options, arch, before={anchor: step}, skip=skipped
+        )

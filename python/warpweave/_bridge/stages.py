@@ -46,15 +46,19 @@ def run_stage(stage: Any, module: Any, *args: Any, before: Mapping[str, Step], s
     """Calls `stage(module, *args)`.
 
     `before` maps a pass constructor's name, such as "add_pipeline", to the step that runs ahead of that pass.
-    Passes named in `skip` are left out; a step may add to that collection.
+    Passes named in `skip` are left out; a step may add to that collection. It is an error if Triton lacks any of them.
     """
     run = _Run(module, [*before.items(), *_observers.get()], skip)
-    scope = getattr(stage, "__func__", stage).__globals__
+    function = getattr(stage, "__func__", stage)
+    scope = function.__globals__
     overrides: dict[str, Any] = {name: _Native(run, scope[name], name) for name in _NATIVE if name in scope}
     overrides["ir"] = Overlay(ir, pass_manager=lambda context: _PassManager(run))
     result = call_with(stage, overrides, _CurrentModule(run), *args)
     if missed := [name for name, _ in run.steps if name in before]:
         raise RuntimeError(f"Triton's {stage.__name__} never added the pass {missed[0]}")
+    # Whether it adds one of these may depend on the target. Under another name, that pass would have run.
+    if unknown := [name for name in skip if name not in function.__code__.co_names]:
+        raise RuntimeError(f"Triton's {stage.__name__} has no pass {unknown[0]} to skip")
     return _unwrap(result)
 
 

@@ -10,7 +10,6 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from triton import knobs
 from triton._C.libtriton import ir, passes
 from triton.backends import backends
 from triton.compiler.errors import CompilationError
@@ -18,6 +17,7 @@ from triton.compiler.errors import CompilationError
 from .. import _C, _versions
 from . import exchange, ptxas, stages
 from .compilation import REPORT, Metadata
+from .lookahead import Lookahead, Workarounds
 
 # Attributes of the module: that it uses TLX, and the union of its tasks' warp counts, which are powers of 2.
 KERNEL_MARK = "tlx.kernel"
@@ -43,7 +43,6 @@ _ALWAYS_SKIPPED = (
     "add_optimize_partition_warps",
     "add_interleave_tmem",
     "add_reorder_instructions",
-    "add_hoist_mbarrier_lifecycle",
 )
 _PIPELINER = ("add_fuse_nested_loops", "add_assign_latencies", "add_schedule_loops", "add_pipeline")
 _POSITION = re.compile(r"(?P<file>.+?):(?P<line>\d+): (?P<message>.*)")
@@ -101,9 +100,7 @@ def weave(stock: Any, others: Any) -> Any:
 class _Compilation:
     def __init__(self, stock: Any, others: Any) -> None:
         self._stock, self._others = stock, others
-        # What the later stages gave when they ran ahead, by their input; and what they added to the metadata.
-        self._outputs: dict[str, Any] = {}
-        self._additions: Metadata = {}
+        self._ahead = Lookahead(stock, self._lower)
 
     def make_ttgir(self, module: Any, metadata: Metadata, options: Any, capability: int) -> Any:
         if module.get_int_attr(KERNEL_MARK) is None and cluster_shape(options) == (1, 1, 1):
@@ -117,39 +114,35 @@ class _Compilation:
         source, context = str(module), module.context
         ttgir = _make_ttgir(self._stock, module, metadata, options, capability, narrow=False)
         # Narrowing costs a pipelined attention loop 2%, which only heavy spills repay.
-        if ttgir.get_int_attr("tlx.narrowable") and self._spills(ttgir, metadata, options) > _TOLERATED_SPILL_BYTES:
+        if ttgir.get_int_attr("tlx.narrowable") and self._spills(ttgir, metadata, options):
             module = exchange.from_generic(source, context)
             return _make_ttgir(self._stock, module, metadata, options, capability, narrow=True)
         return ttgir
 
-    def _spills(self, ttgir: Any, metadata: Metadata, options: Any) -> int:
-        text, later, arch = str(ttgir), dict(metadata), self._stock.target.arch
-        llir = _make_llir(self._stock, exchange.from_generic(text, ttgir.context), later, options, arch)
-        ptx = self._stock.make_ptx(llir, later, options, arch)
-        cubin, log = ptxas.assemble(self._stock, ptx, later, options, arch)
-        if log.spilled_bytes <= _TOLERATED_SPILL_BYTES and not knobs.nvidia.dump_ptxas_log:
-            self._outputs = {text: llir, llir: ptx, ptx: cubin}
-            self._additions = {name: value for name, value in later.items() if metadata.get(name, ...) != value}
-        return log.spilled_bytes
+    def _spills(self, ttgir: Any, metadata: Metadata, options: Any) -> bool:
+        return self._ahead.build(ttgir, metadata, options).log.spilled_bytes > _TOLERATED_SPILL_BYTES
+
+    def _lower(self, module: Any, metadata: Metadata, options: Any, workarounds: Workarounds) -> Any:
+        if self._ahead.assembler.version < ptxas.KEEPS_DESCRIPTORS_APART:
+            workarounds = workarounds._replace(separate_descriptors=True)
+        return _make_llir(self._stock, module, metadata, options, self._stock.target.arch, workarounds)
 
     def make_llir(self, module: Any, metadata: Metadata, options: Any, capability: int) -> Any:
         if module.get_int_attr(KERNEL_MARK) is None:
             return self._others.make_llir(module, metadata, options, capability)
-        if self._outputs and (llir := self._outputs.get(str(module))):
-            metadata.update(self._additions)
-            return llir
-        return _make_llir(self._stock, module, metadata, options, capability)
+        self._others = self._ahead  # for the later stages
+        return self._ahead.accept(self._ahead.check(module, metadata, options), metadata)
 
     def make_ptx(self, llir: str, *args: Any) -> Any:
-        return self._outputs.get(llir) or self._others.make_ptx(llir, *args)
+        return self._others.make_ptx(llir, *args)
 
     def make_cubin(self, ptx: str, *args: Any) -> Any:
-        return self._outputs.get(ptx) or self._others.make_cubin(ptx, *args)
+        return self._others.make_cubin(ptx, *args)
 
 
 def _make_ttgir(backend: Any, module: Any, metadata: Metadata, options: Any, capability: int, narrow: bool) -> Any:
     metadata[REPORT] = []
-    skipped = list(_ALWAYS_SKIPPED)
+    skipped = [*_ALWAYS_SKIPPED, *["add_hoist_mbarrier_lifecycle"] * _versions.hoists_mbarriers()]
 
     def lower(module: Any) -> Any:
         cluster = ",".join(map(str, cluster_shape(options)))
@@ -195,12 +188,15 @@ def _convert(module: Any, warps: int, capability: int) -> Any:
     return module
 
 
-def _make_llir(backend: Any, module: Any, metadata: Metadata, options: Any, capability: int) -> Any:
-    metadata.setdefault(REPORT, [])
+def _make_llir(
+    backend: Any, module: Any, metadata: Metadata, options: Any, capability: int, workarounds: Workarounds
+) -> Any:
     stock_membar = _versions.membar_pass()
+    membar = f"membar{{lower=true separate-descriptors={workarounds.separate_descriptors:d}}}"
+    membar += ",await-register-operands" * workarounds.await_operands
 
     def lower(module: Any) -> Any:
-        module = _run(module, "tlx-unpack,membar{lower=true},tlx-emit-ptx", metadata)
+        module = _run(module, f"tlx-unpack,{membar},tlx-emit-ptx", metadata)
         # Triton's own analysis cannot stand in: it sees nothing of what the inline PTX touches.
         for decision in metadata[REPORT]:
             if decision["pass_name"] == "membar" and not decision["applied"]:

@@ -1,14 +1,14 @@
-// RUN: %opt --membar='lower=true' | FileCheck %s --check-prefixes=CHECK%if triton-3.6 || triton-3.7 %{,OLD%}
-// RUN: %opt --separate-descriptors | FileCheck %s --check-prefixes=CHECK%if triton-3.6 || triton-3.7 %{,OLD%}
+// RUN: %opt --membar='lower=true separate-descriptors=true' | FileCheck %s
+// RUN: %opt --separate-descriptors | FileCheck %s
 
 // -----
 
 // CHECK-LABEL: @the_first_dot_may_be_skipped
 // CHECK-NOT: ttg.memdesc_reinterpret
 // CHECK: ttng.warp_group_dot
-// OLD: %nsmid
-// OLD: ttg.memdesc_reinterpret
-// OLD: ttg.memdesc_index
+// CHECK: %nsmid
+// CHECK: ttg.memdesc_reinterpret
+// CHECK: ttg.memdesc_index
 // CHECK-NOT: ttg.memdesc_reinterpret
 // CHECK: ttng.warp_group_dot
 module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
@@ -73,9 +73,9 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
 
 // CHECK-LABEL: @a_slice_is_cut_again
 // CHECK: ttng.warp_group_dot
-// OLD: %nsmid
-// OLD: %[[WHOLE:.*]] = ttg.memdesc_index
-// OLD: ttg.memdesc_subslice %[[WHOLE]][0, 64]
+// CHECK: %nsmid
+// CHECK: %[[WHOLE:.*]] = ttg.memdesc_index
+// CHECK: ttg.memdesc_subslice %[[WHOLE]][0, 64]
 // CHECK-NOT: ttg.memdesc_reinterpret
 // CHECK: ttng.warp_group_dot
 module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
@@ -103,7 +103,6 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
 // CHECK-LABEL: @a_slice_is_chosen
 // CHECK-NOT: ttg.memdesc_reinterpret
 // CHECK: tt.return
-// OLD: separate-descriptors: declined{{.*}}this slice is chosen at run time
 module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
   tt.func @a_slice_is_chosen(%which: i1, %taken: i1) {
     %zero = arith.constant dense<0.0> : !acc
@@ -128,7 +127,7 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
 
 // CHECK-LABEL: @membar_declines
 // CHECK: ttng.warp_group_dot
-// OLD: ttg.memdesc_reinterpret
+// CHECK: ttg.memdesc_reinterpret
 // CHECK: ttng.warp_group_dot
 module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
   tt.func private @apart() attributes {noinline = true} {

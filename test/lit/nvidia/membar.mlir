@@ -195,15 +195,18 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
 
 // -----
 
-// Without an analysis, every wait acts as a barrier.
+// Triton's barriers stay, and the function may overwrite the operand.
 // CHECK-LABEL: @a_call_hides_accesses
-// CHECK: ttng.warp_group_dot_wait %{{.*}} {pendings = 0 : i32}
+// CHECK: ttng.warp_group_dot_wait
+// CHECK-NEXT: {{(gpu|ttg)\.(local_)?barrier}}
+// CHECK-NEXT: tt.call
 // CHECK: membar: declined{{.*}}not inlined
 module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
   tt.func @a_call_hides_accesses() {
     %zero = arith.constant dense<0.0> : !acc
     %b = ttg.local_alloc : () -> !buffer
     %dot = ttng.warp_group_dot %b, %b, %zero {isAsync = true} : !buffer * !buffer -> !acc
+    gpu.barrier
     %done = ttng.warp_group_dot_wait %dot {pendings = 0 : i32, warpGroupLocal} : !acc
     tt.call @callee() : () -> ()
     tt.return

@@ -261,29 +261,3 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
     tt.return
   }
 }
-
-// -----
-
-// On sm_90, Triton's own specialisation aborts on many loops.
-// CHECK-LABEL: @the_hint_goes
-// CHECK-NOT: warp_specialize
-// CHECK: declined{{.*}}the loop is short
-// CHECK: declined{{.*}}`warp_specialize=True` is ignored here
-module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
-  tt.func @the_hint_goes(%desc: !desc, %n: i32) {
-    %c0 = arith.constant 0 : i32
-    %c1 = arith.constant 1 : i32
-    %c2 = arith.constant 2 : i32
-    %zero = arith.constant dense<0.0> : !acc
-    %sum = scf.for %i = %c0 to %c2 step %c1 iter_args(%acc = %zero) -> (!acc) : i32 {
-      %tile = tt.descriptor_load %desc[%i, %c0] : !desc -> !tile
-      %b = ttg.local_alloc %tile : (!tile) -> !operand
-      %next = ttng.warp_group_dot %b, %b, %acc : !operand * !operand -> !acc
-      scf.yield %next : !acc
-    } {tt.warp_specialize}
-    %half = arith.truncf %sum : !acc to !half
-    %out = ttg.convert_layout %half : !half -> !tile
-    tt.descriptor_store %desc[%c0, %c0], %out : !desc, !tile
-    tt.return
-  }
-}

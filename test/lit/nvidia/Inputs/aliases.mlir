@@ -15,3 +15,8 @@
 !operand = !ttg.memdesc<128x128xf16, #shared, #smem>
 !buffer = !ttg.memdesc<128x128xf16, #shared, #smem, mutable>
 !mbarrier = !ttg.memdesc<1xi64, #flat, #smem, mutable>
+#blocked4 = #ttg.blocked<{sizePerThread = [1, 8], threadsPerWarp = [4, 8], warpsPerCTA = [4, 1], order = [1, 0]}>
+#mma4 = #ttg.nvidia_mma<{versionMajor = 3, versionMinor = 0, warpsPerCTA = [4, 1], instrShape = [16, 128, 16]}>
+!tile4 = tensor<128x128xf16, #blocked4>
+!acc4 = tensor<128x128xf32, #mma4>
+!half4 = tensor<128x128xf16, #mma4>
