@@ -2,7 +2,7 @@
 
 PYTHON ?= python3
 # The Triton releases to test. The first is the one that .venv uses.
-ALL_TRITONS := 3.6.0 3.7.1 3.8.0 3.9.0
+ALL_TRITONS := 3.6.0 3.7.0 3.7.1 3.8.0 3.9.0
 TRITONS ?= $(ALL_TRITONS)
 # The PyTorch that pins the first Triton. It is installed only where there is a GPU.
 TORCH ?= torch==2.11.0

@@ -6,7 +6,7 @@ import functools
 import importlib
 import warnings
 
-from . import _versions
+from . import _patches, _versions
 
 
 @functools.cache
@@ -16,6 +16,21 @@ def extension_problem() -> str | None:
     except ImportError as error:
         return f"warpweave's extension does not load ({error}); install warpweave again, or run `make` in a checkout"
     return None
+
+
+@functools.cache
+def triton_problem() -> str | None:
+    """How Triton differs from what the passes patch. It is first asked before they do."""
+    return _patches.first_problem(_patches.TRITON)
+
+
+def is_unchanged(problem: str | None, consequence: str, strict: bool) -> bool:
+    """Whether the functions that are to be patched have no `problem`. Else it warns once, or raises with `strict`."""
+    if problem and strict:
+        raise RuntimeError(f"warpweave cannot attach itself: {problem}")
+    if problem:
+        _warn_once(f"warpweave cannot attach itself: {problem}. {consequence}")
+    return not problem
 
 
 def passes_can_run(strict: bool) -> bool:
@@ -31,7 +46,7 @@ def passes_can_run(strict: bool) -> bool:
             raise ImportError(problem)
         _warn_once(f"{problem}. Until then, kernels compile as usual.")
         return False
-    return True
+    return is_unchanged(triton_problem(), "Its passes stay off, and kernels compile as usual.", strict)
 
 
 @functools.cache

@@ -9,10 +9,11 @@ import functools
 import hashlib
 import os
 import threading
+from collections.abc import Callable
 from typing import Any
 
-from . import _launch_caches, _schedules, _settings, _tlx_alias, _versions
-from ._availability import passes_can_run
+from . import _callers, _fallbacks, _launch_caches, _patches, _schedules, _settings, _tlx_alias, _versions
+from ._availability import passes_can_run, triton_problem
 from ._build_id import build_id
 from ._settings import OFF, Settings
 
@@ -35,35 +36,48 @@ def install() -> None:
         if _installed:
             return
         _settings.start_with(_settings.from_environment(os.environ))
+        can_weave = _versions.is_tested() and not triton_problem()
         for backend in backends.values():
-            _accept_option(backend.compiler)
+            _options_parser(backend.compiler).patch(_accept_option)
         _launch_caches.hash_configs()
-        if _versions.is_tested():
-            for backend in backends.values():
-                _weave_stages(backend.compiler)
+        if can_weave:
+            for name in _BUILT:
+                _patches.TRITON[f"{name} stages"].patch(_weave_stages)
+            _fallbacks.install()
             _launch_caches.separate_kernels(_with_settings)
             _launch_caches.separate_tunings()
             _tlx_alias.install()
-        prepare_tuning(_settings.current)
         _installed = True
+    prepare_tuning(_settings.current)
 
 
 def prepare_tuning(settings: Settings) -> None:
-    if settings.tune and _versions.is_tested():
+    if settings.tune and _versions.is_tested() and not triton_problem():
         from . import _tuning
 
-        _tuning.install()
+        _tuning.install(settings.strict)
 
 
-def _accept_option(backend_class: Any) -> None:
-    stock = backend_class.parse_options
+def _options_parser(backend_class: Any) -> _patches.Function:
+    """Backends that have no passes take our options too, so that one program serves them all."""
+    module, name = backend_class.__module__, backend_class.__qualname__
+    known = [_patches.TRITON[f"{built} options"] for built in _BUILT]
+    other = _patches.Function(module, f"{name}.parse_options(self, opts)", f"{name}.parse_options(self, options)")
+    return next((function for function in known if function.module == module), other)
 
+
+def _accept_option(stock: Any) -> Callable[..., Any]:
     @functools.wraps(stock)
     def parse_options(self: Any, opts: dict[str, Any]) -> Any:
-        settings = _settings.resolve(opts.get("warpweave"), _settings.current)
-        return _with_settings(_with_schedule(stock(self, opts), opts), settings, self.target)
+        settings = _settings.resolve(option := opts.get("warpweave"), _settings.current)
+        given = opts
+        if settings.passes and option is None and _callers.is_inductor():
+            settings = OFF
+        elif settings.passes and _callers.is_launcher_writer():
+            given = {**opts, _schedules.OPTION: _schedules.FIXED_CTA}
+        return _with_settings(_with_schedule(stock(self, opts), given), settings, self.target)
 
-    backend_class.parse_options = parse_options
+    return parse_options
 
 
 def _with_schedule(options: Any, given: dict[str, Any]) -> Any:
@@ -131,9 +145,7 @@ def _instance(cls: Any, fields: dict[str, Any]) -> Any:
     return instance
 
 
-def _weave_stages(backend_class: Any) -> None:
-    stock = backend_class.add_stages
-
+def _weave_stages(stock: Any) -> Callable[..., Any]:
     @functools.wraps(stock)
     def add_stages(self: Any, stages: dict[str, Any], options: Any, *args: Any, **kwargs: Any) -> Any:
         settings = _settings.resolve(getattr(options, "warpweave", None), OFF)
@@ -148,4 +160,4 @@ def _weave_stages(backend_class: Any) -> None:
             woven = tlx.weave(self, woven)
         return stock(woven, stages, options, *args, **kwargs)
 
-    backend_class.add_stages = add_stages
+    return add_stages

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import copy
 import functools
-import importlib
 from collections.abc import Callable
 from typing import Any
 
 from . import _settings
+from ._availability import extension_problem
 from ._build_id import build_id
+from ._fallbacks import is_fallback
+from ._patches import TRITON
 from ._settings import OFF, Settings
 
 _KEY_MARK = "|warpweave="
@@ -21,35 +23,40 @@ def separate_kernels(with_settings: Callable[[Any, Settings, Any], Any]) -> None
     The key is the only reading of the settings that counts, so another thread's switch between the lookup and the
     compile cannot file a kernel under the wrong key. With the passes off, the key is stock's.
     """
-    jit: Any = importlib.import_module("triton.runtime.jit")
-    stock_key = jit.compute_cache_key
-    stock_compile = jit.JITFunction._do_compile
+    TRITON["launch key"].patch(_key_with_settings)
+    TRITON["launch compile"].patch(functools.partial(_compile_for_key, with_settings))
 
-    def compute_cache_key(known: dict[Any, str], specialization: list[Any], options: dict[str, Any]) -> str:
+
+def _key_with_settings(stock: Any) -> Callable[..., Any]:
+    @functools.wraps(stock)
+    def compute_cache_key(kernel_key_cache: dict[Any, str], specialization: list[Any], options: dict[str, Any]) -> str:
         # Every launch runs this. Stock formats the options as a string; not doing so pays for the settings.
         ambient = _settings.current
         try:
             lookup = (ambient, *specialization, *options.items())
-            key = known.get(lookup)
+            key = kernel_key_cache.get(lookup)
         except TypeError:  # A list or a dict among the options.
             lookup = (ambient, *specialization, str(options))
-            key = known.get(lookup)
+            key = kernel_key_cache.get(lookup)
         if key is None:
             settings = _settings.resolve(options.get("warpweave"), ambient)
-            key = stock_key({}, specialization, options) + (_KEY_MARK + settings.text if settings.passes else "")
-            known[lookup] = key
+            key = stock({}, specialization, options) + (_KEY_MARK + settings.text if settings.passes else "")
+            kernel_key_cache[lookup] = key
         return key
 
-    @functools.wraps(stock_compile)
+    return compute_cache_key
+
+
+def _compile_for_key(with_settings: Callable[[Any, Settings, Any], Any], stock: Any) -> Callable[..., Any]:
+    @functools.wraps(stock)
     def _do_compile(
         self: Any, key: str, signature: Any, device: Any, constexprs: Any, options: Any, *args: Any, **kwargs: Any
     ) -> Any:
         target = self.device_caches[device][2]
         options = with_settings(options, _settings_in(key), target)
-        return stock_compile(self, key, signature, device, constexprs, options, *args, **kwargs)
+        return stock(self, key, signature, device, constexprs, options, *args, **kwargs)
 
-    jit.compute_cache_key = compute_cache_key
-    jit.JITFunction._do_compile = _do_compile
+    return _do_compile
 
 
 def _settings_in(key: str) -> Settings:
@@ -62,33 +69,65 @@ def separate_tunings() -> None:
     """Tunes again for each set of passes: they change which config is fastest."""
     from triton.runtime.autotuner import Autotuner
 
-    stock_run = Autotuner.run
-    stock_check_disk_cache = Autotuner.check_disk_cache
+    Autotuner._warpweave_passes = OFF.passes
+    TRITON["autotuner run"].patch(_run_with_own_tunings)
+    TRITON["autotuner launcher"].patch(lambda stock: functools.wraps(stock)(_launcher))
+    TRITON["autotuner cache"].patch(_salt_disk_cache)
 
-    @functools.wraps(stock_run)
+
+def _run_with_own_tunings(stock: Any) -> Callable[..., Any]:
+    @functools.wraps(stock)
     def run(self: Any, *args: Any, **kwargs: Any) -> Any:
         settings = _settings.current
         if "warpweave" in kwargs:
             settings = _settings.resolve(kwargs["warpweave"], settings)
         if settings.passes is not self._warpweave_passes:
             _swap_tunings(self, settings.passes)
-        return stock_run(self, *args, **kwargs)
+        return stock(self, *args, **kwargs)
 
-    def launcher(self: Any, grid: Any) -> Any:
-        # Stock returns a lambda. Doing without its frame pays for that of `run`.
-        return functools.partial(self.run, grid=grid, warmup=False)
+    return run
 
-    @functools.wraps(stock_check_disk_cache)
+
+def _launcher(self: Any, grid: Any) -> Any:
+    # Stock returns a lambda. Doing without its frame pays for that of `run`.
+    return functools.partial(self.run, grid=grid, warmup=False)
+
+
+class _TimedFallback(Exception):
+    """Leaves `check_disk_cache` between timing the configs and storing their times."""
+
+
+def _salt_disk_cache(stock: Any) -> Callable[..., Any]:
+    @functools.wraps(stock)
     def check_disk_cache(self: Any, tuning_key: tuple[Any, ...], configs: list[Any], bench_fn: Any) -> Any:
-        if self._warpweave_passes or any(config.kwargs.get("warpweave") for config in configs):
-            tuning_key = _SaltedKey(tuning_key)
-            tuning_key.salt = f"{sorted(self._warpweave_passes)}-{build_id()}"
-        return stock_check_disk_cache(self, tuning_key, configs, bench_fn)
+        if not self._warpweave_passes and not any(map(_asks_for_passes, configs)):
+            return stock(self, tuning_key, configs, bench_fn)
+        tuning_key = _SaltedKey(tuning_key)
+        tuning_key.salt = f"{sorted(self._warpweave_passes)}-{build_id()}"
 
-    Autotuner._warpweave_passes = OFF.passes
-    Autotuner.run = run
-    Autotuner.__getitem__ = launcher
-    Autotuner.check_disk_cache = check_disk_cache
+        def benchmark() -> None:
+            bench_fn()
+            if extension_problem() or _has_fallback(self.fn):
+                raise _TimedFallback
+
+        try:
+            return stock(self, tuning_key, configs, benchmark)
+        except _TimedFallback:
+            return False
+
+    return check_disk_cache
+
+
+def _asks_for_passes(config: Any) -> bool:
+    return bool(config.kwargs.get("warpweave") or config.kwargs.get("auto_stage"))
+
+
+def _has_fallback(function: Any) -> bool:
+    """Among the kernels that launches of this function have compiled."""
+    while not hasattr(function, "device_caches"):  # Under `triton.heuristics`.
+        function = function.fn
+    kernels = (kernel for cache, *_ in list(function.device_caches.values()) for kernel in list(cache.values()))
+    return any(is_fallback(getattr(kernel, "hash", None)) for kernel in kernels)
 
 
 def _swap_tunings(tuner: Any, passes: frozenset[str]) -> None:
@@ -109,14 +148,15 @@ class _SaltedKey(tuple[Any, ...]):
 
 def hash_configs() -> None:
     """Lets a `triton.Config` hold a list of passes, although the autotuner hashes its values."""
-    from triton import Config
+    TRITON["config hash"].patch(_hash_with_passes)
 
-    stock = Config.__hash__
 
+def _hash_with_passes(stock: Any) -> Callable[..., Any]:
+    @functools.wraps(stock)
     def config_hash(self: Any) -> Any:
         if isinstance(passes := self.kwargs.get("warpweave"), (list, set)):
             self = copy.copy(self)
             self.kwargs = {**self.kwargs, "warpweave": _settings.parse_passes(passes)}
         return stock(self)
 
-    Config.__hash__ = config_hash
+    return config_hash

@@ -6,6 +6,8 @@ from typing import Any
 
 OPTION = "warpweave_schedule"
 DEFAULT = "default"
+# For a launcher that does not read the CTA's size from the compiled kernel. The tuning mode does not try it.
+FIXED_CTA = "fixed-cta"
 
 # What each sets among the options of sm_90's `warp-pipeline`.
 HOPPER: dict[str, dict[str, object]] = {
@@ -14,11 +16,12 @@ HOPPER: dict[str, dict[str, object]] = {
     "producer": {"force": True},
     "producer-one-program": {"force": True, "programs": False},
     "producer-in-order": {"force": True, "defer": False},
+    FIXED_CTA: {"force": True, "refuse": "triton.tools.compile launches num_warps warps, and none for a producer"},
 }
 STAGES = "stages"
 
 # For each `GPUTarget.backend`. A backend takes another's schedules for the default.
-BY_BACKEND = {"cuda": tuple(HOPPER), "hip": (DEFAULT, STAGES)}
+BY_BACKEND = {"cuda": tuple(name for name in HOPPER if name != FIXED_CTA), "hip": (DEFAULT, STAGES)}
 _ALL = (*HOPPER, STAGES)
 
 

@@ -10,7 +10,7 @@ import triton.language as tl
 from api_kernels import GFX942, POINTER, compile_matmul, matmul, new_fill
 
 import warpweave
-from warpweave import _settings, _tuning
+from warpweave import _C, _settings, _tuning
 from warpweave._tuning import contest, records
 
 HALF = triton.MockTensor(tl.float16)
@@ -151,6 +151,19 @@ def test_a_record_that_cannot_be_written(gpu, tmp_path):
     (folder / records.FILE).mkdir()
     with pytest.warns(RuntimeWarning, match="cannot save a tuned schedule"):
         assert gpu.run(TRIALS + 2)[-2:] == ["triton"] * 2
+
+
+@pytest.mark.filterwarnings("ignore:warpweave's warp-pipeline pass failed")
+def test_a_contest_with_a_fallback_leaves_no_record(gpu, tmp_path, monkeypatch, empty_cache):
+    def run(text, pipeline, *rest, stock=_C.run):
+        if "programs=false" in pipeline:
+            raise _C.Error("planted failure")
+        return stock(text, pipeline, *rest)
+
+    monkeypatch.setattr(_C, "run", run)
+    warpweave.enable(tune=True)
+    assert gpu.run(TRIALS + 2)[-1] == "triton"
+    assert not list(tmp_path.glob(f"*/{records.FILE}"))
 
 
 def test_readers_see_whole_records_while_others_write(empty_cache):

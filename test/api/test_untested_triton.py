@@ -34,7 +34,7 @@ def test_one_warning_and_stock_kernels(empty_cache):
     before, _, after = result.stderr.partition("imported\n")
     assert "warpweave" not in before
     assert after.count("warpweave is not tested with Triton 3.10.0, so its passes stay off") == 1
-    assert "3.6.0, 3.7.1, 3.8.0, 3.9.0" in after
+    assert "3.6.0, 3.7.0, 3.7.1, 3.8.0, 3.9.0" in after
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,8 @@ def test_one_warning_and_stock_kernels(empty_cache):
     [
         ("3.6.0", 6, True),
         ("3.7.1+git1a2b3c4", 7, True),
-        ("3.7.0", 7, False),
+        ("3.7.0", 7, True),
+        ("3.7.2", 7, False),
         ("3.9.0rc1", 9, False),
         ("3.10.0", 10, False),
         ("4.6.0", 6, False),

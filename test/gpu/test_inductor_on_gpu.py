@@ -10,6 +10,7 @@ import pytest
 pytest.importorskip("torch")
 sys.path.append(str(Path(__file__).resolve().parents[1] / "inductor"))
 
+import inductor_aot as aot
 import inductor_flex as flex
 import inductor_products as products
 
@@ -36,6 +37,11 @@ def test_a_transformer_block(gpu_worker):
 @pytest.mark.parametrize("name", flex.VARIANTS)
 def test_flex_attention(gpu_worker, name):
     assert gpu_worker.call(flex.error, name, "cuda") < 0.01
+
+
+@pytest.mark.parametrize("launcher", aot.LAUNCHERS)
+def test_launchers_in_cpp(gpu_worker, launcher):
+    assert gpu_worker.call(aot.launched_threads, launcher) == [384]
 
 
 def test_ranks_share_a_cache(gpu_worker, tmp_path):

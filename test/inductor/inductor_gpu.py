@@ -29,6 +29,8 @@ simulates = True
 
 _MOST_SHARED_BYTES = 227 * 1024
 _PROCESSORS = "WARPWEAVE_TEST_PROCESSORS"
+# With this variable set, `warp-pipeline` fails in each process that loads a kernel.
+FAILS = "WARPWEAVE_TEST_FAILS"
 
 
 def set_processors(count):
@@ -40,7 +42,21 @@ def loaded_device():
     """Loading a kernel's source calls this, so a process that Inductor starts to time kernels gets the GPU too."""
     if sys.argv[0].endswith("__autotune_main__.py"):
         install()
+    if os.environ.get(FAILS):
+        _plant_failure()
     return device()
+
+
+@functools.cache
+def _plant_failure():
+    from warpweave import _C
+
+    def run(text, pipeline, *rest, stock=_C.run):
+        if pipeline.startswith("warp-pipeline"):
+            raise _C.Error("planted failure")
+        return stock(text, pipeline, *rest)
+
+    _C.run = run
 
 
 def device():
@@ -64,7 +80,7 @@ def _record(compiled, launcher, warps, shared):
 
 def _simulate(compiled, grid, arguments):
     kernels.append((compiled, grid))
-    workspace = [x for x in arguments if isinstance(x, torch.Tensor)][-1] if "ws_ptr" in compiled.asm["ttir"] else None
+    workspace = [x for x in arguments if isinstance(x, torch.Tensor)][-1] if "ws_ptr" in compiled.asm["ttgir"] else None
     assert workspace is None or not workspace.any(), "the template's workspace is not zeroed"
     if simulates:
         import warpweave
@@ -121,9 +137,9 @@ def _fast_launcher(function, warps, shared, types, scratch):
 
 
 def _static_class():
-    from torch._inductor.runtime.static_triton_launcher import StaticallyLaunchedTritonKernel
+    from torch._inductor.runtime import triton_heuristics
 
-    return StaticallyLaunchedTritonKernel
+    return triton_heuristics.StaticallyLaunchedCudaKernel
 
 
 def _launch(compiled, x, y, z, stream, function, packed, *rest):

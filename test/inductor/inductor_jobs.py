@@ -1,7 +1,9 @@
 """Programs that use `torch.compile`, each for a process of its own. The last line printed says what each step did."""
 
 import json
+import os
 import sys
+from pathlib import Path
 
 import inductor_gpu
 import torch
@@ -133,6 +135,29 @@ def switching():
     x = operands(64)[0]
     assert torch.equal(torch.compile(tlx_double)(x), 2 * x)
     note("TLX, off")
+
+
+def _steps_with_a_producer(state):
+    import warpweave
+
+    warpweave.enable()
+    step(f"{state}, one choice")
+    two_choices = {"name": "triton_mm|warpweave", "desc": "BLOCK_N=128"}
+    options = {f"test_configs.autotune_choice_{x}_regex": y for x, y in two_choices.items()}
+    step(f"{state}, timed", depth=128, **options)
+    cache = Path(os.environ["TORCHINDUCTOR_CACHE_DIR"])
+    timings = [path for pattern in ("cache/*", "*/*.kernel_perf", "*/*.best_config") for path in cache.glob(pattern)]
+    steps[f"{state}, timed"]["stored timings"] = len(timings)
+
+
+def failing():
+    os.environ[inductor_gpu.FAILS] = "1"
+    start_workers()
+    _steps_with_a_producer("failed")
+
+
+def recovered():
+    _steps_with_a_producer("recovered")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import inductor_products as products
 import torch
 from bench import inductor_cases
 from torch._inductor import config, select_algorithm
+from torch._inductor.codecache import CudaKernelParamCache
 from torch._inductor.runtime.hints import DeviceProperties
 
 import warpweave
@@ -59,6 +60,19 @@ def binary(name):
             re.findall(r"threadsPerWarp = \[\d+, (\d+)\].*order = \[1, 0\]", compiled.asm["ttgir"])
         ),
     }
+
+
+def cpp_launch():
+    """The warps and the shared memory that Inductor records for its C++ wrapper and for AOTInductor."""
+    products.start()
+    options = {"test_configs.autotune_choice_name_regex": "triton_mm", "triton.store_cubin": True}
+    make = products.whole_numbers("cpu")
+    with mock.patch.object(CudaKernelParamCache, "set") as record:
+        torch.compile(torch.mm, dynamic=False, options={**options, "use_static_cuda_launcher": False})(
+            make(128, 256), make(256, 128)
+        )
+    launch = record.call_args.args[1]
+    return launch["num_warps"], launch["shared_mem"] == inductor_gpu.kernels[-1][0].metadata.shared
 
 
 class _Offered(Exception):

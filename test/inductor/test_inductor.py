@@ -14,9 +14,8 @@ pytestmark = pytest.mark.skipif(importlib.util.find_spec("torch") is None, reaso
 ON = "warp-pipeline,membar;strict=1"
 
 
-@pytest.fixture(scope="module")
-def steps(tmp_path_factory):
-    cache = tmp_path_factory.mktemp("inductor")
+def run_jobs(cache, *rounds):
+    """The jobs of a round run side by side. Each is a name, and then arguments for Python."""
     environment = {
         **os.environ,
         "TORCHINDUCTOR_CACHE_DIR": str(cache),
@@ -34,8 +33,7 @@ def steps(tmp_path_factory):
         assert [process.returncode for process in processes] == [0] * len(processes)
         return {name: step for output in outputs for name, step in json.loads(output.splitlines()[-1]).items()}
 
-    ranks = finish(start("stock_rank"), start("environment_rank", "-m", "warpweave", "run"))
-    return {**ranks, **finish(start("switching"))}
+    return {name: step for jobs in rounds for name, step in finish(*(start(*job) for job in jobs)).items()}
 
 
 def settings(name, step):
@@ -45,8 +43,9 @@ def settings(name, step):
     return one
 
 
-def test_inductor(steps):
+def test_inductor(tmp_path):
     """One test, so that pytest-xdist starts the processes once."""
+    steps = run_jobs(tmp_path, [["stock_rank"], ["environment_rank", "-m", "warpweave", "run"]], [["switching"]])
     assert {name: settings(name, step) for name, step in steps.items()} == {
         "stock rank": "off",
         "environment rank": ON,
@@ -81,3 +80,13 @@ def test_inductor(steps):
     assert len(steps["backward after the block"]["launches"]) == 3
     assert steps["enabled, workers off"]["launches"][0]["launcher"] == "static"
     assert steps["Triton's launcher"]["launches"][0]["launcher"] == "triton"
+
+
+def test_a_fallback_is_not_stored(tmp_path):
+    steps = run_jobs(tmp_path, [["failing"]], [["recovered"]])
+    failed, recovered = steps["failed, one choice"], steps["recovered, one choice"]
+    assert [(step["launches"][0]["added"], step["compiled_here"]) for step in (failed, recovered)] == [(0, 0), (4, 1)]
+    assert failed["launches"][0]["launcher"] == "static"
+    assert recovered["fx_hits"] == 1, "the graph is stored, without the kernel"
+    assert (steps["failed, timed"]["stored timings"], steps["recovered, timed"]["fx_hits"]) == (0, 0)
+    assert steps["recovered, timed"]["stored timings"] > 0

@@ -62,6 +62,10 @@ def test_binaries_at_full_size(run, name):
     assert found["lanes along a row"] == ({"8", "4"} if is_8_bit else {"8"})
 
 
+def test_the_cpp_wrapper_is_told_of_the_producer(run):
+    assert run(simulated.cpp_launch)[0] == (12, True)
+
+
 def test_where_it_is_offered(run):
     counts, _ = run(simulated.offers)
     offered = {"mm": 4, "addmm": 4, "bmm": 4, "one row of tiles": 2, "dynamic rows": 4}

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
-from .. import _C, _versions
+from .. import _C, _fallbacks, _versions
 from . import exchange
 
 # The entry of a kernel's metadata that holds the decisions.
@@ -25,6 +25,8 @@ class Compilation:
 
     def __init__(self, backend: Any, passes: frozenset[str], strict: bool) -> None:
         self._backend, self._passes, self._strict = backend, passes, strict
+        self._entry = _fallbacks.current_entry()
+        self._attempts = 0
 
     def woven(self) -> Any:
         """A copy of the backend whose stages are ours."""
@@ -41,6 +43,8 @@ class Compilation:
         if self._strict:
             return ours()
         earlier = list(metadata[REPORT])
+        self._attempts += 1
+        attempt = self._attempts
         try:
             return ours()
         except Exception as error:
@@ -48,6 +52,8 @@ class Compilation:
         # An error that stock Triton raises as well is the user's to see, and no failure of ours.
         result = stock()
         metadata[REPORT] = [*earlier, declined(name, f"internal failure: {failure}")]
+        if self._entry:
+            self._entry.divert(f"{name}-{attempt}")
         _warn_once(name, failure)
         return result
 

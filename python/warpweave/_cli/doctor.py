@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .. import __version__, _hooks, _inductor, _settings, _versions
-from .._availability import extension_problem
+from .._availability import extension_problem, triton_problem
 from .._build_id import build_id
 from .._table import format_table
 from .._wheel import triton_is_patched
@@ -83,7 +83,8 @@ def _pytorch() -> Iterator[_Line]:
     version = _installed("torch")
     yield _Line("PyTorch", version or "not installed")
     if version and ".".join(version.split(".")[:2]) not in _inductor.TESTED:
-        yield _Line(_NOTE, f"torch.compile is tested with PyTorch {' and '.join(_inductor.TESTED)}, not {version}")
+        oldest, *_, newest = _inductor.TESTED
+        yield _Line(_NOTE, f"torch.compile is tested with PyTorch {oldest} to {newest}, not {version}")
 
 
 def _triton() -> Iterator[_Line]:
@@ -93,6 +94,8 @@ def _triton() -> Iterator[_Line]:
     yield _Line("Triton", f"{version or _versions.triton_version()}, in {Path(triton.__file__).parent}")
     if not _versions.is_tested():
         yield _Line(_PROBLEM, f"the passes run on Triton {', '.join(_versions.TESTED)}, not {triton.__version__}")
+    elif problem := triton_problem():
+        yield _Line(_PROBLEM, problem)
 
 
 def _switch() -> Iterator[_Line]:

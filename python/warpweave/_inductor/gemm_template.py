@@ -72,6 +72,11 @@ def _is_known(condition: Any) -> bool:
     return bool(V.graph.sizevars.statically_known_true(condition))
 
 
+def _hint(size: Any) -> int:
+    sizes = V.graph.sizevars
+    return int(sizes.optimization_hint(size) if hasattr(sizes, "optimization_hint") else sizes.size_hint(size))  # 2.10
+
+
 def _is_aligned(elements: Any, node: Any) -> bool:
     return bool(V.graph.sizevars.statically_known_multiple_of(elements, ALIGNMENT // node.get_dtype().itemsize))
 
@@ -223,7 +228,7 @@ class _Heuristic(TemplateConfigHeuristics):
             _log.info("warpweave's template is not offered for this %s: %s", op_name, objection)
             return
         alpha, beta = _scales(kernel_inputs, op_name)
-        for schedule in gemm_schedule.schedules(V.graph.sizevars.optimization_hint(kernel_inputs.mnk_symbolic()[0])):
+        for schedule in gemm_schedule.schedules(_hint(kernel_inputs.mnk_symbolic()[0])):
             yield {
                 "BLOCK_M": schedule.block_m,
                 "BLOCK_N": schedule.block_n,

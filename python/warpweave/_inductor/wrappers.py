@@ -19,44 +19,17 @@ from contextvars import ContextVar
 from typing import Any
 
 from .. import _settings, _tlx_alias
-from .._availability import _warn_once, passes_can_run
+from .._availability import is_unchanged, passes_can_run
 from .._build_id import build_id
-from .._on_import import when_imported
+from .._patches import PYTORCH, first_problem
 from .._settings import OFF, Settings
 from .._wheel import triton_is_patched
 
-TESTED = ("2.11", "2.13")
+TESTED = ("2.10", "2.11", "2.12", "2.13", "2.14", "2.15", "2.16")
 _PRODUCTS = ("mm", "addmm", "bmm")
 
 # The settings of the graph that this thread is compiling.
 _pinned: ContextVar[Settings | None] = ContextVar("warpweave_graph", default=None)
-
-# What this PyTorch lacks, of the functions that are wrapped below.
-_missing: list[str] = []
-
-
-def install() -> None:
-    """Wraps each function when PyTorch imports its module: a worker process loads only a few of them."""
-    for module, name, wrapper in _WRAPPERS:
-        module = f"torch._inductor.{module}"
-        when_imported(module, functools.partial(_wrap, module, name, wrapper))
-
-
-def _wrap(module: str, path: str, wrapper: Callable[..., Any]) -> None:
-    holder, _, name = path.rpartition(".")
-    owner = getattr(sys.modules[module], holder, None) if holder else sys.modules[module]
-    found = getattr(owner, "__dict__", {}).get(name)
-    if found is None:
-        _missing.append(f"{module}.{path}")
-        return
-    kind = type(found) if isinstance(found, (classmethod, staticmethod)) else None
-    stock = found.__func__ if kind else found
-
-    @functools.wraps(stock)
-    def wrapped(*args: Any, **kwargs: Any) -> Any:
-        return wrapper(stock, *args, **kwargs)
-
-    setattr(owner, name, kind(wrapped) if kind else wrapped)
 
 
 def _graph_settings() -> Settings:
@@ -73,15 +46,17 @@ def _usable_settings() -> Settings:
     settings = _settings.current
     if not settings.passes or not passes_can_run(settings.strict):
         return OFF
-    for module, _, _ in _WRAPPERS:  # So that `_missing` is complete.
-        __import__(f"torch._inductor.{module}")
-    if _missing:
-        problem = f"warpweave does not know this PyTorch, which has no {_missing[0]}; it supports {', '.join(TESTED)}"
-        if settings.strict:
-            raise RuntimeError(problem)
-        _warn_once(f"{problem}. Inductor's kernels compile as usual.")
-        return OFF
-    return settings
+    usable = is_unchanged(_pytorch_problem(), "Inductor's kernels compile as usual.", settings.strict)
+    return settings if usable else OFF
+
+
+@functools.cache
+def _pytorch_problem() -> str | None:
+    return first_problem(PYTORCH)
+
+
+def _is_tested() -> bool:
+    return ".".join(sys.modules["torch"].__version__.split(".")[:2]) in TESTED
 
 
 def _call_with(variable: ContextVar[Any], value: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -94,8 +69,9 @@ def _call_with(variable: ContextVar[Any], value: Any, function: Any, /, *args: A
 
 def _compile_graph(stock: Any, model: Any, inputs: Any, inner_compile: Any, *args: Any, **kwargs: Any) -> Any:
     """The backward graph is compiled at its first use, but cached under the forward's key, so it is pinned too."""
-    _recompile_on_switch()
     settings = _graph_settings()
+    if settings.passes or _is_tested():
+        _recompile_on_switch()
     pinned = functools.wraps(inner_compile)(functools.partial(_call_with, _pinned, settings, inner_compile))
     return _call_with(_pinned, settings, stock, model, inputs, pinned, *args, **kwargs)
 
@@ -112,14 +88,14 @@ def _recompile_on_switch() -> None:
         frame.output.guards.add(text.make_guard(GuardBuilder.EQUALS_MATCH))
 
 
-def _generate_code(stock: Any, graph: Any, inputs: Any, inputs_to_check: Any, **options: Any) -> Any:
+def _generate_code(stock: Any, graph: Any, inputs: Any, inputs_to_check: Any, *region: Any, **options: Any) -> Any:
     """Overrules TORCHINDUCTOR_FX_COMPILE_MODE, whose other process would write its own settings into the kernels."""
     module = sys.modules[stock.__module__]
     children_are_on = triton_is_patched() or _settings.from_environment(os.environ).passes
-    if module.fx_compile_mode.name == "NORMAL" or not (children_are_on or _salt()):
-        return stock(graph, inputs, inputs_to_check, **options)
+    if not (_salt() or (children_are_on and not _pytorch_problem())) or module.fx_compile_mode.name == "NORMAL":
+        return stock(graph, inputs, inputs_to_check, *region, **options)
     scheme = module._InProcessFxCompile()
-    scheme.compile_region_name = options.pop("compile_region_name", None)
+    scheme.compile_region_name = region[0] if region else None
     return scheme.codegen_and_compile(graph, inputs, inputs_to_check, options)
 
 
@@ -150,32 +126,40 @@ def _kernel_metadata(stock: Any, *args: Any, **kwargs: Any) -> Any:
 
 def _compile_options(stock: Any, tuner: Any, *args: Any, **kwargs: Any) -> Any:
     """Only the source counts, not this process's settings: it may be a worker, or be tuning an older kernel."""
-    options = {**stock(tuner, *args, **kwargs), "warpweave": tuner.inductor_meta.get("warpweave", OFF.text)}
+    options = stock(tuner, *args, **kwargs)
+    if settings := _named_settings(tuner):
+        options = {**options, "warpweave": settings}
     return {**options, "ctas_per_cga": (_cluster(tuner), 1, 1)} if _cluster(tuner) else options
+
+
+def _named_settings(tuner: Any) -> str | None:
+    """What the kernel's source says, if it was written with the passes on."""
+    settings: str | None = (getattr(tuner, "inductor_meta", None) or {}).get("warpweave")
+    return settings
 
 
 def _cluster(tuner: Any) -> int:
     """The CTAs in a cluster of our template, or 0 for any other kernel."""
-    return int(tuner.inductor_meta.get("config_args", {}).get("WARPWEAVE_CLUSTER", 0))
+    return int(tuner.inductor_meta.get("config_args", {}).get("WARPWEAVE_CLUSTER", 0)) if _named_settings(tuner) else 0
 
 
-def _compile_kernel(stock: Any, tuner: Any, config: Any) -> Any:
+def _compile_kernel(stock: Any, tuner: Any, config: Any, **kwargs: Any) -> Any:
     """Our template gives up stages if its epilogue needs their shared memory, as one that transposes may."""
-    result = stock(tuner, config)
+    result = stock(tuner, config, **kwargs)
     if _cluster(tuner):
         from ..kernels._operands import MOST_SHARED_BYTES
 
         while config.num_stages > 2 and getattr(result.kernel, "metadata", result.kernel).shared > MOST_SHARED_BYTES:
             config = copy.copy(config)
             config.num_stages -= 1
-            result = stock(tuner, config)
+            result = stock(tuner, config, **kwargs)
     return result
 
 
 def _choices(stock: Any, handler: Any, kernel_inputs: Any, templates: Any, op_name: str, *args: Any, **kw: Any) -> Any:
     """Our product competes wherever Inductor's own plain template does, on a Hopper GPU."""
-    rivals = [at for at, template in enumerate(templates) if template.uid in ("triton::mm", "triton::bmm")]
-    if rivals and op_name in _PRODUCTS and "warp-pipeline" in _graph_settings().passes:
+    competes = "warp-pipeline" in _graph_settings().passes and op_name in _PRODUCTS
+    if competes and (rivals := [at for at, each in enumerate(templates) if each.uid in ("triton::mm", "triton::bmm")]):
         from torch._inductor.runtime.hints import DeviceProperties
 
         device = DeviceProperties.create(kernel_inputs.device())
@@ -192,7 +176,7 @@ def _can_fuse(stock: Any, scheduler: Any, first: Any, second: Any, shared_data_s
 
     The score is only a heuristic: the scheduler goes on to check that the fusion is legal.
     """
-    if not shared_data_score and first.is_template() and "warp-pipeline" in _graph_settings().passes:
+    if "warp-pipeline" in _graph_settings().passes and not shared_data_score and first.is_template():
         operators = {getattr(origin.target, "_opname", None) for origin in first.get_template_node().get_origins()}
         if operators.intersection(_PRODUCTS):
             shared_data_score = len(first.get_buffer_names() & second.read_writes.buffer_names())
@@ -207,26 +191,27 @@ def _graph_key(stock: Any, details: Any, *args: Any, **kwargs: Any) -> None:
 
 
 def _template_key(stock: Any, *args: Any, **kwargs: Any) -> Any:
-    key = stock(*args, **kwargs)
-    return key and key + _salt()
+    key, salt = stock(*args, **kwargs), _salt()
+    return key + salt if key and salt else key
 
 
 def _timings(stock: Any, cache: Any, choices: Any, op: str, inputs: str, *args: Any, **kwargs: Any) -> Any:
     """A choice that is a whole subgraph, such as a split-K product, is not named after its kernels' sources."""
-    return stock(cache, choices, op, inputs + _salt(), *args, **kwargs)
+    salt = _salt()
+    return stock(cache, choices, op, inputs + salt if salt else inputs, *args, **kwargs)
 
 
-_WRAPPERS: tuple[tuple[str, str, Callable[..., Any]], ...] = (
-    ("compile_fx", "_compile_fx_main", _compile_graph),
-    ("compile_fx", "fx_codegen_and_compile", _generate_code),
-    ("codegen.triton", "TritonKernel.gen_common_triton_imports", _kernel_imports),
-    ("codegen.triton", "TritonKernel.inductor_meta_common", _kernel_metadata),
-    ("codegen.wrapper", "user_defined_triton_kernel_transitive_closure_source_code", _users_source),
-    ("choices", "InductorChoices.get_template_configs", _choices),
-    ("choices", "InductorChoices.can_fuse", _can_fuse),
-    ("runtime.triton_heuristics", "CachingAutotuner._create_compile_options", _compile_options),
-    ("runtime.triton_heuristics", "CachingAutotuner._precompile_config", _compile_kernel),
-    ("codecache", "FxGraphHashDetails.__init__", _graph_key),
-    ("codecache", "PersistentCache.lookup", _timings),
-    ("select_algorithm", "GeneratedCodeCache.make_key", _template_key),
-)
+WRAPPERS: dict[str, Callable[..., Any]] = {
+    "compile graph": _compile_graph,
+    "generate code": _generate_code,
+    "kernel imports": _kernel_imports,
+    "kernel metadata": _kernel_metadata,
+    "user's source": _users_source,
+    "choices": _choices,
+    "can fuse": _can_fuse,
+    "compile options": _compile_options,
+    "compile kernel": _compile_kernel,
+    "graph key": _graph_key,
+    "timings": _timings,
+    "template key": _template_key,
+}

@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from .. import _schedules, _settings
+from .._availability import is_unchanged
+from .._patches import TUNING, first_problem
 from .problem import Problem, unsettled
 
 _MOST_PROBLEMS = 4096
@@ -19,24 +21,23 @@ _MOST_BENCHMARKS = 8
 
 _problems: dict[object, Problem] = {}
 _lock = threading.Lock()
+_installed = False
 
 
-def install() -> None:
+def install(strict: bool) -> None:
     """Comes with the first request to tune, so that other processes' launches pay nothing."""
-    from triton.runtime import Autotuner, JITFunction
-
+    global _installed
     with _lock:
-        for owner, name, wrap in ((JITFunction, "run", _tuned_run), (Autotuner, "_bench", _settled_bench)):
-            stock = getattr(owner, name)
-            if not hasattr(stock, "warpweave_tunes"):
-                wrapped: Any = functools.wraps(stock)(wrap(stock))
-                wrapped.warpweave_tunes = True
-                setattr(owner, name, wrapped)
+        if not _installed and is_unchanged(first_problem(TUNING), "Kernels keep their default schedules.", strict):
+            TUNING["launch"].patch(_tuned_run)
+            TUNING["benchmark"].patch(_settled_bench)
+            _installed = True
 
 
 def _tuned_run(stock: Any) -> Callable[..., Any]:
     from triton.runtime import driver
 
+    @functools.wraps(stock)
     def run(self: Any, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> Any:
         settings = _settings.current
         if warmup or not settings.tune or _schedules.OPTION in kwargs:
@@ -85,6 +86,7 @@ def _sizes(outline: object) -> Iterator[int]:
 def _settled_bench(stock: Any) -> Callable[..., Any]:
     """Triton's autotuner compares configs, so it must time each with its winner, and not during the contest."""
 
+    @functools.wraps(stock)
     def bench(*args: Any, **kwargs: Any) -> Any:
         for _ in range(_MOST_BENCHMARKS):
             unsettled.launched = False

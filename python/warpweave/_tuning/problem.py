@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import _schedules, _settings
+from .._fallbacks import is_fallback
 from .._schedules import DEFAULT
 from .contest import Contest
 from .records import Record
@@ -25,6 +26,7 @@ class Problem:
         self._winner: str | None = DEFAULT
         self._contest: Contest | None = None
         self._was_launched = False
+        self._has_fallback = False
         self._lock = threading.Lock()
         compiled = _resolved(launch(DEFAULT, True))
         # The simulator's driver has no clock.
@@ -53,7 +55,9 @@ class Problem:
             self._winner = self._winner or self._record.read(self._names)
             if self._winner:
                 return None
-            self._contest = Contest(_distinct(launch, self._names), self._gpu)
+            kernels = {name: kernel for name in self._names if (kernel := _resolved(launch(name, True))) is not None}
+            self._has_fallback = any(is_fallback(kernel.hash) for kernel in kernels.values())
+            self._contest = Contest(_distinct(kernels), self._gpu)
         if self._contest.wants_launch():
             return self._contest
         if (times := self._contest.milliseconds()) is not None:
@@ -64,7 +68,8 @@ class Problem:
         from triton import knobs
 
         self._winner, self._contest = min(times, key=times.__getitem__, default=DEFAULT), None
-        self._record.write(self._winner, times)
+        if not self._has_fallback:
+            self._record.write(self._winner, times)
         if times and knobs.autotuning.print:
             listed = ", ".join(f"{name} {1e3 * time:.1f} µs" for name, time in times.items())
             print(f"warpweave tuning for function {self._name}: {listed}; keeping {self._winner}")
@@ -81,14 +86,13 @@ def _has_choices(compiled: Any) -> bool:
     return "warp-pipeline" in passes and "tt.dot" in source and "scf." in source
 
 
-def _distinct(launch: Launch, names: tuple[str, ...]) -> list[str]:
+def _distinct(kernels: dict[str, Any]) -> list[str]:
     """The first name of each different binary that the GPU can load."""
     from triton.runtime.errors import OutOfResources
 
     by_binary: dict[bytes, str] = {}
-    for name in names:
-        compiled = _resolved(launch(name, True))
-        if compiled is None or compiled.kernel in by_binary:
+    for name, compiled in kernels.items():
+        if compiled.kernel in by_binary:
             continue
         try:
             compiled._init_handles()

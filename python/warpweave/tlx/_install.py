@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import ast
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import triton
 from triton.backends.compiler import GPUTarget
-from triton.compiler import CompiledKernel
-from triton.compiler.code_generator import CodeGenerator
-from triton.runtime.jit import DependenciesFinder
 
 from .. import _versions
-from .._availability import extension_problem
+from .._availability import extension_problem, triton_problem
 from .._bridge import tlx as bridge
 from .._bridge.stages import Overlay
 from .._build_id import build_id
+from .._patches import TLX, first_problem
 from ._tasks import trace_with
 
 
@@ -25,30 +24,30 @@ def install() -> None:
         raise ImportError(f"warpweave.tlx needs Triton {', '.join(_versions.TESTED)}, not {_versions.triton_version()}")
     if problem := extension_problem():
         raise ImportError(problem)
-    _trace_tasks()
-    _key_kernels()
+    if problem := triton_problem() or first_problem(TLX):
+        raise ImportError(f"warpweave.tlx cannot attach itself: {problem}")
+    TLX["with"].patch(_trace_tasks)
+    TLX["reference"].patch(_key_kernels)
+    TLX["load"].patch(_check_grids)
     _configure_clusters()
-    _check_grids()
     bridge.accept_cluster_option()
     # The host code of kernels for Meta's fork asks a target this.
     GPUTarget.is_cuda_backend = lambda target: target.backend == "cuda"
 
 
-def _trace_tasks() -> None:
+def _trace_tasks(stock: Any) -> Callable[..., Any]:
     """Triton's own context managers cannot trace their body twice."""
-    stock = CodeGenerator.visit_With
 
     @functools.wraps(stock)
     def visit_with(self: Any, node: ast.With) -> None:
         if not trace_with(self, node):
             stock(self, node)
 
-    CodeGenerator.visit_With = visit_with
+    return visit_with
 
 
-def _key_kernels() -> None:
+def _key_kernels(stock: Any) -> Callable[..., Any]:
     """Puts this build into the cache key of each kernel that names something of TLX's."""
-    stock = DependenciesFinder.record_reference
 
     @functools.wraps(stock)
     def record_reference(self: Any, val: Any, *args: Any, **kwargs: Any) -> Any:
@@ -56,7 +55,7 @@ def _key_kernels() -> None:
             self.hasher.update(build_id().encode())
         return stock(self, val, *args, **kwargs)
 
-    DependenciesFinder.record_reference = record_reference
+    return record_reference
 
 
 def _configure_clusters() -> None:
@@ -71,14 +70,17 @@ def _configure_clusters() -> None:
         if ctas_per_cga is not None:
             self.ctas_per_cga = bridge.parse_cluster_shape(ctas_per_cga)
 
+    @functools.wraps(stock_setstate)
     def setstate(self: Any, state: dict[str, Any]) -> None:
         stock_setstate(self, state)
         if state.get(name):
             self.ctas_per_cga = tuple(state[name])
 
+    @functools.wraps(stock_kwargs)
     def all_kwargs(self: Any) -> dict[str, Any]:
         return {**stock_kwargs(self), **({name: self.ctas_per_cga} if self.ctas_per_cga else {})}
 
+    @functools.wraps(stock_str)
     def to_str(self: Any) -> str:
         return str(stock_str(self)) + (f", {name}: {self.ctas_per_cga}" if self.ctas_per_cga else "")
 
@@ -86,9 +88,8 @@ def _configure_clusters() -> None:
     config.__init__, config.__setstate__, config.all_kwargs, config.__str__ = init, setstate, all_kwargs, to_str
 
 
-def _check_grids() -> None:
+def _check_grids(stock: Any) -> Callable[..., Any]:
     """The driver would say only that the cluster is misconfigured. Other kernels' launches pay nothing for this."""
-    stock = CompiledKernel._init_handles
 
     @functools.wraps(stock)
     def init_handles(self: Any) -> None:
@@ -97,7 +98,7 @@ def _check_grids() -> None:
         if is_new and (shape := bridge.cluster_shape(self.metadata)) != (1, 1, 1):
             self._run = _ClusterLauncher(self._run, shape)
 
-    CompiledKernel._init_handles = init_handles
+    return init_handles
 
 
 class _ClusterLauncher(Overlay):
