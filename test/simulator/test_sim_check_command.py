@@ -5,11 +5,13 @@ import itertools
 import json
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import triton
 from sim_harness import MINOR, broad
 
 from warpweave._cli import main
@@ -79,6 +81,63 @@ def test_every_config_of_an_autotuner_is_checked(check):
     tuned = NUMPY + "tuned = triton.autotune([triton.Config({'BLOCK': n}) for n in (32, 64)], [])(double)\n"
     assert check(tuned + "tuned[(2,)](x, 100)").returncode == 0
     assert "element 100 is out of bounds" in check(tuned + "tuned[(2,)](x, 128)").stderr
+
+
+TUNED = (
+    "tuned = triton.autotune([triton.Config({'BLOCK': n}) for n in (32, 64)], [], cache_results=True)(double)\n"
+    "tuned[(2,)](x, int(sys.argv[1]))\n"
+)
+
+
+@pytest.mark.parametrize(
+    "choice",
+    [
+        "",
+        "os.environ['TRITON_CACHE_DIR'] = REAL",
+        "triton.knobs.cache.dir = REAL",
+        "os.environ.pop('TRITON_CACHE_DIR'); os.environ['TRITON_HOME'] = REAL",
+        "triton.knobs.cache.manager_class = lambda key: open(REAL + '/opened', 'w')",
+        "os.environ['TRITON_CACHE_MANAGER'] = 'absent:Manager'",
+    ],
+)
+def test_tritons_real_cache_is_neither_read_nor_written(check, empty_cache, choice):
+    empty_cache.mkdir()
+    environment = dict(os.environ)
+    script = f"{NUMPY}import os\nREAL = {str(empty_cache)!r}\n{choice}\n{TUNED}"
+    assert check(script, "100").returncode == 0
+    assert not list(empty_cache.iterdir())
+    assert "element 100 is out of bounds" in check(script, "128").stderr
+    os.environ.pop("TRITON_HOME", None)
+    environment.pop("TRITON_HOME", None)
+    assert dict(os.environ) == environment and triton.knobs.cache.dir == str(empty_cache)
+
+
+@pytest.mark.parametrize("name", ["TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "FLAGGEMS_CACHE_DIR"])
+def test_libraries_and_child_processes_get_a_temporary_folder(check, tmp_path, monkeypatch, name):
+    monkeypatch.setenv(name, str(tmp_path))
+    monkeypatch.setenv("FLAGGEMS_DB_URL", f"sqlite:///{tmp_path}/tunings.db")
+    script = RIGHT + (
+        f"import os, subprocess, unittest.mock\nwith unittest.mock.patch.dict(os.environ, {name}={str(tmp_path)!r}):\n"
+        f"    print(os.getenv('FLAGGEMS_DB_URL'), os.environ['{name}'], subprocess.getoutput('echo ${name}'))\n"
+    )
+    database, folder, childs = check(script).stdout.splitlines()[-1].split()
+    assert (database, childs) == ("None", folder) and not os.path.exists(folder)
+
+
+def test_made_up_records_do_not_mislead_and_the_changelog_clears_them(check, empty_cache, stub_driver):
+    """They are stored as `check` once did: by Triton's autotuner, with a time of 1.0 for each config."""
+    Path("script.py").write_text(NUMPY)
+    double, pointer = runpy.run_path("script.py")["double"], triton.MockTensor(triton.language.float32)
+    for blocks, time in ((32, 64), 1.0), ((16, 32), 0.25):
+        configs = [triton.Config({"BLOCK": block}) for block in blocks]
+        tuner = triton.autotune(configs, [], cache_results=True, do_bench=lambda *_, time=time, **__: [time] * 3)
+        tuner(double)[(2,)](pointer, 100)
+    assert len(list(empty_cache.glob("*/*.autotune.json"))) == 2
+    assert "element 100 is out of bounds" in check(NUMPY + TUNED, "128").stderr
+    changelog = (EXAMPLE.parents[1] / "CHANGELOG.md").read_text()
+    subprocess.run(re.search(r"```sh\n(find .*?)```", changelog, re.DOTALL)[1], shell=True, check=True)
+    (kept,) = empty_cache.glob("*/*.autotune.json")
+    assert "0.25" in kept.read_text()
 
 
 def test_a_long_launch_shows_its_progress(check, monkeypatch):

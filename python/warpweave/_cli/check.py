@@ -58,6 +58,7 @@ def _check(args: argparse.Namespace) -> int:
     from .._simulator.checker import Checker
     from .._simulator.devices import DEVICES
     from .._simulator.launch import MAX_STEPS
+    from .private_caches import private_caches
 
     arguments = _script_arguments(args)
     if args.target not in DEVICES:
@@ -72,6 +73,7 @@ def _check(args: argparse.Namespace) -> int:
         stack.enter_context(_settings.scope(_chosen_settings(args.passes)))
         timeline = stack.enter_context(_open_timeline(args.timeline, args.script)) if args.timeline else None
         checker = Checker(sys.stderr, args.seed, args.max_steps or MAX_STEPS, timeline)
+        stack.enter_context(private_caches())
         stack.enter_context(driver.simulating(args.target, checker))
         when_imported("torch", functools.partial(torch_on_cpu.redirect, args.target))
         status = _run_script(args.script, arguments, checker.faults)

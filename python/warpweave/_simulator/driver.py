@@ -16,8 +16,10 @@ from triton._C.libtriton import nvidia
 from triton.backends import backends
 from triton.backends.compiler import GPUTarget
 from triton.compiler import CompiledKernel
-from triton.runtime import JITFunction
+from triton.runtime import Autotuner, JITFunction
 
+from .._errors import UserError
+from .._patches import SIMULATOR, first_problem
 from .devices import DEVICES
 from .global_memory import extent_of
 
@@ -113,11 +115,18 @@ class _Driver:
 @contextlib.contextmanager
 def simulating(device: str, runner: Runner) -> Iterator[None]:
     """Compiles the process's launches for `device`, and hands them to `runner`. They may take NumPy arrays."""
+    if problem := first_problem(SIMULATOR):
+        raise UserError(f"the simulator cannot take Triton's launches: {problem}")
     stock_run = JITFunction.run
 
     @functools.wraps(stock_run)
     def run(self: Any, *args: Any, **kwargs: Any) -> Any:
         return stock_run(self, *map(_as_tensor, args), **{name: _as_tensor(arg) for name, arg in kwargs.items()})
+
+    @functools.wraps(Autotuner.check_disk_cache)
+    def tune(self: Any, tuning_key: Any, configs: Any, bench_fn: Callable[[], None]) -> bool:
+        bench_fn()  # every config runs, whatever is stored; and these times are made up
+        return False
 
     def launch(compiled: Any, x: int, y: int, z: int, *rest: Any) -> None:
         compiled._init_handles()  # raises where the device would refuse the kernel
@@ -130,6 +139,7 @@ def simulating(device: str, runner: Runner) -> Iterator[None]:
     replacements = [
         (triton.runtime.driver, "_active", _Driver(device)),
         (JITFunction, "run", run),
+        (Autotuner, "check_disk_cache", tune),
         (CompiledKernel, "run", property(lambda compiled: functools.partial(launch, compiled))),
         (triton.testing, "do_bench", _run_once),
         (triton.testing, "do_bench_cudagraph", _run_once),
