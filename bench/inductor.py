@@ -30,10 +30,10 @@ def _normal(*shape: int) -> Any:
     return torch.randn(shape, device="cuda", dtype=torch.bfloat16) / 8
 
 
-def _compiled(function: Any, on: bool, options: Mapping[str, Any] = {}) -> Callable[..., Any]:
+def compiled(function: Any, on: bool, options: Mapping[str, Any] = {}) -> Callable[..., Any]:
     """The settings are one of Dynamo's guards, so they must be in force at each call."""
-    compiled = torch.compile(function, dynamic=False, options={**_MAX_AUTOTUNE, **options})
-    return warpweave.enabled(None if on else [], strict=True)(compiled)
+    optimised = torch.compile(function, dynamic=False, options={**_MAX_AUTOTUNE, **options})
+    return warpweave.enabled(None if on else [], strict=True)(optimised)
 
 
 def _flex_calls(tensors: Any) -> dict[str, Callable[[], Any]]:
@@ -41,8 +41,8 @@ def _flex_calls(tensors: Any) -> dict[str, Callable[[], Any]]:
     mask = inductor_cases.block_mask(inductor_cases.causal, tensors[0])
     forwards = {
         "eager": functools.partial(torch.nn.functional.scaled_dot_product_attention, is_causal=True),
-        "off": functools.partial(_compiled(flex_attention, False, _NO_AUTOTUNING), block_mask=mask),
-        "on": functools.partial(_compiled(flex_attention, True, _NO_AUTOTUNING), block_mask=mask),
+        "off": functools.partial(compiled(flex_attention, False, _NO_AUTOTUNING), block_mask=mask),
+        "on": functools.partial(compiled(flex_attention, True, _NO_AUTOTUNING), block_mask=mask),
     }
     return {side: functools.partial(inductor_cases.attend, forward, *tensors) for side, forward in forwards.items()}
 
@@ -56,16 +56,16 @@ def calls(name: str, alone: bool) -> dict[str, Callable[[], Any]]:
         inputs = block, *_normal(2, 2, 4096, 4096)
         forwards = {
             "eager": block,
-            "off": _compiled(block, False, _QUICKER),
-            "on": _compiled(block, True, _QUICKER),
+            "off": compiled(block, False, _QUICKER),
+            "on": compiled(block, True, _QUICKER),
         }
         return {side: functools.partial(inductor_cases.train, forward, *inputs) for side, forward in forwards.items()}
     case = {**inductor_cases.CASES, **inductor_cases.TEMPLATES}[name]
     off, on = (_NO_AUTOTUNING, inductor_cases.only_ours()) if alone else (case.options, case.options)
     functions = {
         "eager": case.function,
-        "off": _compiled(case.function, False, off),
-        "on": _compiled(case.function, True, on),
+        "off": compiled(case.function, False, off),
+        "on": compiled(case.function, True, on),
     }
     operands = case.inputs(_normal)
     return {side: functools.partial(function, *operands) for side, function in functions.items()}

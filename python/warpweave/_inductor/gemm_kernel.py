@@ -18,12 +18,14 @@ from ..kernels._matmul_kernel import allocate_operands, halves, load, locate, re
 from ..kernels._matmul_launch import Schedule
 from ..kernels._operands import constants
 from ..kernels._ring import wait_full
+from ..kernels._tile_queue import allocate_queue, ask_for_next, deal_tiles, first_tile, next_tile
 from ..tlx._trace import operation
 from .gemm_schedule import DESCRIPTOR_BYTES, DESCRIPTORS
 
 # A GELU of this many rows ends before the other partition has run out of loaded tiles. Twice as many cost 5%.
 _STRIP_ROWS = tl.constexpr(16)
 _STRIPS = tl.constexpr(4)  # in a piece
+_DESCRIPTOR_BYTES = tl.constexpr(DESCRIPTOR_BYTES)
 
 
 @operation
@@ -38,13 +40,20 @@ def _block(rank, rows, columns, transposed):
     return (1,) * (rank - 2) + ((columns, rows) if transposed else (rows, columns))
 
 
+@triton.jit
+def _aligned(workspace):
+    """Its first descriptor's room is the tile queue's counter."""
+    return workspace + (-workspace.to(tl.int64) & (_DESCRIPTOR_BYTES - 1))
+
+
 @operation
 def _descriptors_in(trace, workspace):
     """This CTA's room for descriptors. Inductor's static launcher cannot give a kernel Triton's own scratch memory."""
     semantic = trace.semantic
-    padding = semantic.and_(semantic.minus(semantic.cast(workspace, tl.int64)), DESCRIPTOR_BYTES - 1)
-    offset = semantic.add(padding, semantic.mul(semantic.program_id(0), DESCRIPTORS * DESCRIPTOR_BYTES, False), False)
-    return tlx.tensor_descriptor_ptr.of(semantic.add(workspace, offset, False).handle)
+    own = semantic.mul(semantic.program_id(0), DESCRIPTORS * DESCRIPTOR_BYTES, False)
+    return tlx.tensor_descriptor_ptr.of(
+        semantic.add(workspace, semantic.add(own, DESCRIPTOR_BYTES, False), False).handle
+    )
 
 
 @triton.jit
@@ -54,11 +63,11 @@ def _per_batch(sizes, S: tl.constexpr):
 
 @triton.jit
 def _jobs(sizes, S: tl.constexpr):
-    """This cluster's first job, the count of those that are whole tiles, the count with the halves, and the step."""
+    """The count of the jobs that are whole tiles, and the count with the halves."""
     tiles, clusters = sizes[0] * _per_batch(sizes, S), tl.num_programs(0) // S.cluster
     left_over = tiles % clusters
     halved = left_over if 2 * left_over <= clusters else 0
-    return tl.program_id(0) // S.cluster, tiles - halved, tiles + halved, clusters
+    return tiles - halved, tiles + halved
 
 
 @triton.jit
@@ -87,14 +96,16 @@ def _strip(place, index, sizes, INDEX: tl.constexpr, S: tl.constexpr):
 
 
 @triton.jit
-def _produce(a, b, operands, sizes, S: tl.constexpr):
-    count = tl.cast(0, tl.uint32)
-    first, whole, jobs, step = _jobs(sizes, S)
-    for job in range(first, jobs, step):
+def _produce(a, b, operands, queue, sizes, S: tl.constexpr):
+    count, job, taken = tl.cast(0, tl.uint32), first_tile(S.cluster), tl.cast(0, tl.uint32)
+    whole, jobs = _jobs(sizes, S)
+    while job < jobs:
+        ask_for_next(queue)
         batch, row, column = _place(job, whole, sizes, 0, S)
         for k in range(0, sizes[3], S.block_k):
             load(a, b, operands, count, row, column, k, S, batch)
             count += 1
+        job, taken = next_tile(queue, taken, S.cluster), taken + 1
 
 
 @triton.jit
@@ -172,6 +183,7 @@ def _drain(held, piece, epilogue, place, sizes, INDEX: tl.constexpr, S: tl.const
 def _multiply(
     operands,
     results,
+    queue,
     addend,
     epilogue,
     sizes,
@@ -185,14 +197,14 @@ def _multiply(
     held = ()
     for _ in tl.static_range(S.pieces - 1):
         held = held + (tl.zeros((height, S.piece // 2), tl.uint32),)  # type: ignore[assignment]
-    count = tl.cast(0, tl.uint32)
-    first, whole, jobs, step = _jobs(sizes, S)
-    before = _place(first, whole, sizes, PART, S)
+    count, job, taken = tl.cast(0, tl.uint32), first_tile(S.cluster), tl.cast(0, tl.uint32)
+    whole, jobs = _jobs(sizes, S)
+    before = _place(job, whole, sizes, PART, S)
     turns = tl.cdiv(sizes[3], S.block_k)
     pause = max(turns // (total + 1), 1)
-    for job in range(first, jobs if PART == 0 else whole, step):
+    while job < (jobs if PART == 0 else whole):
         now = _place(job, whole, sizes, PART, S)
-        places = before, now, job > first
+        places = before, now, taken > 0
         acc, index = tl.zeros((height, S.block_n), tl.float32), 0
         due = 1 + PART * (pause // 2)  # so that one partition multiplies while the other waits for memory
         tl.assume(turns > 0)
@@ -211,11 +223,14 @@ def _multiply(
             held = _pass_strip(late, held, results, addend, epilogue, places, sizes, PART, INDEX, S)
         held = _round(acc, held, results[0][PART], SCALES, S)
         before = now
+        job, taken = next_tile(queue, taken, S.cluster), taken + 1
     if PART > 0:  # It has no share in a half, but the producer waits for both partitions.
-        for _ in range(turns if whole + first < jobs else 0):
-            wait_full(operands[2], count, S.stages)
-            release(operands, count, S)
-            count += 1
+        while job < jobs:
+            for _ in range(turns):
+                wait_full(operands[2], count, S.stages)
+                release(operands, count, S)
+                count += 1
+            job, taken = next_tile(queue, taken, S.cluster), taken + 1
     _drain(held, results[0][PART], epilogue, before, sizes, INDEX, S)
 
 
@@ -233,6 +248,7 @@ def gemm(a, b, addend, epilogue, sizes, workspace, SCALES: tl.constexpr, INDEX: 
     height: tl.constexpr = S.block_m // S.partitions
     a_block: tl.constexpr = _block(len(a[1]), height, S.block_k, S.a_transposed)
     b_block: tl.constexpr = _block(len(b[1]), S.block_k, S.block_n // S.cluster, S.b_transposed)
+    workspace = _aligned(workspace)
     room = _descriptors_in(workspace)
     tlx.make_tensor_descriptor(room[0], *a, a_block)
     tlx.make_tensor_descriptor(room[1], *b, b_block)
@@ -240,13 +256,16 @@ def gemm(a, b, addend, epilogue, sizes, workspace, SCALES: tl.constexpr, INDEX: 
     # Each partition has room for one piece, and sees the same bytes as strips.
     pieces = tlx.local_alloc((height, S.piece), dtype, S.partitions)
     results = pieces, tlx.local_alloc((_STRIP_ROWS, S.piece), dtype, _STRIPS * S.partitions, reuse=pieces)
+    queue = allocate_queue(_jobs(sizes, S)[1], S.partitions + 1, S.cluster)
 
     with tlx.async_tasks():
         with tlx.async_task("default"):
-            _multiply(operands, results, addend, epilogue, sizes, SCALES, 0, INDEX, S)
+            _multiply(operands, results, queue, addend, epilogue, sizes, SCALES, 0, INDEX, S)
         with tlx.async_task(num_warps=4, registers=S.registers):
-            _multiply(operands, results, addend, epilogue, sizes, SCALES, 1, INDEX, S)
+            _multiply(operands, results, queue, addend, epilogue, sizes, SCALES, 1, INDEX, S)
         with tlx.async_task(num_warps=1, registers=40):
             left = tlx.reinterpret_tensor_descriptor(room[0], a_block, dtype)
             right = tlx.reinterpret_tensor_descriptor(room[1], b_block, dtype)
-            _produce(left, right, operands, sizes, S)
+            _produce(left, right, operands, queue, sizes, S)
+        with tlx.async_task(num_warps=1, registers=40):
+            deal_tiles(queue, workspace, S.cluster)

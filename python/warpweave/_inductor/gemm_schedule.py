@@ -48,5 +48,5 @@ def programs(
 
 
 def workspace_bytes(most_programs: int) -> int:
-    """With some to spare, for the kernel aligns it."""
-    return (most_programs * DESCRIPTORS + 1) * DESCRIPTOR_BYTES
+    """With room for the tile queue's counter, and some to spare, for the kernel aligns it."""
+    return (most_programs * DESCRIPTORS + 2) * DESCRIPTOR_BYTES

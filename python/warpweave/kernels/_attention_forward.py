@@ -6,6 +6,7 @@ import triton.language as tl
 
 from .. import tlx
 from ._ring import wait_empty, wait_full
+from ._tile_queue import allocate_queue, ask_for_next, deal_tiles, first_tile, next_tile
 
 ROWS = tl.constexpr(64)
 PARTS = tl.constexpr(2)
@@ -18,19 +19,25 @@ _BOTH = tl.constexpr(256)
 
 
 @triton.jit
-def _count_tiles(sizes, S: tl.constexpr):
-    """The CTAs take turns at the tiles, `S.run` at a time."""
+def _count_tiles(sizes):
     batches, heads, _, queries, _ = sizes
-    total, lap = batches * heads * tl.cdiv(queries, BLOCK), tl.num_programs(0) * S.run
-    return total // lap * S.run + min(max(total % lap - tl.program_id(0) * S.run, 0), S.run)
+    return batches * heads * tl.cdiv(queries, BLOCK)
 
 
 @triton.jit
-def _locate(turn, sizes, S: tl.constexpr):
+def _follow(tile, turn, queue, S: tl.constexpr):
+    """The CTA's next tile. It takes them from the queue `S.run` at a time."""
+    tile += 1
+    if tile % S.run == 0:
+        tile = next_tile(queue, turn // S.run, 1) * S.run
+    return tile, turn + 1
+
+
+@triton.jit
+def _locate(tile, sizes, S: tl.constexpr):
     """A tile's batch, head and first query, and the first key of its last block."""
     _, heads, _, queries, keys = sizes
     blocks = tl.cdiv(queries, BLOCK)
-    tile = (turn // S.run * tl.num_programs(0) + tl.program_id(0)) * S.run + turn % S.run
     block = tile % blocks
     if S.run == 2:  # A long row of the triangle and a short one: every run has the same work.
         block = block // 2 if block % 2 == 1 else blocks - 1 - block // 2
@@ -50,12 +57,15 @@ def _load(desc, ring, count, batch, head, key, S: tl.constexpr):
 
 
 @triton.jit
-def _produce(q, k, v, queries, ring, sizes, S: tl.constexpr):
+def _produce(q, k, v, queries, ring, queue, sizes, S: tl.constexpr):
     """Keys and values share a ring, in the order of their use: a block's values follow the next block's keys."""
     tiles, full, empty = queries
     count = tl.cast(0, tl.uint32)
-    for turn in range(_count_tiles(sizes, S)):
-        batch, head, row, last = _locate(turn, sizes, S)
+    tile, turn = first_tile(1) * S.run, 0
+    while tile < _count_tiles(sizes):
+        if tile % S.run == 0:
+            ask_for_next(queue)
+        batch, head, row, last = _locate(tile, sizes, S)
         shared_head = head // sizes[2]
         count = _load(k, ring, count, batch, shared_head, last, S)
         for part in tl.static_range(PARTS):
@@ -66,6 +76,7 @@ def _produce(q, k, v, queries, ring, sizes, S: tl.constexpr):
             count = _load(k, ring, count, batch, shared_head, key - BLOCK, S)
             count = _load(v, ring, count, batch, shared_head, key, S)
         count = _load(v, ring, count, batch, shared_head, 0, S)
+        tile, turn = _follow(tile, turn, queue, S)
 
 
 @triton.jit
@@ -87,15 +98,16 @@ def _sum_in_threads(weights):
 
 
 @triton.jit
-def _attend(o, lse, queries, ring, sizes, scale, PART: tl.constexpr, S: tl.constexpr):
+def _attend(o, lse, queries, ring, queue, sizes, scale, PART: tl.constexpr, S: tl.constexpr):
     q_tiles, q_full, q_empty = queries
     tiles, full, empty = ring
     dtype: tl.constexpr = tlx.dtype_of(o)
     count = tl.cast(0, tl.uint32)
     if PART == 1:
         _pass_turn(PART, S)
-    for turn in range(_count_tiles(sizes, S)):
-        batch, head, row, last = _locate(turn, sizes, S)
+    tile, turn = first_tile(1) * S.run, 0
+    while tile < _count_tiles(sizes):
+        batch, head, row, last = _locate(tile, sizes, S)
         row += PART * ROWS
         own = wait_full(q_full, turn * PARTS + PART, _QUERY_SLOTS * PARTS)
 
@@ -154,13 +166,14 @@ def _attend(o, lse, queries, ring, sizes, scale, PART: tl.constexpr, S: tl.const
         count += 1
         tlx.local_store(q_tiles[own], (acc * (1 / sums)[:, None]).to(dtype))
         tlx.async_descriptor_store(o, q_tiles[own], [batch, head, row, 0])
+        tile, turn = _follow(tile, turn, queue, S)
     tlx.async_descriptor_store_wait(0)
     if PART == 0:  # Takes up the last pass, so that the barriers end as they began.
         _take_turn(PART, S)
 
 
 @triton.jit(do_not_specialize=["batches", "heads", "group", "queries", "keys"])
-def attention_forward(q, k, v, o, lse, batches, heads, group, queries, keys, scale, S: tl.constexpr):
+def attention_forward(q, k, v, o, lse, counter, batches, heads, group, queries, keys, scale, S: tl.constexpr):
     """`scale` is positive and for base 2, like `lse`, whose rows are padded to whole blocks."""
     sizes = (batches, heads, group, queries, keys)
     dtype: tl.constexpr = tlx.dtype_of(q)
@@ -171,10 +184,13 @@ def attention_forward(q, k, v, o, lse, batches, heads, group, queries, keys, sca
         tlx.alloc_barriers(_SLOTS),
         tlx.alloc_barriers(_SLOTS, arrive_count=PARTS),
     )
+    queue = allocate_queue(tl.cdiv(_count_tiles(sizes), S.run), PARTS + 1, 1)
     with tlx.async_tasks():
         with tlx.async_task("default"):
-            _attend(o, lse, q_ring, ring, sizes, scale, 0, S)
+            _attend(o, lse, q_ring, ring, queue, sizes, scale, 0, S)
         with tlx.async_task(num_warps=4, registers=232):
-            _attend(o, lse, q_ring, ring, sizes, scale, 1, S)
+            _attend(o, lse, q_ring, ring, queue, sizes, scale, 1, S)
         with tlx.async_task(num_warps=1, registers=40):
-            _produce(q, k, v, q_ring, ring, sizes, S)
+            _produce(q, k, v, q_ring, ring, queue, sizes, S)
+        with tlx.async_task(num_warps=1, registers=40):
+            deal_tiles(queue, counter, 1)

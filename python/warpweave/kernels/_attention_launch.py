@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from . import _attention_backward, _attention_forward
 from ._choices import one_of
 from ._launch import Launch
-from ._operands import cdiv, constants, describe
+from ._operands import cdiv, constants, describe, tile_counter
 
 VARIANTS = ("pingpong", "pipelined")
 
@@ -56,7 +56,7 @@ def plan(q: Any, k: Any, v: Any, o: Any, lse: Any, scale: float, schedule: Forwa
     (batches, heads, queries, depth), keys = q.shape, k.shape[2]
     own, shared = (_attention_forward.ROWS.value, depth), (_BLOCK, depth)
     args = (
-        *(describe(q, own), describe(k, shared), describe(v, shared), describe(o, own), lse),
+        *(describe(q, own), describe(k, shared), describe(v, shared), describe(o, own), lse, tile_counter(o)),
         *(batches, heads, heads // k.shape[1], queries, keys, scale * _LOG2_E, constants(schedule)),
     )
     grid = (min(processors, cdiv(_tiles(batches, heads, queries), schedule.run)),)

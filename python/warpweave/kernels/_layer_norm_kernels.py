@@ -16,12 +16,20 @@ def _span(N, span, S: tl.constexpr):
 
 
 @triton.jit
-def _rows(M, runs, S: tl.constexpr):
-    """This cluster's first row, and how many it has. The first clusters may have longer runs than the others."""
-    run, long_runs, long_run = runs
+def _first_row(cluster, run, extra, S: tl.constexpr):
+    clusters = (tl.num_programs(0) // S.cluster).to(tl.int64)
+    return cluster * run + extra - extra * (clusters - cluster) // clusters * (clusters - cluster) // clusters
+
+
+@triton.jit
+def _rows(M, run, extra, S: tl.constexpr):
+    """This cluster's first row, and how many it has: a run, and a share of `extra` that falls from first to last."""
     cluster = (tl.program_id(0) // S.cluster).to(tl.int64)
-    first = cluster * run + min(cluster, long_runs) * (long_run - run)
-    return first, min(M - first, long_run if cluster < long_runs else run).to(tl.int32)
+    if extra is None:
+        return cluster * run, min(M - cluster * run, run).to(tl.int32)
+    else:
+        first = _first_row(cluster, run, extra, S)
+        return first, (_first_row(cluster + 1, run, extra, S) - first).to(tl.int32)
 
 
 @triton.jit
@@ -82,12 +90,12 @@ def _add_pairs(a, b, c, d):
     return a + c, b + d
 
 
-@triton.jit(do_not_specialize=["M", "run", "long_runs", "long_run"])
+@triton.jit(do_not_specialize=["M", "run", "extra"])
 def layer_norm_forward(
-    x, weight, bias, y, mean, rstd, x_stride, M, N, span, run, long_runs, long_run, eps, S: tl.constexpr
+    x, weight, bias, y, mean, rstd, x_stride, M, N, span, run, extra, eps, S: tl.constexpr
 ):
     column, length = _span(N, span, S)
-    row, turns = _rows(M, (run, long_runs, long_run), S)
+    row, turns = _rows(M, run, extra, S)
     ring, source = _make_ring(x, S), (x + row * x_stride + column, x_stride.to(tl.int64))
     if S.cluster > 1:
         exchange = _make_exchange(S)
@@ -118,7 +126,7 @@ def layer_norm_forward(
 def layer_norm_backward(x, dy, weight, mean, rstd, dx, sums, x_stride, dy_stride, M, N, span, run, S: tl.constexpr):
     """`sums` gets two rows from each cluster: its share of the weight's gradient, and of the bias's."""
     column, length = _span(N, span, S)
-    row, turns = _rows(M, (run, 0, run), S)
+    row, turns = _rows(M, run, None, S)
     x_ring, x_source = _make_ring(x, S), (x + row * x_stride + column, x_stride.to(tl.int64))
     dy_ring, dy_source = _make_ring(dy, S), (dy + row * dy_stride + column, dy_stride.to(tl.int64))
     if S.cluster > 1:

@@ -42,16 +42,15 @@ def plan(x: Any, weight: Any, bias: Any, y: Any, mean: Any, rstd: Any, eps: floa
     cluster, span = _divide(columns, _PREFERRED_SPAN)
     # A run of rows pays for loading the weights, and for starting a cluster.
     run = max(1, min(2 if cluster <= 2 else 4, rows * cluster // (4 * processors)))
-    slots, long_runs, long_run = 2, 0, run
+    slots, clusters, extra = 2, cdiv(rows, run), None
     if span > _PREFERRED_SPAN:
-        # A CTA has its SM to itself, and nothing hides its start. The clusters that surely fit at once take most of
-        # the rows, and short runs even out the end.
-        slots, long_runs = 3, max(processors // cluster - 2, 0)
-        long_run = max(run, int(0.95 * rows * cluster / processors))
-    grid = (cdiv(rows - long_runs * (long_run - run), run) * cluster,)
+        # A CTA has its SM to itself, and nothing hides its start, so each SM gets about four. The first take half of
+        # an SM's rows, and so end in time even if they start late; ever shorter ones even out the end.
+        slots, run, clusters = 3, 1, min(rows, 4 * max(processors // cluster, 1))
+        extra = rows - clusters
     schedule, options = _schedule(columns, cluster, span, slots, per_thread=32)
-    args = (x, weight, bias, y, mean, rstd, x.stride()[0], rows, columns, span, run, long_runs, long_run, eps, schedule)
-    return Launch(layer_norm_forward, grid, args, options)
+    args = (x, weight, bias, y, mean, rstd, x.stride()[0], rows, columns, span, run, extra, eps, schedule)
+    return Launch(layer_norm_forward, (clusters * cluster,), args, options)
 
 
 def sums_shape(x: Any, processors: int) -> tuple[int, ...]:

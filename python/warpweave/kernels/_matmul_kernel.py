@@ -6,6 +6,7 @@ import triton.language as tl
 
 from .. import tlx
 from ._ring import wait_empty, wait_full
+from ._tile_queue import allocate_queue, ask_for_next, deal_tiles, first_tile, next_tile
 
 
 @triton.jit
@@ -23,10 +24,8 @@ def locate(tile, M, N, S: tl.constexpr):
 
 
 @triton.jit
-def _tiles(M, N, S: tl.constexpr):
-    """The range of this cluster's tiles."""
-    count = tl.cdiv(M, S.block_m * S.cluster) * tl.cdiv(N, S.block_n)
-    return tl.program_id(0) // S.cluster, count, tl.num_programs(0) // S.cluster
+def _count_tiles(M, N, S: tl.constexpr):
+    return tl.cdiv(M, S.block_m * S.cluster) * tl.cdiv(N, S.block_n)
 
 
 @triton.jit
@@ -70,14 +69,15 @@ def load(a, b, operands, count, row, column, k, S: tl.constexpr, batch=0):
 
 
 @triton.jit
-def _produce(a, b, operands, M, N, K, S: tl.constexpr):
-    count = tl.cast(0, tl.uint32)
-    first, last, step = _tiles(M, N, S)
-    for tile in range(first, last, step):
+def _produce(a, b, operands, queue, M, N, K, S: tl.constexpr):
+    count, tile, taken = tl.cast(0, tl.uint32), first_tile(S.cluster), tl.cast(0, tl.uint32)
+    while tile < _count_tiles(M, N, S):
+        ask_for_next(queue)
         row, column = locate(tile, M, N, S)
         for k in range(0, K, S.block_k):
             load(a, b, operands, count, row, column, k, S)
             count += 1
+        tile, taken = next_tile(queue, taken, S.cluster), taken + 1
 
 
 @triton.jit
@@ -153,23 +153,25 @@ def accumulate(operands, count, K, PART: tl.constexpr, S: tl.constexpr, source=N
 
 
 @triton.jit
-def _multiply(a, b, c, operands, results, M, N, K, PART: tl.constexpr, S: tl.constexpr):
+def _multiply(a, b, c, operands, results, queue, M, N, K, PART: tl.constexpr, S: tl.constexpr):
     count, written = tl.cast(0, tl.uint32), tl.cast(0, tl.uint32)
-    first, last, step = _tiles(M, N, S)
-    for tile in range(first, last, step):
+    tile, taken = first_tile(S.cluster), tl.cast(0, tl.uint32)
+    while tile < _count_tiles(M, N, S):
+        if not S.producer and PART == 0:
+            ask_for_next(queue)
         row, column = locate(tile, M, N, S)
         acc, count = accumulate(operands, count, K, PART, S, (a, b, row, column))
         written = _write(c, results, written, acc.to(tlx.dtype_of(c)), row + PART * acc.shape[0], column, PART, S)
+        tile, taken = next_tile(queue, taken, S.cluster), taken + 1
     if not S.epilogue:
         tlx.async_descriptor_store_wait(0)
 
 
 @triton.jit
-def _store(c, results, M, N, PART: tl.constexpr, S: tl.constexpr):
+def _store(c, results, queue, M, N, PART: tl.constexpr, S: tl.constexpr):
     pieces, full, empty = results
-    count = tl.cast(0, tl.uint32)
-    first, last, step = _tiles(M, N, S)
-    for tile in range(first, last, step):
+    count, tile, taken = tl.cast(0, tl.uint32), first_tile(S.cluster), tl.cast(0, tl.uint32)
+    while tile < _count_tiles(M, N, S):
         row, column = locate(tile, M, N, S)
         for offset in range(0, S.block_n, S.piece):
             slot = PART * S.pieces + count % S.pieces
@@ -178,6 +180,7 @@ def _store(c, results, M, N, PART: tl.constexpr, S: tl.constexpr):
             tlx.async_descriptor_store_wait(0)
             tlx.barrier_arrive(empty[slot])
             count += 1
+        tile, taken = next_tile(queue, taken, S.cluster), taken + 1
 
 
 @triton.jit
@@ -195,23 +198,26 @@ def allocate_operands(dtype: tl.constexpr, S: tl.constexpr):
 
 
 @triton.jit(do_not_specialize=["M", "N", "K"])
-def matmul_kernel(a, b, c, M, N, K, S: tl.constexpr):
+def matmul_kernel(a, b, c, counter, M, N, K, S: tl.constexpr):
     """`c = a @ b` for K > 0. A transposed operand's descriptor has the other order of dimensions."""
     dtype: tl.constexpr = tlx.dtype_of(a)
     rows: tl.constexpr = S.block_m // S.partitions
     operands = allocate_operands(dtype, S)
     pieces: tl.constexpr = S.pieces * S.partitions
     results = (tlx.local_alloc((rows, S.piece), dtype, pieces), tlx.alloc_barriers(pieces), tlx.alloc_barriers(pieces))
+    queue = allocate_queue(_count_tiles(M, N, S), S.partitions * (1 + S.epilogue) + S.producer, S.cluster)
 
     with tlx.async_tasks():
         with tlx.async_task("default"):
-            _multiply(a, b, c, operands, results, M, N, K, 0, S)
+            _multiply(a, b, c, operands, results, queue, M, N, K, 0, S)
         if S.partitions > 1:
             with tlx.async_task(num_warps=4, registers=S.registers, replicate=S.partitions - 1):
-                _multiply(a, b, c, operands, results, M, N, K, 1 + tlx.async_task_replica_id(), S)
+                _multiply(a, b, c, operands, results, queue, M, N, K, 1 + tlx.async_task_replica_id(), S)
         if S.producer:
             with tlx.async_task(num_warps=1, registers=40):
-                _produce(a, b, operands, M, N, K, S)
+                _produce(a, b, operands, queue, M, N, K, S)
         if S.epilogue:
             with tlx.async_task(num_warps=1, registers=40, replicate=S.partitions):
-                _store(c, results, M, N, tlx.async_task_replica_id(), S)
+                _store(c, results, queue, M, N, tlx.async_task_replica_id(), S)
+        with tlx.async_task(num_warps=1, registers=40):
+            deal_tiles(queue, counter, S.cluster)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ._choices import or_else, stage_count, valid
 from ._launch import Launch
 from ._matmul_kernel import matmul_kernel
-from ._operands import MOST_SHARED_BYTES, cdiv, constants, describe
+from ._operands import MOST_SHARED_BYTES, cdiv, constants, describe, tile_counter
 
 _ELEMENT_BYTES = 2
 _BARRIER_BYTES = 1024
@@ -94,10 +94,12 @@ def alternatives(settings: Settings, *problem: Any) -> list[Schedule]:
 def plan(a: Any, b: Any, c: Any, schedule: Schedule, processors: int | None) -> Launch:
     """`c = a @ b`, on one CTA for each tile unless `processors` makes it persistent."""
     warps = 4 * schedule.block_m // schedule.partitions // _WARP_GROUP_ROWS
-    return plan_tiles(matmul_kernel, warps, a, b, c, schedule, processors)
+    return plan_tiles(matmul_kernel, warps, a, b, c, schedule, processors, tile_counter(c))
 
 
-def plan_tiles(kernel: Any, warps: int, a: Any, b: Any, c: Any, schedule: Any, processors: int | None) -> Launch:
+def plan_tiles(
+    kernel: Any, warps: int, a: Any, b: Any, c: Any, schedule: Any, processors: int | None, *scratch: Any
+) -> Launch:
     """The launch of this kernel or of sm_100's, which cuts its operands alike."""
     (m, k), n, s = a.shape, b.shape[1], schedule
     rows = s.block_m // s.partitions
@@ -110,4 +112,4 @@ def plan_tiles(kernel: Any, warps: int, a: Any, b: Any, c: Any, schedule: Any, p
         describe(c, (rows, s.piece)),
     )
     options = {"num_warps": warps, "ctas_per_cga": (s.cluster, 1, 1)}
-    return Launch(kernel, (clusters * s.cluster,), (*descriptors, m, n, k, constants(s)), options)
+    return Launch(kernel, (clusters * s.cluster,), (*descriptors, *scratch, m, n, k, constants(s)), options)

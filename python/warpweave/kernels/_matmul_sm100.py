@@ -82,6 +82,7 @@ def _complete(settings: Settings, block: tuple[int, ...], m: int, transposed: tu
         raise ValueError(f"two_ctas needs 128 rows in each partition, and {partitions} of {block_m} have {rows}")
     if settings.clc and settings.persistent is False:
         raise ValueError("clc hands a running CTA further tiles, which needs the persistent loop")
+    clc = or_else(settings.clc, settings.persistent is not False)
     fit = _COLUMNS // (partitions * block_n)
     accumulators = one_of("accumulators", or_else(settings.accumulators, min(fit, 2)), (1, 2))
     if accumulators > fit:
@@ -91,7 +92,7 @@ def _complete(settings: Settings, block: tuple[int, ...], m: int, transposed: tu
         )
     roles, cluster = (or_else(settings.producer, True), or_else(settings.epilogue, True)), 2 if two_ctas else 1
     schedule = Schedule(
-        block_m, block_n, block_k, 0, *roles, partitions, accumulators, cluster, bool(settings.clc), *transposed
+        block_m, block_n, block_k, 0, *roles, partitions, accumulators, cluster, clc, *transposed
     )
     room = MOST_SHARED_BYTES - _BARRIER_BYTES - rows * schedule.piece * schedule.pieces * _ELEMENT_BYTES
     most = room // ((block_m + block_n // cluster) * block_k * _ELEMENT_BYTES)

@@ -9,6 +9,7 @@ from typing import Any
 import triton.language as tl
 from triton.tools.tensor_descriptor import TensorDescriptor
 
+COUNTER_BYTES = 16
 ALIGNMENT = 16
 MOST_SHARED_BYTES = 227 * 1024
 
@@ -42,3 +43,10 @@ def describe(tensor: Any, block: Sequence[int], transposed: bool = False) -> Any
 def constants(schedule: Any) -> Any:
     """A named tuple whose fields a kernel can use in shapes and conditions."""
     return type(schedule)(*map(tl.constexpr, schedule))
+
+
+def tile_counter(beside: Any) -> Any:
+    """Uninitialised room for a launch's tile queue, on that tensor's device."""
+    if hasattr(beside, "array"):
+        return type(beside)(beside.array.flat[[0] * (COUNTER_BYTES // beside.element_size())])
+    return beside.new_empty((COUNTER_BYTES // beside.element_size(),))

@@ -35,6 +35,9 @@ class Blank:
     def data_ptr(self) -> int:
         return 0
 
+    def new_empty(self, shape: tuple[int, ...]) -> Blank:
+        return Blank(shape, self.dtype)
+
     def element_size(self) -> int:
         return int(self.dtype.primitive_bitwidth) // 8
 
