@@ -221,6 +221,7 @@ def install():
     class Interface(CpuInterface):
         exchange_device = maybe_exchange_device = staticmethod(lambda device: 0)
         current_device = staticmethod(lambda: 0)
+        is_triton_capable = raise_if_triton_unavailable = staticmethod(lambda *_: True)
         Worker = SimpleNamespace(get_device_properties=lambda *_: device())
 
     torch._dynamo.device_interface.init_device_reg()

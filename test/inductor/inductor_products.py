@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 from unittest import mock
@@ -126,6 +127,7 @@ def start():
 
 
 def is_one_kernel_of_ours(source):
+    source = re.sub(r"triton_poi_fused_addmm_0\.run\(buf0, \d+,", "", source)  # 2.16's zeros, for a beta of 0
     return "gemm_kernel import" in source and source.count(".run(") == 1 and "extern_kernels." not in source
 
 

@@ -32,7 +32,7 @@ def run(tmp_path_factory):
 
 @pytest.mark.parametrize("name", products.PRODUCTS)
 def test_one_kernel_gives_eager_results(run, name):
-    _, (launch,) = run(products.check_product, name, "cpu")
+    _, (*_, launch) = run(products.check_product, name, "cpu")
     assert launch["launcher"] == ("static" if products.PRODUCTS[name].static else "triton")
     assert launch["added"] == ADDED_WARPS
 

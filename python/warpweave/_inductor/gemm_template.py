@@ -162,14 +162,16 @@ class _Template(TritonTemplate):
     def generate(self, *args: Any, **kwargs: Any) -> Any:
         choice = super().generate(*args, **kwargs)
         if choice is not None:
-            choice.bmreq.make_run_fn = functools.partial(_zeroing_run, choice.bmreq)
+            choice.bmreq.make_run_fn = functools.partial(_zeroing_run, choice.bmreq, kwargs["workspace_arg"].count)
         return choice
 
 
-def _zeroing_run(request: Any, *args: Any, **kwargs: Any) -> Callable[[], Any]:
-    """Inductor zeroes a choice's workspace once, and then times many launches."""
-    launch = type(request).make_run_fn(request, *args, **kwargs)
-    workspace = next(arg for arg in reversed(launch.args) if isinstance(arg, torch.Tensor))
+def _zeroing_run(request: Any, size: int, *inputs: Any, out: Any) -> Callable[[], Any]:
+    """Inductor would zero a choice's workspace once, and then time many launches."""
+    workspace = out.new_empty(size, dtype=torch.uint8)
+    arguments = [*request.extra_args[:-4], workspace, *request.extra_args[-3:]]  # The grid comes last.
+    with mock.patch.multiple(request, create=True, extra_args=arguments, workspace_size=None):
+        launch = type(request).make_run_fn(request, *inputs, out=out)
 
     def run() -> Any:
         workspace.zero_()

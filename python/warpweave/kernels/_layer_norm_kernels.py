@@ -91,9 +91,7 @@ def _add_pairs(a, b, c, d):
 
 
 @triton.jit(do_not_specialize=["M", "run", "extra"])
-def layer_norm_forward(
-    x, weight, bias, y, mean, rstd, x_stride, M, N, span, run, extra, eps, S: tl.constexpr
-):
+def layer_norm_forward(x, weight, bias, y, mean, rstd, x_stride, M, N, span, run, extra, eps, S: tl.constexpr):
     column, length = _span(N, span, S)
     row, turns = _rows(M, run, extra, S)
     ring, source = _make_ring(x, S), (x + row * x_stride + column, x_stride.to(tl.int64))

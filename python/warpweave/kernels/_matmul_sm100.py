@@ -91,9 +91,7 @@ def _complete(settings: Settings, block: tuple[int, ...], m: int, transposed: tu
             f"do not fit in tensor memory's {_COLUMNS}"
         )
     roles, cluster = (or_else(settings.producer, True), or_else(settings.epilogue, True)), 2 if two_ctas else 1
-    schedule = Schedule(
-        block_m, block_n, block_k, 0, *roles, partitions, accumulators, cluster, clc, *transposed
-    )
+    schedule = Schedule(block_m, block_n, block_k, 0, *roles, partitions, accumulators, cluster, clc, *transposed)
     room = MOST_SHARED_BYTES - _BARRIER_BYTES - rows * schedule.piece * schedule.pieces * _ELEMENT_BYTES
     most = room // ((block_m + block_n // cluster) * block_k * _ELEMENT_BYTES)
     if most < 2:
