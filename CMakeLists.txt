@@ -38,6 +38,10 @@ target_include_directories(warpweave PUBLIC include)
 file(GLOB declarations CONFIGURE_DEPENDS third_party/*/include/*/Passes.td)
 foreach(td ${declarations})
   cmake_path(GET td PARENT_PATH folder)
+  target_include_directories(warpweave PUBLIC "${folder}/..")
+endforeach()
+foreach(td ${declarations} "${PROJECT_SOURCE_DIR}/include/warpweave/Transforms/Passes.td")
+  cmake_path(GET td PARENT_PATH folder)
   cmake_path(GET folder FILENAME name)
   add_custom_command(
     OUTPUT "${generated}/${name}/Passes.h.inc"
@@ -46,7 +50,6 @@ foreach(td ${declarations})
             -o "${generated}/${name}/Passes.h.inc"
     DEPENDS ${td})
   target_sources(warpweave PRIVATE "${generated}/${name}/Passes.h.inc")
-  target_include_directories(warpweave PUBLIC "${folder}/..")
 endforeach()
 
 target_include_directories(warpweave SYSTEM PUBLIC

@@ -9,6 +9,7 @@
 #include "warpweave/IR/Required.h"
 #include "warpweave/IR/Text.h"
 #include "warpweave/Report.h"
+#include "warpweave/Transforms/Passes.h"
 
 namespace warpweave {
 namespace {
@@ -34,6 +35,7 @@ std::map<std::string, std::string> passSummaries() {
     std::vector<PassAllocatorFunction> passes = nvidia::allPasses();
     llvm::append_range(passes, amd::allPasses());
     llvm::append_range(passes, tlx::allPasses());
+    llvm::append_range(passes, transforms::allPasses());
     for (const PassAllocatorFunction &create : passes) {
       registerPass(create);
       std::unique_ptr<Pass> pass = create();

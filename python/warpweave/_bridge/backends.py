@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from . import amd, nvidia
+from . import amd, flatten, nvidia
 
 
 def weave(backend: Any, passes: frozenset[str], strict: bool) -> Any:
     """A copy of `backend`, good for one compile, whose stages run `passes`."""
-    return (amd if backend.target.backend == "hip" else nvidia).weave(backend, passes, strict)
+    target = amd if backend.target.backend == "hip" else nvidia
+    return flatten.weave(backend, passes, strict, target.weave)

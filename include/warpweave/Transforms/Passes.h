@@ -1,0 +1,16 @@
+#pragma once
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/Pass.h"
+#include "mlir/Pass/PassRegistry.h"
+
+namespace warpweave::transforms {
+
+#define GEN_PASS_DECL
+#include "Transforms/Passes.h.inc"
+
+inline std::vector<mlir::PassAllocatorFunction> allPasses() {
+  return {[] { return createGuardFlatten(); }};
+}
+
+} // namespace warpweave::transforms
