@@ -30,7 +30,7 @@ def without_code_generation():
 
     def make_amdgcn(llir, metadata, options):
         metadata["name"] = re.search(r"define amdgpu_kernel void @(\w+)", llir)[1]
-        return ".vgpr_count: 1\n.vgpr_spill_count: 0"
+        return "; Occupancy: 8\n.vgpr_count: 1\n.vgpr_spill_count: 0"
 
     def compile_(kernel, *args, **kwargs):
         stack.callback(kernel.device_caches.clear)  # or a later test would get this kernel without a binary

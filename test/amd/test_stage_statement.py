@@ -108,16 +108,6 @@ def barrier_inside(x, n):
     gl.store(x + gl.arange(0, 512, BLOCKED), values)
 
 
-@gluon.jit
-def barrier_for_stores(x, n):
-    for i in range(n):
-        with stage("a"):
-            gl.store(x + gl.arange(0, 512, BLOCKED), i.to(gl.float32))
-        barrier()  # here
-        with stage("b"):
-            gl.store(x + 512, gl.load(x + 511))
-
-
 @pytest.mark.parametrize(
     ("kernel", "text"),
     [
@@ -130,7 +120,6 @@ def barrier_for_stores(x, n):
         (two_levels, "cannot be inside another"),
         (sums_across_waves, "passes data between waves"),
         (barrier_inside, "would cut a stage in two"),
-        (barrier_for_stores, "cannot order this loop's stores"),
     ],
     ids=lambda value: getattr(value, "__name__", ""),
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import linecache
 import re
@@ -22,6 +23,8 @@ _MISUSE = re.compile(r"(?:(.*):(\d+): )?warp_pipeline_stage: .*")
 _GLUON_STAGES = "triton.warp_pipeline."
 # A phase shift, or a read that Triton's Membar takes to be ordered with every copy.
 _MAY_RACE = re.compile(rf"amdg\.cond_barrier|{_GLUON_STAGES}|ttg\.local_load \S+ token")
+# What a program can wait for another with: a loop without a count, or code that we cannot see into.
+_MAY_WAIT = re.compile(r"scf\.while|atomic_poll|(inline_asm|extern_elementwise) .*pure = false")
 # Into how many parts automatic staging cuts each dot at least. More parts need fewer registers at a time.
 _SLICES = (1, 2, 4)
 
@@ -84,7 +87,10 @@ class _Compilation(Compilation):
 
         def attempt() -> Any:
             try:
-                return ours(module, metadata, options)
+                staged = ours(module, metadata, options)
+                if not _may_wait(str(staged), options):
+                    return staged
+                return self._most_resident(staged, stock, exchange.from_generic(source, context), metadata, options)
             except _C.Error as error:
                 if misuse := _MISUSE.match(str(error)):
                     code = linecache.getline(misuse[1], int(misuse[2])).strip() if misuse[1] else ""
@@ -97,6 +103,23 @@ class _Compilation(Compilation):
         if isinstance(result, StageError):
             raise result
         return result
+
+    def _most_resident(self, staged: Any, stock: Any, module: Any, metadata: Metadata, options: Any) -> Any:
+        """Drops the stages if they leave room for fewer of the programs, which may wait for each other."""
+
+        def resident(ttgir: Any) -> int:
+            self._compile_ahead(source := str(ttgir), ttgir.context, metadata, options)
+            llir, changes = self._lowered[source]
+            assembly = self.make_amdgcn(llir, {}, options)
+            return amdgcn.resident_workgroups(assembly, options.arch, options.num_warps, changes["shared"])
+
+        reason = "the programs may wait for each other, and with stages fewer of them would fit on the GPU at once"
+        module, decisions = run_pass(module, "amd-label-stages", {"refuse": reason})
+        plain = stock(module, metadata, options)
+        if resident(staged) >= resident(plain):
+            return staged
+        metadata[REPORT] = decisions
+        return plain
 
     def _label_and_stage(self, module: Any, metadata: Metadata, options: Any) -> Any:
         skipped: list[str] = []
@@ -142,6 +165,20 @@ class _Compilation(Compilation):
         return amdgcn.cost(self.make_amdgcn(llir, {}, options))
 
     def _lower(self, source: str, context: Any, metadata: Metadata, options: Any) -> str:
+        """Programs that may wait for each other keep the occupancy that Triton's lowering gives them."""
+        earlier = list(metadata[REPORT])
+        llir = self._run_passes(source, context, metadata, options)
+        if not _may_wait(source, options) or not any(entry["applied"] for entry in metadata[REPORT][len(earlier) :]):
+            return llir
+        stock = self._backend.make_llir(exchange.from_generic(source, context), dict(metadata), options)
+        ours, least = (amdgcn.occupancy(self.make_amdgcn(code, {}, options)) for code in (llir, stock))
+        if ours >= least:
+            return llir
+        metadata[REPORT], options = earlier, copy.copy(options)
+        vars(options)["waves_per_eu"] = least
+        return self._run_passes(source, context, metadata, options)
+
+    def _run_passes(self, source: str, context: Any, metadata: Metadata, options: Any) -> str:
         if self._passes & {"warp-pipeline", "membar"} and _MAY_RACE.search(source):
             source = self._order(source, context, metadata, options)
 
@@ -172,6 +209,10 @@ class _Compilation(Compilation):
         module, decisions = run_pass(_allocated(module, options), "amd-membar", {"trust": is_written})
         metadata[REPORT] = [*metadata[REPORT], *decisions]
         return str(module)
+
+
+def _may_wait(ttgir: str, options: Any) -> bool:
+    return bool(options.launch_cooperative_grid or _MAY_WAIT.search(ttgir))
 
 
 def _run_stock(module: Any, add_pass: Callable[..., None], *arguments: Any) -> None:

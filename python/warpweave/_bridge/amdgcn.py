@@ -12,6 +12,8 @@ _MOVE = re.compile(r"v_(dual_|pk_)?mov_b(32|64)")
 _PAIRED_READ = re.compile(r"ds_(read2|load_2addr)")
 # These order or delay other instructions, and come and go with the smallest change to a schedule.
 _PADDING = re.compile(r"s_(nop|wait|delay_alu|clause|set_vgpr_msb)")
+_SIMDS = 4
+_LDS_BYTES = {"gfx942": 64 << 10, "gfx950": 160 << 10, "gfx1250": 320 << 10}
 
 
 class Cost(NamedTuple):
@@ -80,3 +82,13 @@ def waves_per_simd(arch: str, vgprs: int) -> int:
     """How many waves a SIMD has registers for."""
     registers, granule = (1024, 16) if arch == "gfx1250" else (512, 8)
     return registers // (-(-vgprs // granule) * granule)
+
+
+def occupancy(assembly: str) -> int:
+    """How many of this kernel's waves a SIMD has vector and scalar registers for, as LLVM counts them."""
+    return int(re.findall(r"^; Occupancy: (\d+)", assembly, re.MULTILINE)[-1])
+
+
+def resident_workgroups(assembly: str, arch: str, waves: int, lds_bytes: int) -> int:
+    """How many workgroups of `waves` waves fit on a compute unit at once."""
+    return min(_SIMDS * occupancy(assembly) // waves, _LDS_BYTES[arch] // max(lds_bytes, 1))
