@@ -1,6 +1,7 @@
-"""Runs the LLVM IR of a kernel without branches on one wave, with the intrinsics as AMD's ISA manuals define them.
+"""Runs the LLVM IR of a kernel on one wave or warp, with the intrinsics as AMD's ISA manuals and PTX define them.
 
-Every value is an array of bytes with a row for each lane. The passes have no part in this.
+Every value is an array of bytes with a row for each lane. A branch may only skip stores, as it does for lanes that
+hold copies. The passes have no part in this.
 """
 
 import operator
@@ -57,16 +58,23 @@ def _swap_halves(first, second, width):
 class Wave:
     def __init__(self, lanes, *arrays):
         """The arrays are the kernel's first arguments, and are changed in place."""
-        self._lanes = np.arange(lanes)
+        self._lanes, self._active = np.arange(lanes), np.ones(lanes, bool)
         self._memories = [np.zeros(1 << 17, np.uint8), *(array.view(np.uint8).ravel() for array in arrays)]
         self._values = {f"%{at}": self._constant(at + 1 << 32, 8) for at in range(len(arrays))}
 
     def run(self, llir):
-        body = llir[llir.index("define amdgpu_kernel") :].split("\n}")[0].splitlines()[1:]
+        body = llir[re.search("define (amdgpu|ptx)_kernel", llir).start() :].split("\n}")[0].splitlines()[1:]
+        arrivals = {}
         for line in body:
-            result, _, text = _FLAGS.sub("", line.strip()).rpartition(" = ")
+            result, _, text = _FLAGS.sub("", line.partition("; preds")[0].strip()).rpartition(" = ")
             op, _, rest = text.partition(" ")
-            if op not in ("ret", "fence"):
+            if op == "br":
+                taken = self._read(rest.partition(",")[0])[:, 0] == 1 if rest.startswith("i1") else np.True_
+                for label, lanes in zip(re.findall(r"label %([\w.]+)", rest), (taken, ~taken), strict=False):
+                    arrivals[label] = arrivals.get(label, False) | self._active & lanes
+            elif op.endswith(":"):
+                self._active = arrivals[op[:-1]]
+            elif op not in ("", "ret", "fence"):
                 self._values[result] = self._execute(op, rest)
 
     def _constant(self, value, size):
@@ -76,6 +84,8 @@ class Wave:
         type_, value = _OPERAND.fullmatch(text).groups()
         if value in self._values:
             return self._values[value]
+        if value.startswith("splat"):
+            return np.tile(self._read(value[len("splat (") : -1]), int(type_[1:].split()[0]))
         if value.startswith("<"):
             return np.hstack([self._read(element) for element in _split(value[1:-1])])
         if value.startswith("getelementptr"):
@@ -89,24 +99,33 @@ class Wave:
         return self._memories[address[0] >> 32], (address & 0xFFFFFFFF)[:, None] + np.arange(size)
 
     def _execute(self, op, text):
+        if ptx := re.search(r'asm sideeffect "(.*?)", ".*?"\((.*?)\)(?: #\d+)?(?:,|$)', text):
+            return self._ptx_access(ptx[1], *map(self._read, _split(ptx[2])))
+        if reverse := re.search(r"@llvm\.bitreverse\.i(\d+)\((.*?)\)", text):
+            bits, value = int(reverse[1]), self._read(reverse[2])
+            return _bytes([int(f"{n:0{bits}b}"[::-1], 2) for n in number(value)], value.shape[1])
+        if union := re.search(r"@llvm\.vector\.reduce\.or\.v(\d+)i\d+\((.*?)\)", text):
+            return np.bitwise_or.reduce(self._read(union[2]).reshape(len(self._lanes), int(union[1]), -1), 1)
         if op == "call":
-            name, arguments = re.search(r"@llvm\.amdgcn\.([\w.]+)\((.*?)\)(?: #\d+)?(?:,|$)", text).groups()
+            name, arguments = re.search(r"@llvm\.(?:amdgcn|nvvm)\.([\w.]+)\((.*?)\)(?: #\d+)?(?:,|$)", text).groups()
             return self._call(name, *map(self._read, _split(arguments)))
         if op == "icmp":
             op, _, text = text.partition(" ")
         parts = _split(text)
         if op in _BINARY:
             left, right = self._read(parts[0]), self._read(f"{_OPERAND.match(parts[0])[1]} {parts[1]}")
-            value = _BINARY[op](number(left), number(right))
-            return _bytes(value, 1 if value.dtype == bool else left.shape[1])
+            width = _size(re.match(r"(?:<\d+ x )?(\w+)", parts[0])[1])
+            value = _BINARY[op](number(left.reshape(-1, width)), number(right.reshape(-1, width)))
+            return _bytes(value, 1 if value.dtype == bool else width).reshape(len(self._lanes), -1)
         if op in ("bitcast", "zext", "sext", "trunc"):  # No offset here is negative.
             source, _, type_ = parts[0].rpartition(" to ")
             value = self._read(source)
-            return (
-                value
-                if op == "bitcast"
-                else _bytes(number(value) & np.uint64(1 if type_ == "i1" else 2**64 - 1), _size(type_))
-            )
+            if op == "bitcast":
+                return value
+            if vector := re.fullmatch(r"<(\d+) x (\w+)>", type_):
+                elements = value.reshape(len(self._lanes) * int(vector[1]), -1)
+                return _bytes(number(elements), _size(vector[2])).reshape(len(self._lanes), -1)
+            return _bytes(number(value[:, :8]) & np.uint64(2 ** int(type_[1:]) - 1), _size(type_))
         if op == "getelementptr":
             return _bytes(number(self._read(parts[1])) + number(self._read(parts[2])) * np.uint64(_size(parts[0])), 8)
         if op == "load":
@@ -115,7 +134,7 @@ class Wave:
         if op == "store":
             value = self._read(parts[0])
             memory, at = self._locate(self._read(parts[1]), value.shape[1])
-            memory[at] = value
+            memory[at[self._active]] = value[self._active]
             return None
         if op == "extractvalue":
             return self._read(parts[0])[int(parts[1])]
@@ -134,8 +153,14 @@ class Wave:
         return elements.reshape(len(self._lanes), -1)
 
     def _call(self, name, *values):
-        if name == "workitem.id.x":
+        if name in ("workitem.id.x", "read.ptx.sreg.tid.x"):
             return _bytes(self._lanes, 4)
+        if name == "prmt":
+            nibbles = number(values[2]).astype(int)[:, None] >> np.arange(0, 16, 4) & 7
+            return np.take_along_axis(np.hstack(values[:2]), nibbles, 1)
+        if name.startswith("shfl.sync"):
+            other = number(values[2]).astype(int)
+            return values[1][(self._lanes ^ other if "bfly" in name else other) % 32]
         if name == "perm":
             return permute(*values)
         if name == "ds.bpermute":
@@ -154,6 +179,14 @@ class Wave:
             return values[0][0 * self._lanes]
         assert "barrier" in name, name
         return None
+
+    def _ptx_access(self, text, *values):
+        kind, count, bits = re.search(r"(ld|st)\.global(?:\.v(\d))?\.b(\d+)", text).groups()
+        count, size = int(count or 1), int(bits) // 8
+        memory, at = self._locate(values[count * (kind == "st")], count * size)
+        if kind == "st":
+            memory[at] = np.hstack([value[:, :size] for value in values[:count]])
+        return np.hsplit(memory[at], count) if count > 1 else memory[at]
 
     def _buffer_access(self, name, *values):
         *data, base, offset, _, _ = values

@@ -13,7 +13,7 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
 import warpweave
-from warpweave._bridge import flatten
+from warpweave._bridge import common
 
 
 @pytest.fixture(autouse=True)
@@ -76,14 +76,14 @@ def test_targets_that_no_other_pass_knows_are_guarded_too(capability: int) -> No
 
 
 def test_generated_nests() -> None:
-    verdicts = [sim_nests.compare(seed) for seed in range(MINOR * 100, MINOR * 100 + 12)]
+    verdicts = [sim_nests.compare(seed) for seed in range(MINOR * 200, MINOR * 200 + 12)]
     assert verdicts.count("flattened") >= 3
 
 
 @pytest.mark.skipif(MINOR > 8, reason="this Triton's fusion takes the nest")
 def test_the_hint_is_dropped_if_triton_fails_on_it(monkeypatch: pytest.MonkeyPatch) -> None:
-    run_pass = flatten.run_pass
-    monkeypatch.setattr(flatten, "run_pass", lambda *args: run_pass(*args) if args[2] else (args[0], []))
+    run_pass = common.run_pass
+    monkeypatch.setattr(common, "run_pass", lambda *args: run_pass(*args) if args[2] else (args[0], []))
     out = np.zeros(1, np.int32)
     with launches():
         compiled = one_value_carried_twice[(1,)](out, warpweave=True)

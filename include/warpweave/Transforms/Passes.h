@@ -10,7 +10,8 @@ namespace warpweave::transforms {
 #include "Transforms/Passes.h.inc"
 
 inline std::vector<mlir::PassAllocatorFunction> allPasses() {
-  return {[] { return createGuardFlatten(); }};
+  return {[] { return createGuardFlatten(); },
+          [] { return createSplitByteShuffles(); }};
 }
 
 } // namespace warpweave::transforms

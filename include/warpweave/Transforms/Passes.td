@@ -28,3 +28,21 @@ def GuardFlatten : Pass<"guard-flatten", "mlir::ModuleOp"> {
     Statistic<"hintsDropped", "hints-dropped", "Nests that stay nested">,
   ];
 }
+
+def SplitByteShuffles : Pass<"split-byte-shuffles", "mlir::ModuleOp"> {
+  let summary = "Keep Triton 3.6 and 3.7 from misplacing bytes across lanes";
+  let description = [{
+    Those releases pack four elements of up to 8 bits into a word for a
+    `ttg.convert_layout` that goes by warp shuffles. If it trades a register bit
+    with a lane bit, and the two bits that number a word's elements change
+    places or rotate with that lane bit, they put the elements back wrongly.
+
+    The pass does the exchange of those two bits first, in a conversion of its
+    own that stays inside each thread. It runs right ahead of the lowering, on
+    the conversions that have both their layouts as linear ones in the
+    attributes `ww.from` and `ww.to`, and removes those.
+  }];
+  let statistics = [
+    Statistic<"conversionsSplit", "conversions-split", "Conversions split">,
+  ];
+}
