@@ -6,6 +6,13 @@ ALL_TRITONS := 3.6.0 3.7.0 3.7.1 3.8.0 3.9.0
 TRITONS ?= $(ALL_TRITONS)
 # The PyTorch that pins the first Triton. It is installed only where there is a GPU.
 TORCH ?= torch==2.11.0
+# The PyTorch that `make test` installs into build/torch/, the Triton that it pins, and the tests that need it.
+TEST_TORCH := 2.13.0
+TEST_TORCH_TRITON := 3.7.1
+TORCH_TESTS := test/inductor test/kernels/test_kernels_torch.py test/kernels/test_kernels_arguments.py \
+	test/bench/test_corpus_harness.py \
+	test/simulator/test_sim_arguments.py::test_cpu_tensors_are_changed_in_place \
+	test/simulator/test_sim_check_command.py::test_a_script_written_for_a_gpu_runs_unchanged
 PYTEST_ARGS ?= -n auto --maxprocesses 8
 
 BIN := .venv/bin
@@ -14,16 +21,16 @@ PIP := $(BIN)/python -m pip --disable-pip-version-check
 DEFAULT_TRITON := build/triton/$(firstword $(ALL_TRITONS))
 CXX_FILES = $(shell find include lib python/src third_party -name '*.cpp' -o -name '*.h')
 
-.PHONY: build demo test lint format bench wheel clean extension toolchain gpu-packages
+.PHONY: build demo test test-torch lint format bench wheel clean extension toolchain gpu-packages
 .DELETE_ON_ERROR:
-.PRECIOUS: build/triton/%/.installed
+.PRECIOUS: build/triton/%/.installed build/torch/%/.installed
 
 build: extension .venv/.installed
 
 demo: build gpu-packages
 	$(BIN)/warpweave demo
 
-test: lint $(addprefix test-,$(TRITONS))
+test: lint $(addprefix test-,$(TRITONS)) test-torch
 
 test-%: lit-% pytest-%
 	@echo "Triton $*: all tests pass."
@@ -32,7 +39,17 @@ lit-%: build build/triton/%/.installed
 	PYTHONPATH="$(CURDIR)/build/triton/$*" $(BIN)/lit --succinct --verbose test/lit
 
 pytest-%: build gpu-packages build/triton/%/.installed
-	PYTHONPATH="$(CURDIR)/build/triton/$*" $(BIN)/python -m pytest $(PYTEST_ARGS)
+	PYTHONPATH="$(CURDIR)/build/triton/$*" $(BIN)/python -m pytest $(PYTEST_ARGS) $(TESTS)
+
+# It differs little from 3.7.1, which runs them all.
+pytest-3.7.0: TESTS := test/api test/nvidia test/simulator/test_sim_examples.py
+
+# Only these tests see PyTorch, so the others do not pay for importing it.
+test-torch: build build/triton/$(TEST_TORCH_TRITON)/.installed build/torch/$(TEST_TORCH)/.installed
+	PYTHONPATH="$(CURDIR)/build/triton/$(TEST_TORCH_TRITON):$(CURDIR)/build/torch/$(TEST_TORCH)" \
+		$(BIN)/python -m pytest $(PYTEST_ARGS) --junitxml=build/torch/results.xml $(TORCH_TESTS)
+	@grep -q ' skipped="0"' build/torch/results.xml || { echo "A test that needs PyTorch was skipped."; exit 1; }
+	@echo "PyTorch $(TEST_TORCH): all tests pass."
 
 lint: .venv/.tools
 	$(BIN)/ruff check
@@ -79,4 +96,10 @@ gpu-packages: .venv/.installed
 
 build/triton/%/.installed: | .venv/.tools
 	$(PIP) install --quiet --no-deps --upgrade --target $(@D) triton==$*
+	touch $@
+
+# A CUDA build needs its libraries to be imported at all. It also brings a Triton, which goes again.
+build/torch/%/.installed: | .venv/.tools
+	$(PIP) install --quiet --upgrade --target $(@D) torch==$*
+	rm -rf $(@D)/triton $(@D)/triton-*
 	touch $@

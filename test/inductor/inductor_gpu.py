@@ -93,8 +93,9 @@ def _simulate(compiled, grid, arguments):
 def _time(_, fn, fn_args=None, fn_kwargs=None, **__):
     """Runs it twice, to see that it can be run again. A kernel with tasks of its own is the fastest."""
     first_launch, first_kernel = len(launches), len(kernels)
-    for _ in range(2):
-        fn(*fn_args or (), **fn_kwargs or {})
+    for simulate in (simulates, False):
+        with mock.patch.object(sys.modules[__name__], "simulates", simulate):
+            fn(*fn_args or (), **fn_kwargs or {})
     is_ours = any(hasattr(compiled.metadata, "ctas_per_cga") for compiled, _ in kernels[first_kernel:])
     count = len(kernels) - first_kernel
     del launches[first_launch:], kernels[first_kernel:]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 import triton
-from sim_harness import MINOR, broad
+from sim_harness import MINOR
 
 from warpweave._cli import main
 from warpweave._simulator import checker
@@ -199,7 +199,6 @@ def test_the_verdict_is_the_last_thing_that_the_process_prints(tmp_path):
     assert subprocess.run(command, capture_output=True, text=True).stderr.endswith("no fault in 1 launch for sm_90\n")
 
 
-@broad
 @pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs PyTorch")
 def test_a_script_written_for_a_gpu_runs_unchanged(tmp_path):
     (tmp_path / "script.py").write_text(
