@@ -3,12 +3,15 @@
 import os
 import shutil
 import tempfile
+import zlib
 from types import SimpleNamespace
 
 import pytest
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "spread: runs on one version of Triton")
+    config.addinivalue_line("markers", "on_ends: runs on the oldest and the newest Triton")
     # Set before Triton is imported. The workers of pytest-xdist inherit these, and so share one cache.
     if hasattr(config, "workerinput"):
         return
@@ -17,6 +20,25 @@ def pytest_configure(config):
     os.environ.update(TRITON_CACHE_DIR=cache, WARPWEAVE="0", WARPWEAVE_STRICT="1")
     # The default of 3.6 to 3.9; the last warns unless it is spelt out.
     os.environ.setdefault("TRITON_DEFAULT_FP_FUSION", "1")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Deals the slow cases out to the versions of Triton. One that some version skips runs on all the others."""
+    from warpweave import _versions
+
+    if os.environ.get("WARPWEAVE_TEST_ALL") == "1":
+        return
+    minors = sorted({int(version.split(".")[1]) for version in _versions.TESTED})
+
+    def versions_of(item):
+        if item.get_closest_marker("on_ends"):
+            return minors[0], minors[-1]
+        if item.get_closest_marker("spread") and not item.get_closest_marker("skipif"):
+            return [minors[zlib.crc32(item.nodeid.encode()) % len(minors)]]
+        return minors
+
+    config.hook.pytest_deselected(items=[item for item in items if _versions.triton_minor() not in versions_of(item)])
+    items[:] = [item for item in items if _versions.triton_minor() in versions_of(item)]
 
 
 @pytest.fixture(autouse=True)

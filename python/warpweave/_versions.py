@@ -39,6 +39,11 @@ def ptxas_serialises_unguarded_loops() -> bool:
     return triton_minor() == 6
 
 
+def guards_register_operands() -> bool:
+    """Before 3.8, the PTX itself overwrites a wgmma's left operand too soon, so that no `ptxas` is safe."""
+    return triton_minor() >= 8
+
+
 def hoists_mbarriers() -> bool:
     """Whether NVIDIA's TTGIR stage has `add_hoist_mbarrier_lifecycle`."""
     return triton_minor() >= 9

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from bench.gfx1250 import count
 from kernels_cases import case
-from sim_harness import DTYPES, MINOR, attention, exhaustive, integers, normal, wide
+from sim_harness import DTYPES, MINOR, attention, integers, normal, pairwise, spread, wide
 
 import warpweave
 from warpweave import kernels
@@ -66,8 +66,8 @@ def matmuls():
 
 
 @supported
-@exhaustive
-@pytest.mark.parametrize("settings", list(matmuls()))
+@spread
+@pytest.mark.parametrize("settings", pairwise(matmuls()))
 def test_every_matmul(settings):
     check_matmul(**settings)
 
@@ -108,8 +108,8 @@ def attentions():
 
 
 @supported
-@exhaustive
-@pytest.mark.parametrize("settings", list(attentions()))
+@spread
+@pytest.mark.parametrize("settings", pairwise(attentions()))
 def test_every_attention(settings):
     check_attention(**settings, lengths=((1, 1), (3, 64), (70, 130), (256, 256), (333, 100), (300, 333)))
 

@@ -50,6 +50,21 @@ def test_matmul(shape, layout, settings):
     np.testing.assert_array_equal(wide(c), wide(a) @ wide(b))
 
 
+@pytest.mark.parametrize(("garbage", "multicast"), [(0, False), (0xFF, True), pytest.param(7, False, marks=broad)])
+def test_a_tile_queue_needs_no_zeroing_and_leaves_nothing_behind(garbage, multicast):
+    a, b = integers((256, 64), seed=1, most=1), integers((64, 640), seed=2, most=1)
+    settings = _matmul_launch.Settings(block=(64, 128, 64), multicast=multicast)
+    schedule = _matmul_launch.choose(settings, 256, 640, PROCESSORS, (False, False))
+    c = poisoned((256, 640), "fp16")
+    launch = _matmul_launch.plan(*on_host(a, b, c), schedule, PROCESSORS)
+    launch.args[3].array.view(np.uint8)[:] = garbage
+    for seed in range(2):
+        c[:] = np.nan
+        with launches(seed=seed):
+            launch.run()
+        np.testing.assert_array_equal(wide(c), wide(a) @ wide(b))
+
+
 @pytest.mark.parametrize(
     ("lengths", "depth", "causal", "variant", "settings"),
     [

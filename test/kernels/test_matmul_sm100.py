@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from bench.blackwell import count
 from kernels_cases import case
-from sim_harness import DTYPES, broad, exhaustive, integers, wide
+from sim_harness import DTYPES, broad, integers, pairwise, spread, wide
 
 import warpweave
 from warpweave import kernels
@@ -67,8 +67,8 @@ def combinations():
         yield case(**settings, layout=draw.choice(["nn", "nt", "tn", "tt"]), dtype=draw.choice(["fp16", "bf16"]))
 
 
-@exhaustive
-@pytest.mark.parametrize("settings", list(combinations()))
+@spread
+@pytest.mark.parametrize("settings", pairwise(combinations()))
 def test_every_combination(settings):
     check(**settings)
 
@@ -101,5 +101,7 @@ def test_defaults_follow_the_sizes_and_the_other_settings():
     assert (large[:3], large.cluster, large.accumulators) == ((128, 256, 64), 2, 2)
     assert (small[:3], small.cluster) == ((128, 64, 64), 1)
     assert choose(Settings(partitions=2, accumulators=2), *_PROBLEM)[:3] == (256, 128, 64)
+    assert large.clc
+    assert not choose(Settings(persistent=False), *_PROBLEM).clc
     tuned = alternatives(Settings(clc=True), *_PROBLEM)
     assert {(s.clc, s.cluster, s.partitions) for s in tuned} == set(itertools.product([True], (1, 2), (1, 2)))

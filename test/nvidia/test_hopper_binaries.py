@@ -8,6 +8,7 @@ from examples.kernels import VARIANTS, Config, compile_variant
 from triton import knobs
 
 import warpweave
+from warpweave._cubin import Cubin
 
 MOST_SHARED = 227 * 1024
 
@@ -107,12 +108,17 @@ def test_the_loops_have_no_barrier_and_no_wide_multiplication(name, tmp_path):
     assert len(re.findall(r"IMAD\.(WIDE|HI)", consumer + producer)) <= 2
 
 
-@pytest.mark.parametrize("name", ["gemm_descriptor_nn", "attention_descriptor"])
-def test_membar_alone_leaves_one_barrier_in_a_loop(name, tmp_path):
-    def barriers(passes):
-        loops = loops_of(compile_variant(name, warpweave=passes), tmp_path)
-        (loop,) = [loop for loop in loops if "HGMMA" in loop]
-        return loop.count("BAR.SYNC")
-
-    assert barriers(False) >= 3
-    assert barriers(["membar"]) == 1
+@pytest.mark.parametrize(
+    ("name", "config"),
+    [
+        ("gemm_descriptor_nn", None),
+        ("gemm_dual", None),
+        ("attention_descriptor", None),
+        ("attention_causal", Config(128, 64, warps=8)),
+        ("gemm_accumulate", Config(64, 64, 32)),
+    ],
+)
+def test_membar_leaves_stocks_machine_code_where_no_barrier_is_missing(name, config):
+    stock, ours = (compile_variant(name, config, warpweave=passes) for passes in (False, ["membar"]))
+    assert [decision.reason for decision in decisions(ours, "membar")] == ["Triton's own barriers are enough"]
+    assert Cubin(ours.kernel, ours.name).code == Cubin(stock.kernel, stock.name).code

@@ -1,6 +1,7 @@
 """Launches kernels into the simulator, with NumPy arrays for tensors."""
 
 import contextlib
+import itertools
 import os
 import re
 import tempfile
@@ -21,9 +22,9 @@ from warpweave._simulator.driver import HostTensor, simulating
 from warpweave._versions import triton_minor
 
 MINOR = triton_minor()
-_ALL = os.environ.get("WARPWEAVE_TEST_ALL") == "1"
-broad = pytest.mark.skipif(MINOR != 6 and not _ALL, reason="runs on Triton 3.6, or with WARPWEAVE_TEST_ALL=1")
-exhaustive = pytest.mark.skipif(not _ALL, reason="runs with WARPWEAVE_TEST_ALL=1")
+# A slow case runs on one version of Triton, which `conftest.py` picks; with `WARPWEAVE_TEST_ALL=1`, on each.
+spread = broad = pytest.mark.spread
+on_ends = pytest.mark.on_ends
 
 DTYPES = {
     "fp16": np.float16,
@@ -109,3 +110,23 @@ def is_pipelined(compiled):
 
 def machine_code_faults(compiled):
     return list(map(str, wgmma_faults.find(sass.blocks_of(Cubin(compiled.kernel, compiled.name)))))
+
+
+def pairwise(cases):
+    """Enough of these cases to have each pair of their settings' values; with `WARPWEAVE_TEST_ALL=1`, all."""
+    cases = list(cases)
+    if os.environ.get("WARPWEAVE_TEST_ALL") == "1":
+        return cases
+
+    def pairs(settings):
+        """Those that are drawn from a wide range come as they will."""
+        items = [(name, value) for name, value in settings.items() if name not in ("stages", "block")]
+        items += [(f"block[{axis}]", size) for axis, size in enumerate(settings["block"])]
+        return set(itertools.combinations(items, 2))
+
+    left, chosen = [pairs(case.values[-1]) for case in cases], []
+    while any(left):
+        best = max(range(len(cases)), key=lambda at: len(left[at]))
+        chosen.append(cases[best])
+        left = [mine - left[best] for mine in left]
+    return chosen

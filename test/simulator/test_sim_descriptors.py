@@ -1,16 +1,20 @@
-"""`ptxas` 12.8 miscompiled these kernels, which then gave wrong values on an H100 or would have."""
+"""Old releases of `ptxas` miscompile these kernels' wgmmas."""
 
 import numpy as np
 import pytest
 import triton
 import triton.language as tl
 from sim_generator import Generated
-from sim_harness import MINOR, describe, integers, is_pipelined, launches, machine_code_faults, wide
+from sim_harness import MINOR, describe, integers, is_pipelined, launches, machine_code_faults, spread, wide
 from sim_recipes import Operand, Recipe
+from triton import knobs
+from triton.runtime.errors import PTXASError
 
 import warpweave
 from warpweave import tlx
+from warpweave._bridge import lookahead, ptxas
 
+IS_12_8 = ptxas.in_use(90).version < (12, 9)
 SMALL = {"query": "loaded", "n": 32, "step_bytes": 128, "warps": 4, "grid": (2,)}
 TWO_LOOPS = {"b": Operand("carried"), "nesting": "two loops", "epilogue": "accumulate", **SMALL}
 BRANCHES = Recipe(
@@ -47,6 +51,7 @@ def compile_(recipe, **options):
         return case.launch(case.arrays(), describe, **options)
 
 
+@spread
 @pytest.mark.parametrize("schedule", ["producer", "triton"])
 @pytest.mark.parametrize("name", RECIPES)
 def test_every_descriptor_is_set(name, schedule):
@@ -55,9 +60,16 @@ def test_every_descriptor_is_set(name, schedule):
     assert machine_code_faults(compiled) == []
 
 
+def test_narrow_dots_in_straight_line_code():
+    """Here the register that `ptxas` 12.8 takes by mistake has been written, with another value."""
+    stock, ours = (compile_(Recipe(extra="narrow dots", m=64, warps=4), warpweave=on) for on in (False, True))
+    assert machine_code_faults(stock) or MINOR > 6
+    assert machine_code_faults(ours) == []
+
+
 def test_they_are_set_without_membar():
     compiled = compile_(BRANCHES, warpweave="warp-pipeline", warpweave_schedule="triton")
-    assert "membar" not in str(warpweave.report(compiled))
+    assert "membar" not in {decision.pass_name for decision in warpweave.report(compiled)}
     assert machine_code_faults(compiled) == []
 
 
@@ -84,8 +96,59 @@ def test_a_slice_that_two_loops_share(turns):
         compiled = kernel[(1,)](a, b, out, *turns)
     np.testing.assert_array_equal(out, wide(a[:, 64:]) @ np.tensordot(turns, wide(b), 1))
     assert machine_code_faults(compiled) == []
-    assert ("%nsmid" in compiled.asm["ptx"]) == (MINOR < 8)
+    assert ("%nsmid" in compiled.asm["ptx"]) == IS_12_8
 
 
 def test_the_check_finds_the_fault_in_stocks_binary():
-    assert bool(machine_code_faults(compile_(BRANCHES, warpweave=False))) == (MINOR < 8)
+    assert bool(machine_code_faults(compile_(BRANCHES, warpweave=False))) == IS_12_8
+
+
+only_12_8 = pytest.mark.skipif(not IS_12_8, reason="needs ptxas 12.8")
+
+
+@only_12_8
+def test_the_assembler_in_use_decides_and_not_triton(monkeypatch, empty_cache):
+    monkeypatch.setenv("TRITON_PTXAS_PATH", knobs.nvidia.ptxas_blackwell.path)
+    compiled = compile_(RECIPES["two loops"], warpweave=True, warpweave_schedule="producer")
+    assert "few" not in compiled.asm["ptx"]  # the workaround's register
+    assert machine_code_faults(compiled) == []
+
+
+@only_12_8
+def test_without_another_assembler_the_kernel_is_compiled_another_way(monkeypatch, empty_cache):
+    monkeypatch.setattr(ptxas, "newer_than", lambda current: [])
+    compiled = compile_(BRANCHES, warpweave=True, warpweave_schedule="triton")
+    assert "compiled again with a workaround" in str(warpweave.report(compiled))
+    assert machine_code_faults(compiled) == []
+
+
+@only_12_8
+def test_with_no_cure_it_raises_even_if_not_strict(monkeypatch, empty_cache):
+    """There is a newer assembler, which shows the doubt to be a fault, but the driver cannot run its code."""
+    newer = ptxas.Assembler(knobs.nvidia.ptxas_blackwell.path, (13, 1))
+    monkeypatch.setattr(ptxas, "newer_than", lambda current: [newer])
+    monkeypatch.setattr(lookahead, "cuda_major", lambda: 12)
+    monkeypatch.setattr(lookahead.Workarounds, "against", lambda kinds: [])
+    case = Generated(BRANCHES)
+    with warpweave.enabled(strict=False), launches(run=False), pytest.raises(PTXASError, match="is miscompiled"):
+        case.launch(case.arrays(), describe, warpweave=True, warpweave_schedule="triton")
+
+
+@triton.jit
+def widened(a, b, c, K):
+    m, n, k = tl.arange(0, 64), tl.arange(0, 256), tl.arange(0, 64)
+    acc = tl.zeros((64, 256), tl.float32)
+    for at in range(0, K, 64):
+        x = tl.load(a + m[:, None] * K + (at + k)[None, :]).to(tl.float16)
+        acc = tl.dot(x, tl.load(b + (at + k)[:, None] * 256 + n[None, :]), acc)
+    tl.store(c + m[:, None] * 256 + n[None, :], acc)
+
+
+def test_no_wgmma_loses_its_left_operands_registers():
+    a, b, c = integers((64, 320), "int8"), integers((320, 256), seed=1), np.zeros((64, 256), np.float32)
+    with launches():
+        stock = widened[(1,)](a, b, np.zeros_like(c), 320, warpweave=False)
+        ours = widened[(1,)](a, b, c, 320, warpweave=["membar"])
+    assert bool(machine_code_faults(stock)) == (MINOR < 9)
+    assert machine_code_faults(ours) == []
+    np.testing.assert_array_equal(c, wide(a) @ wide(b))

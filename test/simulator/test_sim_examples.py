@@ -4,13 +4,9 @@ import pytest
 from examples.kernels import VARIANTS
 from numpy.testing import assert_array_equal
 from sim_examples import run_example
-from sim_harness import broad, exhaustive, is_pipelined, wide, without_code_generation
+from sim_harness import is_pipelined, spread, wide, without_code_generation
 
-USUAL = {
-    **dict.fromkeys(("gemm_nn", "gemm_persistent_descriptor", "attention_descriptor_causal"), ()),
-    **dict.fromkeys(("gemm_gathered", "gemm_nonzero_other", "gemm_bias", "gemm_dual", "gemm_accumulate"), broad),
-    **dict.fromkeys(("layers_in_place", "layers_chained", "layers_recurrent", "attention_d64", "layer_norm"), broad),
-}
+EVERYWHERE = ("gemm_nn", "gemm_persistent_descriptor", "attention_descriptor_causal")
 MAY_BE_DECLINED = (
     "gemm_skinny",
     "gemm_unaligned",
@@ -22,7 +18,7 @@ MAY_BE_DECLINED = (
 )
 
 
-@pytest.mark.parametrize("name", [pytest.param(name, marks=USUAL.get(name, exhaustive)) for name in VARIANTS])
+@pytest.mark.parametrize("name", [pytest.param(name, marks=() if name in EVERYWHERE else spread) for name in VARIANTS])
 def test_off_and_on(name, forced):
     with without_code_generation():
         _, want = run_example(name, warpweave=False)

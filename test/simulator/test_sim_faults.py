@@ -10,7 +10,7 @@ import triton
 import triton.language as tl
 from numpy.testing import assert_array_equal
 from sim_gluon import PLAIN, SWIZZLED, mbarriers, start_copy, start_tma_store, store, tile, zeros
-from sim_harness import MINOR, broad, integers, launches, wide
+from sim_harness import MINOR, integers, launches, on_ends, wide
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia import hopper
@@ -57,7 +57,7 @@ def test_a_producer_and_a_consumer_are_clean_in_any_order(use_tma):
             assert_array_equal(*sim_gluon.run_ring(None, use_tma))
 
 
-@broad
+@on_ends
 @pytest.mark.parametrize(
     ("fault", "use_tma", "errors", "words"),
     [
@@ -103,7 +103,7 @@ def await_twice(done, ack):
     mbarrier.wait(done, 1)
 
 
-@broad
+@on_ends
 def test_a_missed_phase_is_found_even_in_an_order_that_does_not_hang():
     @gluon.jit
     def kernel(ACKNOWLEDGE: gl.constexpr):
@@ -138,7 +138,7 @@ def take_over(buffer, out, TEXT: gl.constexpr):
     gl.store(out + tile(16), buffer.load(tile(16).type.layout))
 
 
-@broad
+@on_ends
 @pytest.mark.parametrize(
     ("giver", "taker", "error", "words"),
     [
@@ -169,7 +169,7 @@ def test_named_barriers(giver, taker, error, words):
         assert_array_equal(out, x)
 
 
-@broad
+@on_ends
 def test_a_copy_must_be_waited_for():
     @gluon.jit
     def kernel(x, out, PENDING: gl.constexpr):
@@ -239,7 +239,7 @@ def test_a_dead_buffer_is_reused_while_a_wgmma_still_reads_it():
             kernel[(1,)](x, out, False)
 
 
-@broad
+@on_ends
 def test_unwritten_shared_memory_is_a_fault_only_where_it_is_used():
     @gluon.jit
     def kernel(x, out, rows):
@@ -255,7 +255,7 @@ def test_unwritten_shared_memory_is_a_fault_only_where_it_is_used():
             kernel[(1,)](x, out, 32)
 
 
-@broad
+@on_ends
 def test_a_new_buffer_forgets_where_its_garbage_came_from():
     @gluon.jit
     def kernel(out, turns):
@@ -271,7 +271,7 @@ def test_a_new_buffer_forgets_where_its_garbage_came_from():
         kernel[(1,)](np.zeros((32, 64), np.float16), 2)
 
 
-@broad
+@on_ends
 def test_a_slot_outside_its_ring_and_an_mbarrier_that_was_never_initialised():
     @gluon.jit
     def kernel(slot):

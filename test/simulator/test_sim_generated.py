@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 import sim_compare
-from sim_compare import FAILED, compare
+from sim_compare import FAILED, NOT_COMPILED, compare, shortfall
 from sim_harness import MINOR, broad, without_code_generation
 from sim_recipes import DIRECTED, ONCE_WRONG, Operand, Recipe, make_recipe
 
 # Each Triton version takes its own slice.
-SEEDS = range(MINOR * 100, MINOR * 100 + (14 if MINOR == 6 else 8))
+SEEDS = range(MINOR * 100, MINOR * 100 + 14, 7)
 
 
 @pytest.fixture(autouse=True)
@@ -21,10 +21,20 @@ def _quickly(forced):
         yield
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_a_slice_of_the_seeds(seed):
-    outcome = compare(make_recipe(seed), seed)
-    assert outcome.verdict != FAILED, f"{outcome.detail}\n{make_recipe(seed)}"
+@pytest.mark.parametrize("first", SEEDS)
+def test_a_slice_of_the_seeds(first):
+    outcomes = {seed: compare(make_recipe(seed), seed) for seed in range(first, first + SEEDS.step)}
+    for seed, outcome in outcomes.items():
+        assert outcome.verdict != FAILED, f"seed {seed}: {outcome.detail}\n{make_recipe(seed)}"
+    assert not shortfall([outcome.verdict for outcome in outcomes.values()])
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "words"),
+    [([NOT_COMPILED] * 3 + ["pipelined"] * 7, "7 of 10 kernels compile"), (["not pipelined"] * 4, "0 of 4")],
+)
+def test_a_run_that_shows_nothing_fails(verdicts, words):
+    assert words in shortfall(verdicts)
 
 
 @broad
@@ -41,7 +51,7 @@ def test_they_get_a_producer(name):
 
 
 def test_a_wrong_value_is_noticed_and_its_kernel_shrunk(monkeypatch):
-    def simulate(case, seed, warpweave, **options):
+    def simulate(case, seed, target, warpweave, **options):
         arrays = case.arrays()
         arrays["out"][-1, -1] += warpweave and case.recipe.b.other
         return sim_compare.Run(None, arrays, "")

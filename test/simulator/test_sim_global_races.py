@@ -6,7 +6,7 @@ import triton
 import triton.language as tl
 from numpy.testing import assert_array_equal
 from sim_gluon import PLAIN, mbarriers, start_copy, tile
-from sim_harness import broad, integers, launches
+from sim_harness import integers, launches, on_ends
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia.ampere import async_copy
@@ -42,6 +42,47 @@ def test_reading_another_warps_store_needs_a_barrier():
             read_back[(1,)](scratch, scratch, out, 128, False)
 
 
+@triton.jit
+def twice(x, out, FIRST: tl.constexpr, SECOND: tl.constexpr, SHIFT: tl.constexpr, BARRIER: tl.constexpr):
+    at = tl.arange(0, 512)
+    if FIRST == "load":
+        tl.store(out + at, tl.load(x + at))
+    elif FIRST == "store":
+        tl.store(x + at, 1)
+    else:
+        tl.atomic_add(x + at, 1, sem="relaxed")
+    if BARRIER:
+        tl.debug_barrier()
+    if SECOND == "atomic":
+        tl.atomic_add(x + (at + SHIFT) % 512, 2, sem="relaxed")
+    else:
+        tl.store(x + (at + SHIFT) % 512, SECOND)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "words"),
+    [
+        ("store", 2, "writes it.*writes it"),
+        ("load", 2, "reads it.*writes it"),
+        ("store", "atomic", "writes it.*updates it atomically"),
+        ("atomic", 2, "updates it atomically.*writes it"),
+    ],
+)
+def test_a_write_must_follow_another_warps_access(first, second, words):
+    with launches():
+        twice[(1,)](*np.zeros((2, 512), np.int32), first, second, 128, True)
+        with pytest.raises(RaceError, match=f"(?s)of x, in global memory.*{words}"):
+            twice[(1,)](*np.zeros((2, 512), np.int32), first, second, 128, False)
+
+
+@pytest.mark.parametrize(("first", "second", "value"), [("store", 1, 1), ("load", 0, 0), ("atomic", "atomic", 3)])
+def test_equal_values_and_two_atomics_need_no_order(first, second, value):
+    x, out = np.zeros((2, 512), np.int32)
+    with launches():
+        twice[(1,)](x, out, first, second, 128, False)
+    assert_array_equal(x, value)
+
+
 def test_warps_that_only_repeat_another_warps_elements_do_not_race():
     @triton.jit
     def kernel(x, steps):
@@ -55,7 +96,7 @@ def test_warps_that_only_repeat_another_warps_elements_do_not_race():
     assert_array_equal(x, 32)
 
 
-@broad
+@on_ends
 def test_a_copy_must_be_over_before_its_source_is_overwritten():
     @gluon.jit
     def kernel(x, WAIT_FIRST: gl.constexpr):
@@ -87,7 +128,7 @@ def save(x, out, done):
     mbarrier.arrive(done)
 
 
-@broad
+@on_ends
 def test_partitions_race_in_any_order_unless_an_mbarrier_orders_them():
     @gluon.jit
     def kernel(x, out, WAIT: gl.constexpr):

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from sim_harness import MINOR, broad, without_code_generation
+from sim_harness import MINOR, on_ends, without_code_generation
 from sim_mutation import mutate, runs_of_recipe
 from sim_recipes import Operand, Recipe
 
@@ -11,9 +11,9 @@ TMA = Operand("host descriptor")
 # Each with how many of its mutants are among the `IMPLIED`, other than warp syncs.
 KERNELS = {
     "pointers": (Recipe(), 2, ()),
-    "descriptors": (Recipe(a=TMA, b=TMA, epilogue="descriptor"), 2 if MINOR == 6 else 4, broad),
-    "attention": (Recipe(body="attention", query="loaded", epilogue="narrow", n=32), 5, broad),
-    "a store feeds a load": (Recipe(nesting="tiles", aliasing="earlier tile feeds later"), 5, broad),
+    "descriptors": (Recipe(a=TMA, b=TMA, epilogue="descriptor"), 2 if MINOR == 6 else 4, on_ends),
+    "attention": (Recipe(body="attention", query="loaded", epilogue="narrow", n=32), 5, on_ends),
+    "a store feeds a load": (Recipe(nesting="tiles", aliasing="earlier tile feeds later"), 5, on_ends),
 }
 # Mutants that are as right as the kernel.
 IMPLIED = [

@@ -9,7 +9,7 @@ import triton
 import triton.language as tl
 from examples.race import repeated_product
 from numpy.testing import assert_allclose, assert_array_equal
-from sim_harness import MINOR, attention, broad, describe, exhaustive, integers, is_pipelined, launches, normal, wide
+from sim_harness import MINOR, attention, describe, integers, is_pipelined, launches, normal, on_ends, spread, wide
 
 import warpweave
 
@@ -42,7 +42,7 @@ def test_an_epilogue_whose_scratch_lies_over_an_operand():
             repeated_product[(1,)](a, b, x, c, 3, num_warps=8, warpweave=False)
 
 
-@pytest.fixture(params=["forced", pytest.param("where it pays", marks=exhaustive)])
+@pytest.fixture(params=["forced", pytest.param("where it pays", marks=spread)])
 def hinted(request, monkeypatch, empty_cache):
     """Simulates a launch with the passes on. Its hinted loop must be specialised, or the report must say why not."""
     monkeypatch.setenv("WARPWEAVE_FORCE", str(int(request.param == "forced")))
@@ -99,7 +99,7 @@ def test_hinted_causal_attention_in_two_descriptor_loops(hinted):
     assert_allclose(wide(out), attention(q, k, v, 64**-0.5, causal=True)[0], atol=3e-3)
 
 
-@pytest.mark.parametrize(("dtype", "width"), [("fp16", 128), pytest.param("bf16", 64, marks=broad)])
+@pytest.mark.parametrize(("dtype", "width"), [("fp16", 128), pytest.param("bf16", 64, marks=on_ends)])
 def test_a_hinted_loop_over_descriptors_made_on_the_host(hinted, dtype, width):
     @triton.jit
     def kernel(a, b, c, K, WIDTH: tl.constexpr):
@@ -129,7 +129,7 @@ def variable_length_attention(queries, keys, values, out, log_sums, bounds, tile
         tl.store(log_sums + (block * 128 + tl.arange(0, 128)) * HEADS + head, top + tl.log(total))
 
 
-@pytest.mark.parametrize("warps", [pytest.param(4, marks=broad), 8])
+@pytest.mark.parametrize("warps", [pytest.param(4, marks=on_ends), 8])
 def test_rank_3_descriptors_in_persistent_attention(hinted, warps):
     (q, k, v), out = normal((3, 512, 2, 128), "bf16"), normal((512, 2, 128), "bf16", seed=1)
     log_sums, bounds = np.zeros((512, 2), np.float32), np.int32([[0, 100], *[[128, 450]] * 3])
@@ -141,7 +141,7 @@ def test_rank_3_descriptors_in_persistent_attention(hinted, warps):
         assert_allclose(log_sums[start:end].T, want_log_sums, rtol=1e-5)
 
 
-@pytest.mark.parametrize(("dtype", "size"), [("fp32", 256), pytest.param("fp16", 1024, marks=broad)])
+@pytest.mark.parametrize(("dtype", "size"), [("fp32", 256), pytest.param("fp16", 1024, marks=on_ends)])
 def test_one_operand_by_pointer_and_one_by_descriptor_in_three_loops(hinted, dtype, size):
     @triton.jit
     def kernel(a, b, c, size):

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from triton import knobs
 from triton.runtime.errors import PTXASError
 
-from .. import _cubin
+from .. import _cubin, _versions
 from .._driver_version import cuda_major
 from . import exchange, ptxas, sass, wgmma_faults
 from .compilation import REPORT, Metadata
@@ -23,6 +24,13 @@ class Workarounds(NamedTuple):
 
     separate_descriptors: bool = False
     await_operands: bool = False
+    await_each: bool = False
+
+    @staticmethod
+    def against(kinds: set[Kind]) -> list[Workarounds]:
+        """The cheapest first."""
+        first = Workarounds(bool(kinds - {Kind.REUSED_OPERAND}), Kind.REUSED_OPERAND in kinds)
+        return [first, *[first._replace(await_each=True)] * first.await_operands]
 
 
 # Takes TTGIR, the metadata, the options and the workarounds, and returns LLVM IR.
@@ -78,11 +86,7 @@ class Lookahead:
 
     def check(self, ttgir: Any, metadata: Metadata, options: Any) -> Binary:
         """A binary whose wgmmas are right: from another assembler, or with workarounds, if need be."""
-
-        def rebuild(kinds: set[Kind]) -> Binary:
-            workarounds = Workarounds(bool(kinds - {Kind.REUSED_OPERAND}), Kind.REUSED_OPERAND in kinds)
-            return self.build(ttgir, metadata, options, workarounds)
-
+        rebuild = functools.partial(self.build, ttgir, metadata, options)
         if (text := str(ttgir)) not in self._checked:
             self._checked[text] = self._cure(self.build(ttgir, metadata, options), options, rebuild)
         return self._checked[text]
@@ -115,9 +119,9 @@ class Lookahead:
         return binary.cubin
 
     def _is_at_risk(self, ptx: str) -> bool:
-        return "wgmma.mma_async" in ptx and self.assembler.version < ptxas.FIXED
+        return "wgmma.mma_async" in ptx and bool(_risks(self.assembler))
 
-    def _cure(self, first: Binary, options: Any, rebuild: Callable[[set[Kind]], Binary] | None) -> Binary:
+    def _cure(self, first: Binary, options: Any, rebuild: Callable[[Workarounds], Binary] | None) -> Binary:
         faults = _faults(first, self.assembler) if self._is_at_risk(first.ptx) else []
         if not faults:
             return first
@@ -128,9 +132,10 @@ class Lookahead:
 
         def attempts() -> Iterator[tuple[Binary, ptxas.Assembler, str]]:
             for assembler in usable:
+                if Kind.REUSED_OPERAND in kinds & _risks(assembler) and rebuild:
+                    continue  # It makes the same mistake.
                 yield self._reassemble(first, options, assembler), assembler, f"assembled with {assembler}"
-            if rebuild:
-                changed = rebuild(kinds)
+            for changed in map(rebuild, Workarounds.against(kinds)) if rebuild else ():
                 yield changed, self.assembler, "compiled again with a workaround"
                 for assembler in usable:
                     cure = f"compiled again with a workaround and {assembler}"
@@ -156,8 +161,15 @@ class Lookahead:
         return dataclasses.replace(binary, cubin=cubin, log=log)
 
 
+def _risks(assembler: ptxas.Assembler) -> set[Kind]:
+    if assembler.version < ptxas.FIXED:
+        return set(Kind)
+    return set() if _versions.guards_register_operands() else {Kind.REUSED_OPERAND}
+
+
 def _faults(binary: Binary, assembler: ptxas.Assembler) -> list[Fault]:
-    return _inspect(binary) if assembler.version < ptxas.FIXED else []
+    risks = _risks(assembler)
+    return [fault for fault in _inspect(binary) if fault.kind in risks] if risks else []
 
 
 def _inspect(binary: Binary) -> list[Fault]:

@@ -119,14 +119,16 @@ class _Compilation(Compilation):
                 limit = _cubin.SHARED_PER_SM // ctas - _cubin.SHARED_RESERVED_PER_CTA
                 if (excess := module.get_int_attr("ttg.shared") - limit) > 0:
                     raise TooLarge(excess)
-            runs = {
-                "membar": "membar" in self._passes or _has_changed(module),
-                "separate-descriptors": workarounds.separate_descriptors and not ctas,
-                "await-register-operands": workarounds.await_operands,
-            }
-            membar = {"lower": True, "replace": bool(ctas), "separate-descriptors": workarounds.separate_descriptors}
-            for name in filter(runs.__getitem__, runs):
-                module, decisions = run_pass(module, name, membar if name == "membar" else None)
+            runs: dict[str, dict[str, object]] = {}
+            if "membar" in self._passes or _has_changed(module):
+                separates = workarounds.separate_descriptors
+                runs["membar"] = {"lower": True, "replace": bool(ctas), "separate-descriptors": separates}
+            elif workarounds.separate_descriptors:
+                runs["separate-descriptors"] = {}
+            if workarounds.await_operands:
+                runs["await-register-operands"] = {"each": workarounds.await_each}
+            for name, settings in runs.items():
+                module, decisions = run_pass(module, name, settings)
                 metadata[REPORT] = [*metadata[REPORT], *decisions]
             if ctas and stock_membar and module.get_int_attr("ww.replaces_membar"):
                 skipped.append(stock_membar)

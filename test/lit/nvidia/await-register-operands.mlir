@@ -1,4 +1,5 @@
-// RUN: %opt --await-register-operands | FileCheck %s
+// RUN: %opt --await-register-operands=each=true | FileCheck %s
+// RUN: %opt --await-register-operands | FileCheck %s --check-prefix=LAST
 
 // -----
 
@@ -29,6 +30,28 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
     %b = ttg.local_alloc : () -> !buffer
     %dot = ttng.warp_group_dot %b, %b, %zero {isAsync = true} : !buffer * !buffer -> !acc
     %done = ttng.warp_group_dot_wait %dot {pendings = 0 : i32, warpGroupLocal} : !acc
+    tt.return
+  }
+}
+
+// -----
+
+// LAST-NOT: each iteration waits
+// LAST: @a_dot_stays_in_flight
+// LAST: %[[OLDER:.*]] = ttng.warp_group_dot_wait %{{.*}} {pendings = 1
+// LAST-NEXT: %[[DONE:.*]] = ttng.warp_group_dot_wait %[[OLDER]] {pendings = 0
+// LAST-NEXT: scf.yield %[[DONE]]
+// LAST: each iteration waits
+// CHECK-LABEL: @a_dot_stays_in_flight
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
+  tt.func @a_dot_stays_in_flight(%a: !left, %n: i32) {
+    %zero = arith.constant dense<0.0> : !acc
+    %b = ttg.local_alloc : () -> !buffer
+    %sum = scf.for %i = %n to %n step %n iter_args(%acc = %zero) -> (!acc) : i32 {
+      %dot = ttng.warp_group_dot %a, %b, %acc {isAsync = true} : !left * !buffer -> !acc
+      %older = ttng.warp_group_dot_wait %dot {pendings = 1 : i32} : !acc
+      scf.yield %older : !acc
+    }
     tt.return
   }
 }
