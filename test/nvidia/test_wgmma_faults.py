@@ -8,6 +8,7 @@ from warpweave._bridge.wgmma_faults import Kind
 BASE = "S2UR UR6, SR_CgaCtaId"
 SET = [BASE, "UMOV UR7, 0x40000040"]
 DOT = "HGMMA.64x32x16.F32 R72, R24, gdesc[UR4], R72, gsb0"
+XOR = "ULOP3.LUT UR{}, UR7, UR6, URZ, 0x3c, !UPT".format
 WAIT = "WARPGROUP.DEPBAR.LE gsb0, {:#x}".format
 
 
@@ -22,6 +23,8 @@ def faults(*lines):
         ([*SET, DOT], []),
         ([*SET, "UIADD3.64 UR6, UR6, 0x2, URZ", DOT], []),
         ([BASE, "MOV R2, 0x40000040", "STL [R1+0x8], R2", "LDL R3, [R1+0x8]", "R2UR UR7, R3", DOT], []),
+        (["S2UR UR7, SR_CgaCtaId", "UMOV UR6, 0x40000040", XOR(7), XOR(6), XOR(7), DOT], []),
+        ([*SET, XOR(7), DOT], [Kind.STRANGE_DESCRIPTOR]),
         ([BASE, DOT], [Kind.UNSET_DESCRIPTOR]),
         ([BASE, "UIADD3.X UR7, UR45, 0x40000040, URZ, UP0, !UPT", DOT], [Kind.UNSET_DESCRIPTOR]),
         ([BASE, "@P0 BRA 0x30", "UMOV UR7, 0x40000040", DOT], [Kind.UNSET_DESCRIPTOR]),

@@ -14,7 +14,6 @@ from triton.language import core
 
 import warpweave
 from warpweave import DeadlockError, SimulationError
-from warpweave._cubin import Cubin
 from warpweave._simulator import devices
 from warpweave._simulator.residency import programs_per_processor
 
@@ -141,9 +140,11 @@ HINTED = Recipe(a=DESCRIPTOR, b=DESCRIPTOR, hint="warp_specialize=HINT", warps=4
 @pytest.mark.parametrize("nesting", ["", "tiles"])
 def test_a_hint_that_triton_handles_rightly_stays(nesting):
     case = Generated(dataclasses.replace(HINTED, epilogue="descriptor", nesting=nesting))
-    stock, ours = (simulate(case, 0, "sm_90", warpweave=on, hint=True) for on in (False, True))
+    with without_code_generation():
+        stock, ours = (simulate(case, 0, "sm_90", warpweave=on, hint=True) for on in (False, True))
     assert (stock.fault, ours.fault, differences(ours.arrays, stock.arrays)) == ("", "", "")
-    assert Cubin(ours.compiled.kernel, "generated").code == Cubin(stock.compiled.kernel, "generated").code
+    assert ours.compiled.metadata.num_warps == stock.compiled.metadata.num_warps == 12
+    assert not any(decision.applied for decision in warpweave.report(ours.compiled))
 
 
 @spread

@@ -19,7 +19,10 @@ _LINE = re.compile(r"/\*([0-9a-f]{4,})\*/\s+(@!?U?P\w+ )?\s*([\w.]+)\s*(.*?)\s*;
 _PREDICATE = re.compile(r"!?U?P[\dTR]")
 _REGISTER = re.compile(r"[-~|]*(U?)R(\d+)\b")
 _STACK = re.compile(r"\[R1(?:\+(0x\w+))?\]")
-_FIRST_UNIFORM, _FIRST_STACK_WORD = 256, 320
+# Then come the spare places of `_name_swaps`, one for each register.
+_FIRST_UNIFORM, _REGISTERS = 256, 320
+_FIRST_STACK_WORD = 2 * _REGISTERS
+_SPARE, _XOR = "spare of ", "0x3c"
 _INSTRUCTION_BYTES = 16
 # These read the register that they name first.
 _NO_RESULT = {"BAR", "BRA", "BRX", "CALL", "FCHK", "JMX", "NANOSLEEP", "R2B", "R2P", "RET", "UR2UP", "WARPSYNC"}
@@ -30,6 +33,8 @@ def place_of(operand: str) -> int | None:
     """Numbers a register, a uniform register or a word of the stack. A set of places is a bit mask."""
     if register := _REGISTER.match(operand):
         return int(register[2]) + _FIRST_UNIFORM * bool(register[1])
+    if operand.startswith(_SPARE):
+        return _REGISTERS + int(operand.removeprefix(_SPARE))
     slot = _STACK.fullmatch(operand)
     return _FIRST_STACK_WORD + int(slot[1] or "0", 16) // 4 if slot else None
 
@@ -111,6 +116,22 @@ def _successors(instruction: Instruction, indirect: dict[int, tuple[int, ...]]) 
     return targets + [following] * (is_conditional or name == "CALL")
 
 
+def _name_swaps(code: list[Instruction]) -> None:
+    """Spells `a ^= b; b ^= a; a ^= b`, with which `ptxas` swaps registers, as three moves."""
+    begun: dict[frozenset[int | None], list[int]] = {}
+    for at, instruction in enumerate(code):
+        if not instruction.name.endswith("LOP3") or instruction.operands[-1] != _XOR:
+            continue
+        pair = frozenset(map(place_of, instruction.operands[1:3]))
+        if instruction.target not in pair or None in pair:
+            continue
+        steps = begun[pair] = [*begun.get(pair, [])[-2:], at]
+        if len(steps) == 3 and instruction.target == code[steps[0]].target != code[steps[1]].target:
+            a, b, spare = instruction.operands[0], code[steps[1]].operands[0], f"{_SPARE}{instruction.target}"
+            for step, operands in zip(begun.pop(pair), ((spare, b), (b, a), (a, spare)), strict=True):
+                code[step] = code[step]._replace(op="MOV", operands=operands)
+
+
 def split(instructions: list[Instruction], indirect: dict[int, tuple[int, ...]]) -> dict[int, Block]:
     """Basic blocks, by their addresses."""
     exits = {each.address: found for each in instructions if (found := _successors(each, indirect)) is not None}
@@ -125,6 +146,8 @@ def split(instructions: list[Instruction], indirect: dict[int, tuple[int, ...]])
             block = blocks[instruction.address] = Block([], [])
         block.instructions.append(instruction)
         block.successors[:] = exits.get(instruction.address, [instruction.address + _INSTRUCTION_BYTES])
+    for block in blocks.values():
+        _name_swaps(block.instructions)
     return blocks
 
 
