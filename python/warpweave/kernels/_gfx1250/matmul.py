@@ -81,6 +81,6 @@ def plan(a: Any, b: Any, c: Any, schedule: Schedule, processors: int | None) -> 
     tiles = cdiv(m, s.block_m) * cdiv(n, s.block_n)
     strides = row_stride("a", a, s.a_transposed), row_stride("b", b, s.b_transposed), row_stride("c", c)
     options = {"num_warps": s.warps, "warpweave": False}
-    return Launch(
-        matmul_kernel, (min(tiles, processors or tiles),), (a, b, c, m, n, k, *strides, constants(s)), options
-    )
+    resident = min(tiles, processors or tiles)
+    grid = resident, ((tiles - 1) // resident).bit_length() + 1
+    return Launch(matmul_kernel, grid, (a, b, c, m, n, k, *strides, constants(s)), options)

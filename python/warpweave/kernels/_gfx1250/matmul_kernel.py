@@ -45,16 +45,29 @@ def _acquire(barriers, place):
 
 
 @gluon.jit
+def _count_tiles(M, N, S: gl.constexpr):
+    return gl.cdiv(M, S.block_m) * gl.cdiv(N, S.block_n)
+
+
+@gluon.jit
+def _first_tile(row, M, N, S: gl.constexpr):
+    """Each row of the grid takes half of the waves that are left, so a workgroup that starts late ends in time."""
+    later = (_count_tiles(M, N, S) - 1) // gl.num_programs(0)
+    left = gl.where(row < gl.num_programs(1), (later >> row) + 1, 0)
+    return (later + 1 - left) * gl.num_programs(0)
+
+
+@gluon.jit
 def _count_sweeps(M, N, S: gl.constexpr):
-    """The workgroups take turns at the tiles."""
-    tiles = gl.cdiv(M, S.block_m) * gl.cdiv(N, S.block_n)
-    return gl.cdiv(tiles - gl.program_id(0), gl.num_programs(0)) * S.sweeps
+    """The workgroups of a row take turns at its tiles."""
+    end = gl.minimum(_first_tile(gl.program_id(1) + 1, M, N, S), _count_tiles(M, N, S))
+    return gl.cdiv(end - _first_tile(gl.program_id(1), M, N, S) - gl.program_id(0), gl.num_programs(0)) * S.sweeps
 
 
 @gluon.jit
 def _locate(sweep, M, N, S: gl.constexpr):
     """A sweep's first row and column. Tiles go down groups of rows, so that neighbours share operands in L2."""
-    tile = sweep // S.sweeps * gl.num_programs(0) + gl.program_id(0)
+    tile = _first_tile(gl.program_id(1), M, N, S) + sweep // S.sweeps * gl.num_programs(0) + gl.program_id(0)
     group: gl.constexpr = _GROUP_ROWS // S.block_m
     band, at = tile // (group * gl.cdiv(N, S.block_n)), tile % (group * gl.cdiv(N, S.block_n))
     height = gl.minimum(gl.cdiv(M, S.block_m) - band * group, group)
