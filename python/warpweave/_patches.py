@@ -155,6 +155,11 @@ PYTORCH = {
         "user_defined_triton_kernel_transitive_closure_source_code(kernel, epilogue_fusion)",
         "user_defined_triton_kernel_transitive_closure_source_code(kernel)",
     ),
+    "user's outputs": Function(
+        "torch._higher_order_ops.triton_kernel_wrap",
+        "identify_accessed_tensors(kernel, kwargs, tma_descriptor_metadata)",
+        "identify_mutated_tensors(kernel, kwargs, tma_descriptor_metadata)",
+    ),
     "choices": _inductor(
         "choices", "InductorChoices.get_template_configs(self, kernel_inputs, templates, op_name, kwarg_overrides)"
     ),

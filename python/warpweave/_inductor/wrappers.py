@@ -55,8 +55,8 @@ def _pytorch_problem() -> str | None:
     return first_problem(PYTORCH)
 
 
-def _is_tested() -> bool:
-    return ".".join(sys.modules["torch"].__version__.split(".")[:2]) in TESTED
+def _pytorch_release() -> str:
+    return ".".join(sys.modules["torch"].__version__.split(".")[:2])
 
 
 def _call_with(variable: ContextVar[Any], value: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -70,7 +70,7 @@ def _call_with(variable: ContextVar[Any], value: Any, function: Any, /, *args: A
 def _compile_graph(stock: Any, model: Any, inputs: Any, inner_compile: Any, *args: Any, **kwargs: Any) -> Any:
     """The backward graph is compiled at its first use, but cached under the forward's key, so it is pinned too."""
     settings = _graph_settings()
-    if settings.passes or _is_tested():
+    if settings.passes or _pytorch_release() in TESTED:
         _recompile_on_switch()
     pinned = functools.wraps(inner_compile)(functools.partial(_call_with, _pinned, settings, inner_compile))
     return _call_with(_pinned, settings, stock, model, inputs, pinned, *args, **kwargs)
@@ -117,6 +117,16 @@ def _users_source(stock: Any, *args: Any, **kwargs: Any) -> Any:
     if _tlx_alias.is_loaded() and re.search(r"\btlx\.", source):
         return f"{source}\nimport warpweave.tlx as tlx  # {build_id()}\n"
     return source
+
+
+def _users_outputs(stock: Any, kernel: Any, arguments: Any, *args: Any) -> Any:
+    """PyTorch cannot analyse a TLX kernel. 2.10 then finds that it writes none of Inductor's buffers, and drops it."""
+    written = stock(kernel, arguments, *args)
+    if _tlx_alias.is_loaded() and _pytorch_release() == "2.10" and not written:
+        from torch._inductor.ir import TensorBox
+
+        return [name for name, value in arguments.items() if isinstance(value, TensorBox)]
+    return written
 
 
 def _kernel_metadata(stock: Any, *args: Any, **kwargs: Any) -> Any:
@@ -207,6 +217,7 @@ WRAPPERS: dict[str, Callable[..., Any]] = {
     "kernel imports": _kernel_imports,
     "kernel metadata": _kernel_metadata,
     "user's source": _users_source,
+    "user's outputs": _users_outputs,
     "choices": _choices,
     "can fuse": _can_fuse,
     "compile options": _compile_options,
