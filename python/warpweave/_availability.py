@@ -20,8 +20,11 @@ def extension_problem() -> str | None:
 
 @functools.cache
 def triton_problem() -> str | None:
-    """How Triton differs from what the passes patch. It is first asked before they do."""
-    return _patches.first_problem(_patches.TRITON)
+    """How Triton differs from what the passes patch. A build may lack a whole backend."""
+    from triton.backends import backends
+
+    absent = set(_patches.BACKENDS) - {backend.compiler.__module__ for backend in backends.values()}
+    return _patches.first_problem({name: each for name, each in _patches.TRITON.items() if each.module not in absent})
 
 
 def is_unchanged(problem: str | None, consequence: str, strict: bool) -> bool:

@@ -52,7 +52,7 @@ class DiskEntry:
 
 def current_entry() -> DiskEntry | None:
     """Of the compile whose stages this thread is setting up."""
-    entry: DiskEntry | None = vars(_compiling).pop("entry", None)
+    entry: DiskEntry | None = getattr(_compiling, "entry", None)
     return entry
 
 

@@ -75,7 +75,7 @@ def first_problem(group: dict[str, Function]) -> str | None:
     return next(filter(None, (function.problem() for function in group.values())), None)
 
 
-_AMD, _NVIDIA = "triton.backends.amd.compiler", "triton.backends.nvidia.compiler"
+BACKENDS = _AMD, _NVIDIA = "triton.backends.amd.compiler", "triton.backends.nvidia.compiler"
 _AUTOTUNER, _COMPILER, _JIT = "triton.runtime.autotuner", "triton.compiler.compiler", "triton.runtime.jit"
 
 # What the passes need.

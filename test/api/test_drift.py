@@ -77,6 +77,11 @@ def test_the_passes_stay_off(change, function, words):
     assert words in warning and words in results["strict"] and words in results["tlx"]
 
 
+def test_a_build_without_one_backend():
+    results = run("del triton.backends.backends['amd']; sys.modules['triton.backends.amd.compiler'] = None", "None")
+    assert not results["on is stock"] and not results["warnings"] and "strict" not in results
+
+
 def test_a_change_that_only_tuning_depends_on():
     results = run("triton.runtime.Autotuner._bench = lambda self: 0", "triton.runtime.Autotuner._bench")
     (warning,) = results["warnings"]
