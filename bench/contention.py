@@ -4,6 +4,7 @@ import argparse
 import functools
 import statistics
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,11 +21,11 @@ import warpweave
 from warpweave import kernels
 
 from . import accuracy, inductor, inductor_cases
-from .timing import Timer
+from .timing import OPERATOR_HEAD_START, Timer
 from .workers import Worker, WorkerError, watch
 
 HELD = 8
-_BURST_SECONDS, _HEAD_START_CYCLES, _HOLD_NANOSECONDS, _REST_SECONDS = 3e-3, 8_000_000, 25_000_000, 0.04
+_BURST_SECONDS, _HOLD_NANOSECONDS, _REST_SECONDS = 3e-3, 30_000_000, 0.03
 
 Call = Callable[[], Any]
 
@@ -118,12 +119,12 @@ def measure(calls: tuple[Call, ...], rounds: int) -> dict[bool, list[float]]:
     for turn in range(rounds):
         for held in times:
             for at in ((at + turn) % len(calls) for at in range(len(calls))):
-                torch.cuda._sleep(int(_REST_SECONDS * 2e9))
                 torch.cuda.synchronize()
+                time.sleep(_REST_SECONDS)
                 if held:
                     with torch.cuda.stream(collective):
                         _hold[(HELD,)](out, _HOLD_NANOSECONDS, num_warps=32)
-                times[held][at].append(1e6 * timers[at].burst(_BURST_SECONDS, _HEAD_START_CYCLES))
+                times[held][at].append(1e6 * timers[at].burst(_BURST_SECONDS, OPERATOR_HEAD_START))
     return {held: list(map(statistics.median, sides)) for held, sides in times.items()}
 
 
@@ -157,7 +158,7 @@ def main() -> int:
             continue
         speed = times[True][0] / times[True][1]
         failed |= speed < CASES[name].floor
-        print(f"| {name} |", *(f"{time:.0f} |" for row in times.values() for time in row), f"{speed:.2f} |", flush=True)
+        print(f"| {name} |", *(f"{each:.0f} |" for row in times.values() for each in row), f"{speed:.2f} |", flush=True)
     worker.close()
     return int(failed)
 

@@ -217,16 +217,16 @@ def _multiply(
                 held = _pass_strip(index, held, results, addend, epilogue, places, sizes, PART, INDEX, S)
                 index += 1
                 due += pause
+        job, taken = next_tile(queue, taken, S.cluster), taken + 1  # under the last dot
         acc = tlx.async_dot_wait(0, acc)
         release(operands, count - 1, S)
         for late in range(index, total):
             held = _pass_strip(late, held, results, addend, epilogue, places, sizes, PART, INDEX, S)
         held = _round(acc, held, results[0][PART], SCALES, S)
         before = now
-        job, taken = next_tile(queue, taken, S.cluster), taken + 1
     if PART > 0:  # It has no share in a half, but the producer waits for both partitions.
         while job < jobs:
-            for _ in range(turns):
+            for _turn in range(turns):
                 wait_full(operands[2], count, S.stages)
                 release(operands, count, S)
                 count += 1

@@ -161,12 +161,12 @@ def _attend(o, lse, queries, ring, queue, sizes, scale, PART: tl.constexpr, S: t
         sums = tl.sum(total, 1)
         first = ((batch * sizes[1] + head).to(tl.int64) * tl.cdiv(sizes[3], BLOCK)) * BLOCK + row
         tl.store(lse + first + tl.arange(0, ROWS), peak + tl.log2(sums))
+        tile, turn = _follow(tile, turn, queue, S)
         acc = tlx.async_dot_wait(0, acc)
         tlx.barrier_arrive(empty[values])
         count += 1
         tlx.local_store(q_tiles[own], (acc * (1 / sums)[:, None]).to(dtype))
         tlx.async_descriptor_store(o, q_tiles[own], [batch, head, row, 0])
-        tile, turn = _follow(tile, turn, queue, S)
     tlx.async_descriptor_store_wait(0)
     if PART == 0:  # Takes up the last pass, so that the barriers end as they began.
         _take_turn(PART, S)

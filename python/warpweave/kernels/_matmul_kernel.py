@@ -129,8 +129,8 @@ def _write(c, results, count, values, row, column, PART: tl.constexpr, S: tl.con
 
 
 @triton.jit
-def accumulate(operands, count, K, PART: tl.constexpr, S: tl.constexpr, source=None):
-    """A partition's rows of one tile, and the ring's next count. With no producer, it loads from `source` itself."""
+def _accumulate(operands, count, K, source, PART: tl.constexpr, S: tl.constexpr):
+    """Starts the dots of a partition's rows of one tile. With no producer, it loads from `source` itself."""
     loads: tl.constexpr = not S.producer and PART == 0
     if loads:
         a, b, row, column = source
@@ -147,8 +147,6 @@ def accumulate(operands, count, K, PART: tl.constexpr, S: tl.constexpr, source=N
             if loads and k + (S.stages - 1) * S.block_k < K:
                 load(a, b, operands, count + S.stages - 1, row, column, k + (S.stages - 1) * S.block_k, S)
         count += 1
-    acc = tlx.async_dot_wait(0, acc)
-    release(operands, count - 1, S)
     return acc, count
 
 
@@ -160,9 +158,11 @@ def _multiply(a, b, c, operands, results, queue, M, N, K, PART: tl.constexpr, S:
         if not S.producer and PART == 0:
             ask_for_next(queue)
         row, column = locate(tile, M, N, S)
-        acc, count = accumulate(operands, count, K, PART, S, (a, b, row, column))
+        acc, count = _accumulate(operands, count, K, (a, b, row, column), PART, S)
+        tile, taken = next_tile(queue, taken, S.cluster), taken + 1  # under the last dot
+        acc = tlx.async_dot_wait(0, acc)
+        release(operands, count - 1, S)
         written = _write(c, results, written, acc.to(tlx.dtype_of(c)), row + PART * acc.shape[0], column, PART, S)
-        tile, taken = next_tile(queue, taken, S.cluster), taken + 1
     if not S.epilogue:
         tlx.async_descriptor_store_wait(0)
 

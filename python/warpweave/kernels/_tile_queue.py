@@ -4,8 +4,8 @@
 A cluster starts with the tile of its own number. Whenever it starts one, a warp of its first CTA takes the next from a
 counter in global memory, and passes it through a ring to all of the cluster's tasks.
 
-The counter has a state beside it, so that no launch has to zero it first. Only two of the 2⁶⁴ states mean anything, and
-the last cluster to take a tile clears the state again.
+No launch has to zero the counter first. A 64-bit mark beside it says that it is in use; the first cluster to come sets
+both, and the last to take a tile clears the mark.
 """
 
 import triton
@@ -15,7 +15,12 @@ from .. import tlx
 from ._ring import wait_empty, wait_full
 
 _SLOTS = tl.constexpr(4)
-_ZEROING, _COUNTING = tl.constexpr(0x7FF5_3A9C_61D2_E847), tl.constexpr(0x7FF5_C465_9E2D_17B8)
+_COUNTING = tl.constexpr(0x7FF5_C465_9E2D_17B8)
+_SWAP_BOTH = tl.constexpr(
+    "{ .reg .pred first; .reg .b128 seen, fresh; mov.u32 $0, %laneid; setp.eq.u32 first, $0, 0; "
+    "mov.b128 seen, {$2, $3}; mov.b128 fresh, {$4, $5}; "
+    "@first atom.acquire.gpu.global.cas.b128 seen, [$1], seen, fresh; }"
+)
 
 
 @triton.jit
@@ -59,35 +64,32 @@ def next_tile(queue, taken, CLUSTER: tl.constexpr):
 
 
 @triton.jit
-def _await_zero(state, count):
-    """The first cluster to come zeroes the count. The others wait only for that one, which is running."""
-    seen = tl.atomic_add(state, 0, sem="acquire")
-    while seen != _COUNTING:
-        if seen != _ZEROING:  # noqa: SIM102 (Triton evaluates both sides of an `and`)
-            if tl.atomic_cas(state, seen, tl.full((), _ZEROING, tl.int64), sem="relaxed") == seen:
-                tl.atomic_xchg(count, 0, sem="relaxed")
-                tl.atomic_xchg(state, _COUNTING, sem="release")
-        seen = tl.atomic_add(state, 0, sem="acquire")
+def _start_counting(mark):
+    """Marks the counter and zeroes it in one step, unless another cluster has."""
+    seen = tl.load(mark, volatile=True), tl.load(mark + 1, volatile=True)
+    if seen[0] != _COUNTING:
+        operands = [mark, seen[0], seen[1], tl.full((), _COUNTING, tl.int64), tl.full((), 0, tl.int64)]
+        tl.inline_asm_elementwise(_SWAP_BOTH, "=r,l,l,l,l,l", operands, tl.int32, False, 1)
 
 
 @triton.jit
 def deal_tiles(queue, counter, CLUSTER: tl.constexpr):
     """The body of a task of one warp. `counter` points to 16 bytes that belong to this launch."""
     numbers, full, empty, asked, tiles = queue
-    state = counter.to(tl.pointer_type(tl.int64))
+    mark = counter.to(tl.pointer_type(tl.int64))
     leads = tlx.cluster_cta_rank() == 0 if CLUSTER > 1 else True
     tile, taken = tl.where(_has_more(queue, CLUSTER), first_tile(CLUSTER), tiles), tl.cast(0, tl.uint32)
     if leads & (tile < tiles):
-        _await_zero(state, state + 1)
+        _start_counting(mark)
     while tile < tiles:
         if CLUSTER > 1:
             tlx.barrier_expect_bytes(full[taken % _SLOTS], 4)
         if leads:
             tlx.barrier_wait(asked[0], taken & 1)
             # Each tile asks for one more, so this counts up to the number of tiles.
-            earlier = tl.atomic_add(state + 1, 1, sem="relaxed").to(tl.int32)
+            earlier = tl.atomic_add(mark + 1, 1, sem="relaxed").to(tl.int32)
             if earlier == tiles - 1:
-                tl.atomic_xchg(state, 0, sem="relaxed")
+                tl.atomic_xchg(mark, 0, sem="relaxed")
             number = tl.full((1,), tl.num_programs(0) // CLUSTER + earlier, tl.int32)
             slot = wait_empty(empty, taken, _SLOTS)
             if CLUSTER > 1:

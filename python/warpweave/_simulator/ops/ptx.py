@@ -108,6 +108,9 @@ class Snippet:
 
 
 def _arithmetic(snippet: Snippet, opcode: str, modifiers: list[str], target: str = "", *sources: str) -> None:
+    if (opcode, modifiers) == ("mov", ["b128"]) and len(sources) == 2:
+        snippet.registers[target] = np.array([*map(snippet.read, sources)], np.int64)
+        return
     if opcode == "mov" and sources[1:]:
         packed.move(snippet, modifiers, target, *sources)
         return
@@ -203,6 +206,16 @@ def _mbarrier(snippet: Snippet, opcode: str, modifiers: list[str], *operands: st
         mbarriers.arrive(team, place.origin, warps, active * count, active * expect, active == 32, place.cta)
 
 
+def _swap_128_bits(snippet: Snippet, opcode: str, modifiers: list[str], target: str, *sources: str) -> None:
+    if modifiers[-3:] != ["global", "cas", "b128"]:
+        raise snippet.unknown()
+    if snippet.issuer():
+        team, (address, expected, fresh) = snippet.team, map(snippet.read, sources)
+        words = address + np.array([0, 8])
+        snippet.registers[target] = old = team.cta.memory.load(team.site(), words, np.dtype(np.int64))
+        team.cta.memory.store(team.site(), words, fresh, np.bool_((old == expected).all()))
+
+
 def _map_to_peer(snippet: Snippet, opcode: str, modifiers: list[str], target: str, address: str, rank: str) -> None:
     snippet.write(target, addresses.in_peer(snippet.read(address), snippet.read(rank)))
 
@@ -228,6 +241,7 @@ _INSTRUCTIONS: dict[str, Callable[..., None]] = {
     "barrier": _barrier,
     "mbarrier": _mbarrier,
     "fence": _fence,
+    "atom": _swap_128_bits,
     "mapa": _map_to_peer,
     "createpolicy": _create_policy,
     "cp": bulk.copy,
