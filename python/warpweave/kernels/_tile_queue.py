@@ -17,9 +17,13 @@ from ._ring import wait_empty, wait_full
 _SLOTS = tl.constexpr(4)
 _COUNTING = tl.constexpr(0x7FF5_C465_9E2D_17B8)
 _SWAP_BOTH = tl.constexpr(
-    "{ .reg .pred first; .reg .b128 seen, fresh; mov.u32 $0, %laneid; setp.eq.u32 first, $0, 0; "
-    "mov.b128 seen, {$2, $3}; mov.b128 fresh, {$4, $5}; "
-    "@first atom.acquire.gpu.global.cas.b128 seen, [$1], seen, fresh; }"
+    "{ .reg .pred one; .reg .b128 seen, fresh; elect.sync _|one, -1; mov.b128 seen, {$2, $3}; "
+    "mov.b128 fresh, {$4, $5}; @one atom.acquire.gpu.global.cas.b128 seen, [$1], seen, fresh; mov.u32 $0, 0; }"
+)
+# After `tl.atomic_add`, `ptxas` takes all workers' lanes to diverge, and their loops get a sixth more instructions.
+_COUNT = tl.constexpr(
+    "{ .reg .pred one; elect.sync _|one, -1; mov.u32 $0, 0; @one atom.relaxed.gpu.global.add.u32 $0, [$1], 1; "
+    "redux.sync.max.s32 $0, $0, -1; }"
 )
 
 
@@ -87,7 +91,7 @@ def deal_tiles(queue, counter, CLUSTER: tl.constexpr):
         if leads:
             tlx.barrier_wait(asked[0], taken & 1)
             # Each tile asks for one more, so this counts up to the number of tiles.
-            earlier = tl.atomic_add(mark + 1, 1, sem="relaxed").to(tl.int32)
+            earlier = tl.inline_asm_elementwise(_COUNT, "=r,l", [mark + 1], tl.int32, False, 1)
             if earlier == tiles - 1:
                 tl.atomic_xchg(mark, 0, sem="relaxed")
             number = tl.full((1,), tl.num_programs(0) // CLUSTER + earlier, tl.int32)

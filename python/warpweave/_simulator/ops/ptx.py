@@ -206,14 +206,26 @@ def _mbarrier(snippet: Snippet, opcode: str, modifiers: list[str], *operands: st
         mbarriers.arrive(team, place.origin, warps, active * count, active * expect, active == 32, place.cta)
 
 
-def _swap_128_bits(snippet: Snippet, opcode: str, modifiers: list[str], target: str, *sources: str) -> None:
-    if modifiers[-3:] != ["global", "cas", "b128"]:
+def _atomic(snippet: Snippet, opcode: str, modifiers: list[str], target: str, *sources: str) -> None:
+    if modifiers[-3:] not in (["global", "cas", "b128"], ["global", "add", "u32"]):
         raise snippet.unknown()
-    if snippet.issuer():
-        team, (address, expected, fresh) = snippet.team, map(snippet.read, sources)
+    if not snippet.issuer():
+        return
+    memory, site, (address, *operands) = snippet.team.cta.memory, snippet.team.site(), map(snippet.read, sources)
+    if "cas" in modifiers:
         words = address + np.array([0, 8])
-        snippet.registers[target] = old = team.cta.memory.load(team.site(), words, np.dtype(np.int64))
-        team.cta.memory.store(team.site(), words, fresh, np.bool_((old == expected).all()))
+        snippet.registers[target] = old = memory.load(site, words, np.dtype(np.int64))
+        memory.store(site, words, operands[1], np.bool_((old == operands[0]).all()))
+    else:
+        snippet.write(target, old := memory.load(site, address, np.dtype(np.int32)))
+        memory.store(site, address, old + operands[0])
+
+
+def _reduce_lanes(snippet: Snippet, opcode: str, modifiers: list[str], target: str, source: str, lanes: str) -> None:
+    if modifiers != ["sync", "max", "s32"] or snippet.read(lanes) != -1:
+        raise snippet.unknown()
+    largest = snippet.team.by_warp(snippet.read(source)).max(axis=1)
+    snippet.write(target, largest.repeat(32) if np.ptp(largest) else largest[0])
 
 
 def _map_to_peer(snippet: Snippet, opcode: str, modifiers: list[str], target: str, address: str, rank: str) -> None:
@@ -241,7 +253,8 @@ _INSTRUCTIONS: dict[str, Callable[..., None]] = {
     "barrier": _barrier,
     "mbarrier": _mbarrier,
     "fence": _fence,
-    "atom": _swap_128_bits,
+    "atom": _atomic,
+    "redux": _reduce_lanes,
     "mapa": _map_to_peer,
     "createpolicy": _create_policy,
     "cp": bulk.copy,
