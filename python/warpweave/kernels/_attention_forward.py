@@ -16,6 +16,7 @@ _SLOTS = tl.constexpr(4)
 _QUERY_SLOTS = tl.constexpr(2)
 _TURNS = tl.constexpr(14)  # This named barrier and the next.
 _BOTH = tl.constexpr(256)
+_BAND_TILES = tl.constexpr(256)  # Their keys and values take 16 MB of L2.
 
 
 @triton.jit
@@ -25,26 +26,19 @@ def _count_tiles(sizes):
 
 
 @triton.jit
-def _follow(tile, turn, queue, S: tl.constexpr):
-    """The CTA's next tile. It takes them from the queue `S.run` at a time."""
-    tile += 1
-    if tile % S.run == 0:
-        tile = next_tile(queue, turn // S.run, 1) * S.run
-    return tile, turn + 1
-
-
-@triton.jit
 def _locate(tile, sizes, S: tl.constexpr):
     """A tile's batch, head and first query, and the first key of its last block."""
-    _, heads, _, queries, keys = sizes
-    blocks = tl.cdiv(queries, BLOCK)
-    block = tile % blocks
-    if S.run == 2:  # A long row of the triangle and a short one: every run has the same work.
-        block = block // 2 if block % 2 == 1 else blocks - 1 - block // 2
-    last = (keys - 1) // BLOCK
-    if S.causal:
+    batches, heads, _, queries, keys = sizes
+    blocks, last = tl.cdiv(queries, BLOCK), (keys - 1) // BLOCK
+    head, block = tile // blocks, tile % blocks
+    if S.causal:  # Band by band of heads, the longest rows go first, so that short ones even out the end.
+        width, later = tl.cdiv(_BAND_TILES, blocks), _count_tiles(sizes) - 1 - tile
+        first = later // (width * blocks) * width
+        width = min(width, batches * heads - first)
+        later -= first * blocks
+        head, block = first + later % width, later // width
         last = min(last, block)
-    return tile // blocks // heads, tile // blocks % heads, block * BLOCK, last * BLOCK
+    return head // heads, head % heads, block * BLOCK, last * BLOCK
 
 
 @triton.jit
@@ -61,10 +55,9 @@ def _produce(q, k, v, queries, ring, queue, sizes, S: tl.constexpr):
     """Keys and values share a ring, in the order of their use: a block's values follow the next block's keys."""
     tiles, full, empty = queries
     count = tl.cast(0, tl.uint32)
-    tile, turn = first_tile(1) * S.run, 0
+    tile, turn = first_tile(1), 0
     while tile < _count_tiles(sizes):
-        if tile % S.run == 0:
-            ask_for_next(queue)
+        ask_for_next(queue)
         batch, head, row, last = _locate(tile, sizes, S)
         shared_head = head // sizes[2]
         count = _load(k, ring, count, batch, shared_head, last, S)
@@ -76,7 +69,7 @@ def _produce(q, k, v, queries, ring, queue, sizes, S: tl.constexpr):
             count = _load(k, ring, count, batch, shared_head, key - BLOCK, S)
             count = _load(v, ring, count, batch, shared_head, key, S)
         count = _load(v, ring, count, batch, shared_head, 0, S)
-        tile, turn = _follow(tile, turn, queue, S)
+        tile, turn = next_tile(queue, turn, 1), turn + 1
 
 
 @triton.jit
@@ -105,7 +98,7 @@ def _attend(o, lse, queries, ring, queue, sizes, scale, PART: tl.constexpr, S: t
     count = tl.cast(0, tl.uint32)
     if PART == 1:
         _pass_turn(PART, S)
-    tile, turn = first_tile(1) * S.run, 0
+    tile, turn = first_tile(1), 0
     while tile < _count_tiles(sizes):
         batch, head, row, last = _locate(tile, sizes, S)
         row += PART * ROWS
@@ -161,7 +154,7 @@ def _attend(o, lse, queries, ring, queue, sizes, scale, PART: tl.constexpr, S: t
         sums = tl.sum(total, 1)
         first = ((batch * sizes[1] + head).to(tl.int64) * tl.cdiv(sizes[3], BLOCK)) * BLOCK + row
         tl.store(lse + first + tl.arange(0, ROWS), peak + tl.log2(sums))
-        tile, turn = _follow(tile, turn, queue, S)
+        tile, turn = next_tile(queue, turn, 1), turn + 1
         acc = tlx.async_dot_wait(0, acc)
         tlx.barrier_arrive(empty[values])
         count += 1
@@ -184,7 +177,7 @@ def attention_forward(q, k, v, o, lse, counter, batches, heads, group, queries, 
         tlx.alloc_barriers(_SLOTS),
         tlx.alloc_barriers(_SLOTS, arrive_count=PARTS),
     )
-    queue = allocate_queue(tl.cdiv(_count_tiles(sizes), S.run), PARTS + 1, 1)
+    queue = allocate_queue(_count_tiles(sizes), PARTS + 1, 1)
     with tlx.async_tasks():
         with tlx.async_task("default"):
             _attend(o, lse, q_ring, ring, queue, sizes, scale, 0, S)

@@ -26,7 +26,6 @@ class Forward(NamedTuple):
     causal: bool
     ragged: bool
     pingpong: bool
-    run: int  # the tiles that a CTA takes at a time
 
 
 class Backward(NamedTuple):
@@ -42,14 +41,7 @@ def sums_shape(q: Any) -> tuple[int, ...]:
 
 def choose(settings: Settings, depth: int, causal: bool, sizes: tuple[Any, int, int] | None) -> Forward:
     pingpong = one_of("variant", settings.variant, VARIANTS) == "pingpong"
-    if sizes is None:
-        return Forward(depth, causal, True, pingpong, 2 if causal else 1)
-    rows, keys, processors = sizes
-    return Forward(depth, causal, keys % _BLOCK != 0, pingpong, 2 if causal and _tiles(*rows) > processors else 1)
-
-
-def _tiles(batches: int, heads: int, queries: int) -> int:
-    return batches * heads * cdiv(queries, _BLOCK)
+    return Forward(depth, causal, sizes is None or sizes[1] % _BLOCK != 0, pingpong)
 
 
 def plan(q: Any, k: Any, v: Any, o: Any, lse: Any, scale: float, schedule: Forward, processors: int) -> Launch:
@@ -59,7 +51,7 @@ def plan(q: Any, k: Any, v: Any, o: Any, lse: Any, scale: float, schedule: Forwa
         *(describe(q, own), describe(k, shared), describe(v, shared), describe(o, own), lse, tile_counter(o)),
         *(batches, heads, heads // k.shape[1], queries, keys, scale * _LOG2_E, constants(schedule)),
     )
-    grid = (min(processors, cdiv(_tiles(batches, heads, queries), schedule.run)),)
+    grid = (min(processors, batches * heads * cdiv(queries, _BLOCK)),)
     return Launch(_attention_forward.attention_forward, grid, args, {"num_warps": 4})
 
 
