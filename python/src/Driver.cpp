@@ -3,6 +3,7 @@
 #include "amd/Passes.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
+#include "nvidia/Blackwell/Passes.h"
 #include "nvidia/Passes.h"
 #include "tlx/Passes.h"
 #include "warpweave/IR/Ops.h"
@@ -33,6 +34,7 @@ std::map<std::string, std::string> passSummaries() {
   static const std::map<std::string, std::string> summaries = [] {
     std::map<std::string, std::string> all;
     std::vector<PassAllocatorFunction> passes = nvidia::allPasses();
+    llvm::append_range(passes, blackwell::allPasses());
     llvm::append_range(passes, amd::allPasses());
     llvm::append_range(passes, tlx::allPasses());
     llvm::append_range(passes, transforms::allPasses());

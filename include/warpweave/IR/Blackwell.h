@@ -60,12 +60,43 @@ struct TensorMmaOp : View {
         (*this)->getAttrOfType<DenseI32ArrayAttr>("operandSegmentSizes");
     return segment(sizes.size() - 2);
   }
+  OperandRange barrierPredicates() {
+    return (*this)->getOperands().take_back(barriers().size());
+  }
+  Value predicate() {
+    return (*this)->getOperands().drop_back(2 * barriers().size()).back();
+  }
 };
+
+/// A wait for all but the latest groups of `cp.async` copies or of TMA stores.
+struct GroupWaitOp : View {
+  using View::View;
+  static bool classof(Operation *op) {
+    return isa<AsyncWaitOp, TmaStoreWaitOp>(op);
+  }
+  int64_t pending() {
+    return integer(isa<AsyncWaitOp>(getOperation()) ? "num" : "pendings");
+  }
+};
+
+WW_PLAIN_VIEW(CommitCopiesOp, "ttg.async_commit_group");
+WW_PLAIN_VIEW(ScaledDotOp, "tt.dot_scaled");
 
 WW_PLAIN_VIEW(TmemLoadOp, "ttng.tmem_load");
 /// From its first operand to its second. Before 3.8 it can commit to a third.
 WW_PLAIN_VIEW(TmemCopyOp, "ttng.tmem_copy");
-WW_PLAIN_VIEW(CommitOp, "ttng.tc_gen5_commit");
+
+struct CommitOp : View {
+  WW_VIEW("ttng.tc_gen5_commit")
+  static CommitOp to(IRBuilder &builder, Value barrier) {
+    // The releases in which the op has one optional operand ignore the sizes.
+    return builder.make<CommitOp>(
+        {}, barrier,
+        builder.getNamedAttr("operandSegmentSizes",
+                             builder.getDenseI32ArrayAttr({1, 0, 0})));
+  }
+};
+
 /// Has its response written to its first operand, and its second signalled.
 WW_PLAIN_VIEW(TryCancelOp, "ttng.clc_try_cancel");
 WW_PLAIN_VIEW(TmaGatherOp, "ttng.async_tma_gather");

@@ -7,7 +7,6 @@
 namespace warpweave::transforms {
 namespace {
 
-WW_PLAIN_VIEW(ScaledDotOp, "tt.dot_scaled");
 WW_PLAIN_VIEW(DescriptorGatherOp, "tt.descriptor_gather");
 WW_PLAIN_VIEW(DescriptorScatterOp, "tt.descriptor_scatter");
 WW_PLAIN_VIEW(DescriptorReduceOp, "tt.descriptor_reduce");

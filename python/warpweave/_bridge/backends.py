@@ -4,10 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from . import amd, common, nvidia
+from . import amd, blackwell, common, nvidia
 
 
 def weave(backend: Any, passes: frozenset[str], strict: bool) -> Any:
     """A copy of `backend`, good for one compile, whose stages run `passes`."""
-    target = amd if backend.target.backend == "hip" else nvidia
-    return common.weave(backend, lambda stock: target.weave(stock, passes, strict))
+
+    def weave_target(stock: Any) -> Any:
+        if stock.target.backend == "hip":
+            return amd.weave(stock, passes, strict)
+        return blackwell.weave(stock, nvidia.weave(stock, passes, strict), passes, strict)
+
+    return common.weave(backend, weave_target)

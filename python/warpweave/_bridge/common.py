@@ -12,7 +12,6 @@ from . import byte_shuffles, exchange, stages
 from .compilation import REPORT, Metadata, run_pass
 
 _FLATTEN = "tt.flatten"
-_STOCK_FAILURE = "PassManager::run failed"
 # A target may lower a kernel in any of these: ahead of time to judge it, or again to replace it.
 _LOWERING_STAGES = ("make_ttgir", "gluon_to_ttgir", "make_llir", "make_cubin")
 
@@ -28,6 +27,11 @@ def weave(backend: Any, weave_target: Callable[[Any], Any]) -> Any:
         if hasattr(woven, name):
             setattr(woven, name, functools.partial(shuffles.run, name, getattr(woven, name)))
     return woven
+
+
+def is_stock_failure(error: RuntimeError) -> bool:
+    """Whether one of Triton's passes has failed, or has stopped at an assertion."""
+    return "PassManager::run failed" in str(error)
 
 
 def _observable(stage: Any, needs: Callable[[Any], bool]) -> Any:
@@ -74,7 +78,7 @@ def _guard_flatten(make_ttgir: Callable[..., Any], module: Any, metadata: Metada
         try:
             ttgir = make_ttgir(module, metadata, *args)
         except RuntimeError as error:
-            if _STOCK_FAILURE not in str(error):
+            if not is_stock_failure(error):
                 raise
             settings["refuse"] = "Triton's passes fail on the flattened loop"
             ttgir = make_ttgir(exchange.from_generic(source, context), metadata, *args)
