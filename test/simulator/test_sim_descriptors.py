@@ -103,6 +103,15 @@ def test_the_check_finds_the_fault_in_stocks_binary():
     assert bool(machine_code_faults(compile_(BRANCHES, warpweave=False))) == IS_12_8
 
 
+@spread
+def test_a_descriptor_that_llvm_leaves_undefined_is_no_error():
+    """The flattened loop carries it from a path that is never taken."""
+    shape = {"nesting": "flattened", "hint": "num_stages=2", "bounds": "64-bit", "guard": "store", "grid": (2, 2)}
+    recipe = Recipe(a=Operand("host descriptor"), body="attention", query="loaded", dtype="fp8", warps=4, **shape)
+    compiled = compile_(recipe, warpweave=True, warpweave_schedule="triton", num_stages=2)
+    assert compiled.kernel and machine_code_faults(compiled) == []
+
+
 only_12_8 = pytest.mark.skipif(not IS_12_8, reason="needs ptxas 12.8")
 
 

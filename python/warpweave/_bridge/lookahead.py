@@ -141,14 +141,19 @@ class Lookahead:
                     cure = f"compiled again with a workaround and {assembler}"
                     yield self._reassemble(changed, options, assembler), assembler, cure
 
+        tried = [(first, faults)]
         for binary, assembler, cure in attempts():
-            if not (left := _faults(binary, assembler)):
-                return binary.with_decision(CHECK, f"{cure}: {problem}")
+            cured, left = binary.with_decision(CHECK, f"{cure}: {problem}"), _faults(binary, assembler)
+            if not left:
+                return cured
+            tried.append((cured, left))
             kinds.update(fault.kind for fault in left)
-        # A doubt that every assembler raises comes from the PTX, which may well compute its descriptors.
+        # A doubt that every assembler raises comes from the PTX.
+        doubts = wgmma_faults.doubts(first.ptx)
+        doubtful = [(binary, left) for binary, left in tried if all(fault.kind in doubts for fault in left)]
         others = (self._reassemble(first, options, assembler) for assembler in newer if assembler not in usable)
-        if kinds == {Kind.STRANGE_DESCRIPTOR} and all(map(_inspect, others)):
-            return first
+        if doubtful and all(map(_inspect, others)):
+            return min(doubtful, key=lambda attempt: len(attempt[1]))[0]
         remedy = (
             "With a driver for CUDA 13, install `nvidia-cuda-nvcc>=13.3`, whose ptxas warpweave then uses. "
             "Otherwise try other block sizes."

@@ -31,6 +31,14 @@ def find(blocks: dict[int, Block]) -> list[Fault]:
     return [*_descriptor_faults(blocks), *_operand_faults(blocks)]
 
 
+def doubts(ptx: str) -> set[Kind]:
+    """What right code can show too.
+
+    PTX may compute its descriptors. And where LLVM knows that a path is never taken, it leaves values undefined on it.
+    """
+    return {Kind.STRANGE_DESCRIPTOR, *[Kind.UNSET_DESCRIPTOR] * ("implicit-def" in ptx)}
+
+
 _DESCRIPTOR = re.compile(r"gdesc\[(UR\d+)\]")
 _IMMEDIATE = re.compile(r"-?0x\w+")
 _ZERO = re.compile(r"[-~]?U?RZ|SRZ")
