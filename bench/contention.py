@@ -125,6 +125,7 @@ def measure(calls: tuple[Call, ...], rounds: int) -> dict[bool, list[float]]:
                     with torch.cuda.stream(collective):
                         _hold[(HELD,)](out, _HOLD_NANOSECONDS, num_warps=32)
                 times[held][at].append(1e6 * timers[at].burst(_BURST_SECONDS, OPERATOR_HEAD_START))
+    torch.cuda.synchronize()  # The last holder has yet to store to `out`.
     return {held: list(map(statistics.median, sides)) for held, sides in times.items()}
 
 

@@ -7,6 +7,8 @@ import hashlib
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
+from ._driver_version import cuda_major
+
 
 @functools.cache
 def build_id() -> str:
@@ -17,3 +19,8 @@ def build_id() -> str:
         digest.update(path.relative_to(package).as_posix().encode())
         digest.update(hashlib.sha256(path.read_bytes()).digest())
     return digest.hexdigest()
+
+
+def cache_key() -> str:
+    """The driver decides which `ptxas` may stand in for a faulty one, and machines can share a cache."""
+    return f"{build_id()}-cuda{cuda_major()}"

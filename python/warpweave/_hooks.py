@@ -14,7 +14,7 @@ from typing import Any
 
 from . import _callers, _fallbacks, _launch_caches, _patches, _schedules, _settings, _tlx_alias, _versions
 from ._availability import passes_can_run, triton_problem
-from ._build_id import build_id
+from ._build_id import cache_key
 from ._settings import OFF, Settings
 
 # The passes that exist for each `GPUTarget.backend`.
@@ -119,7 +119,7 @@ def _options_class(stock: Any) -> Any:
                 return key
             schedule = _schedules.chosen_in(self), _schedules.wants_stages(self)
             return hashlib.sha256(
-                f"{key}-{self.warpweave}-{schedule}-{_settings.is_forced()}-{build_id()}".encode()
+                f"{key}-{self.warpweave}-{schedule}-{_settings.is_forced()}-{cache_key()}".encode()
             ).hexdigest()
 
         def __reduce__(self) -> tuple[Any, ...]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from . import _settings
 from ._availability import extension_problem
-from ._build_id import build_id
+from ._build_id import cache_key
 from ._fallbacks import is_fallback
 from ._patches import TRITON
 from ._settings import OFF, Settings
@@ -103,7 +103,7 @@ def _salt_disk_cache(stock: Any) -> Callable[..., Any]:
         if not self._warpweave_passes and not any(map(_asks_for_passes, configs)):
             return stock(self, tuning_key, configs, bench_fn)
         tuning_key = _SaltedKey(tuning_key)
-        tuning_key.salt = f"{sorted(self._warpweave_passes)}-{build_id()}"
+        tuning_key.salt = f"{sorted(self._warpweave_passes)}-{cache_key()}"
 
         def benchmark() -> None:
             bench_fn()

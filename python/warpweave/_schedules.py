@@ -16,7 +16,11 @@ HOPPER: dict[str, dict[str, object]] = {
     "producer": {"force": True},
     "producer-one-program": {"force": True, "programs": False},
     "producer-in-order": {"force": True, "defer": False},
-    FIXED_CTA: {"force": True, "refuse": "triton.tools.compile launches num_warps warps, and none for a producer"},
+    FIXED_CTA: {
+        "force": True,
+        "hints": False,
+        "refuse": "triton.tools.compile launches num_warps warps, and none for a producer",
+    },
 }
 STAGES = "stages"
 

@@ -46,9 +46,15 @@ def test_strict_is_not_served_a_kernel_that_may_have_fallen_back():
 
 def test_another_build_misses_the_disk_cache_only_when_on(monkeypatch):
     off, on = compile_fill().hash, compile_fill(warpweave=True).hash
-    monkeypatch.setattr(_hooks, "build_id", lambda: "another")
+    monkeypatch.setattr(_hooks, "cache_key", lambda: "another")
     assert compile_fill().hash == off
     assert compile_fill(warpweave=True).hash != on
+
+
+def test_the_key_follows_the_driver(monkeypatch):
+    before = _build_id.cache_key()
+    monkeypatch.setattr(_build_id, "cuda_major", lambda: 99)
+    assert _build_id.cache_key() != before
 
 
 def test_build_id_follows_the_contents_of_sources_and_extension(tmp_path, monkeypatch):
@@ -186,7 +192,7 @@ def test_autotuner_results_on_disk(stub_driver, empty_cache, monkeypatch):
 
     assert [best(False), best(True), best(False), best(True)] == [1, 2, 1, 2]
     assert timed == ["off", "off", BOTH, BOTH]
-    monkeypatch.setattr(_launch_caches, "build_id", lambda: "another")
+    monkeypatch.setattr(_launch_caches, "cache_key", lambda: "another")
     assert [best(False), best(True)] == [1, 2]
     assert timed[4:] == [BOTH, BOTH]
 

@@ -80,14 +80,10 @@ def _record(compiled, launcher, warps, shared):
 
 def _simulate(compiled, grid, arguments):
     kernels.append((compiled, grid))
-    workspace = [x for x in arguments if isinstance(x, torch.Tensor)][-1] if "ws_ptr" in compiled.asm["ttgir"] else None
-    assert workspace is None or not workspace.any(), "the template's workspace is not zeroed"
     if simulates:
         import warpweave
 
         warpweave.simulate(compiled, grid, *arguments)
-    if workspace is not None:
-        workspace.fill_(255)
 
 
 def _time(_, fn, fn_args=None, fn_kwargs=None, **__):

@@ -44,7 +44,7 @@ def test_the_source_names_the_settings_and_the_build(stand_in, monkeypatch):
     warpweave.enable(["membar"])
     source = repr(kernel.metadata())
     assert eval(source)["warpweave"] == "membar;strict=0"
-    monkeypatch.setattr(wrappers, "build_id", lambda: "another")
+    monkeypatch.setattr(wrappers, "cache_key", lambda: "another")
     assert repr(kernel.metadata()) != source
 
 

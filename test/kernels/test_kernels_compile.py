@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from sim_harness import attention, broad, integers, normal, wide
+from sim_harness import attention, integers, normal, spread, wide
 
 import warpweave
 from warpweave import kernels
@@ -28,7 +28,7 @@ def test_refusals(name, target, settings, error, message):
         kernels.compile(name, target, **settings)
 
 
-@broad
+@spread
 def test_one_matmul_takes_any_sizes():
     kernel = kernels.compile("matmul", "sm_90", block=(64, 64, 64), b_transposed=True)
     assert kernel.asm["cubin"]
@@ -47,7 +47,7 @@ def test_one_matmul_takes_any_sizes():
             kernel.bind(*arrays)
 
 
-@broad
+@spread
 def test_one_attention_takes_any_lengths():
     kernel = kernels.compile("attention", "sm_90", depth=64, causal=True)
     for length in 128, 150:
@@ -56,7 +56,7 @@ def test_one_attention_takes_any_lengths():
         np.testing.assert_allclose(wide(o), attention(q, k, v, 1 / 8, causal=True)[0], atol=2e-3)
 
 
-@broad
+@spread
 def test_layer_norm():
     kernel = kernels.compile("layer_norm", "sm_90", columns=40, dtype="fp32")
     x, weight, bias, y = (normal(shape, seed=seed) for seed, shape in enumerate([(3, 40), 40, 40, (3, 40)]))

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from sim_harness import DTYPES, attention, broad, integers, launches, normal, wide
+from sim_harness import DTYPES, attention, integers, launches, normal, spread, wide
 
 from warpweave._simulator.driver import HostTensor
 from warpweave.kernels import _attention_launch, _layer_norm_launch, _matmul_launch, _shapes
@@ -25,7 +25,7 @@ def assert_close(found, wanted, tolerance):
 def case(*values, wide=False, **settings):
     """One that is `wide` runs on one version of Triton only."""
     name = "-".join([*map(str, values), *(f"{key}={value}" for key, value in settings.items())])
-    return pytest.param(*values, settings, id=name, marks=[broad] if wide else [])
+    return pytest.param(*values, settings, id=name, marks=[spread] if wide else [])
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_matmul(shape, layout, settings):
     np.testing.assert_array_equal(wide(c), wide(a) @ wide(b))
 
 
-@pytest.mark.parametrize(("garbage", "multicast"), [(0, False), (0xFF, True), pytest.param(7, False, marks=broad)])
+@pytest.mark.parametrize(("garbage", "multicast"), [(0, False), (0xFF, True), pytest.param(7, False, marks=spread)])
 def test_a_tile_queue_needs_no_zeroing_and_leaves_nothing_behind(garbage, multicast):
     a, b = integers((256, 64), seed=1, most=1), integers((64, 640), seed=2, most=1)
     settings = _matmul_launch.Settings(block=(64, 128, 64), multicast=multicast)

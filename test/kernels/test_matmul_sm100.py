@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from bench.blackwell import count
 from kernels_cases import case
-from sim_harness import DTYPES, broad, integers, pairwise, spread, wide
+from sim_harness import DTYPES, integers, pairwise, spread, wide
 
 import warpweave
 from warpweave import kernels
@@ -41,7 +41,7 @@ def check(layout="nn", dtype="fp16", **settings):
     "settings",
     [
         case(two_ctas=True, clc=True, block=(128, 64, 64), stages=2, layout="nt"),
-        case(broad, two_ctas=False, partitions=2, block=(128, 64, 64), stages=3, producer=False, layout="tn"),
+        case(spread, two_ctas=False, partitions=2, block=(128, 64, 64), stages=3, producer=False, layout="tn"),
     ],
 )
 def test_product(settings):

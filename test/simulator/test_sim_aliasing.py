@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import triton
 import triton.language as tl
-from sim_harness import broad, integers, is_pipelined, launches, without_code_generation
+from sim_harness import integers, is_pipelined, launches, spread, without_code_generation
 
 import warpweave
 from warpweave._simulator.meanings import MEANINGS
@@ -68,7 +68,7 @@ def hands_over(monkeypatch):
         yield run
 
 
-@broad
+@spread
 @pytest.mark.parametrize("carried", [False, True])
 def test_the_producer_waits_when_the_ranges_meet(hands_over, carried):
     dice, seen = random.Random(carried), set()

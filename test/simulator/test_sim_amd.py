@@ -5,7 +5,7 @@ import pytest
 import triton
 import triton.language as tl
 from numpy.testing import assert_array_equal
-from sim_harness import MINOR, broad, integers, launches, wide
+from sim_harness import MINOR, integers, launches, spread, wide
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.amd.cdna4 import async_copy
@@ -41,7 +41,7 @@ def test_the_ping_pong_race_is_in_stock_triton_before_3_9():
         multiply("gfx942", "fp32", 128, 128, stages=2)
 
 
-@broad
+@spread
 def test_ping_pong_with_four_clusters_is_clean():
     assert "cond_barrier" in multiply("gfx942", "fp16", 256, 256, stages=2)
 

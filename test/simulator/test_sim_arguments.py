@@ -9,7 +9,7 @@ import triton.language as tl
 from examples.kernels import Config
 from numpy.testing import assert_array_equal
 from sim_examples import allocate, bind, run_example, shrink
-from sim_harness import broad
+from sim_harness import spread
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
@@ -74,7 +74,7 @@ def test_what_cannot_be_simulated_is_named():
         warpweave.simulate(compile_scale(GPUTarget("cuda", 80, 32)), 1)
 
 
-@broad
+@spread
 def test_a_kernel_compiled_from_edited_ttgir(tmp_path, forced):
     config = Config(128, 128, 64, warps=8)
     call, want = run_example("gemm_nn", config=config, warpweave=True)

@@ -8,7 +8,7 @@ import triton.language as tl
 from examples.kernels import Config
 from numpy.testing import assert_allclose, assert_array_equal
 from sim_examples import run_example
-from sim_harness import attention, broad, integers, launches, wide
+from sim_harness import attention, integers, launches, spread, wide
 
 
 def assert_close(got, want, tolerance):
@@ -16,7 +16,7 @@ def assert_close(got, want, tolerance):
 
 
 def cases(always, on_one_version):
-    return [*always, *(pytest.param(*case, marks=broad) for case in on_one_version)]
+    return [*always, *(pytest.param(*case, marks=spread) for case in on_one_version)]
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,7 @@ def tile(ROWS: tl.constexpr, COLS: tl.constexpr):
     return tl.arange(0, ROWS)[:, None] * COLS + tl.arange(0, COLS)[None, :]
 
 
-@broad
+@spread
 @pytest.mark.parametrize(
     ("precision", "want"), [("tf32", 1 + 2**-10), *((exact, 1 + 2**-10 + 3 * 2**-12) for exact in ("tf32x3", "ieee"))]
 )
@@ -88,7 +88,7 @@ def test_tf32_drops_the_low_bits(precision, want):
     assert_array_equal(c, want)
 
 
-@broad
+@spread
 def test_batched_dot():
     @triton.jit
     def kernel(a, b, c):
@@ -101,7 +101,7 @@ def test_batched_dot():
     assert_array_equal(c, wide(a) @ wide(b))
 
 
-@pytest.mark.parametrize("device", [pytest.param("sm_90", marks=broad), "gfx950"])
+@pytest.mark.parametrize("device", [pytest.param("sm_90", marks=spread), "gfx950"])
 def test_scaled_dot_of_fp4_and_fp8(device):
     @triton.jit
     def kernel(a, a_scale, b, b_scale, c):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import sim_compare
 from sim_compare import FAILED, NOT_COMPILED, compare, shortfall
-from sim_harness import MINOR, broad, without_code_generation
+from sim_harness import MINOR, spread, without_code_generation
 from sim_recipes import DIRECTED, ONCE_WRONG, Operand, Recipe, make_recipe
 
 # Each Triton version takes its own slice.
@@ -37,7 +37,7 @@ def test_a_run_that_shows_nothing_fails(verdicts, words):
     assert words in shortfall(verdicts)
 
 
-@broad
+@spread
 @pytest.mark.parametrize("name", ONCE_WRONG)
 def test_kernels_that_were_once_wrong(name):
     outcome = compare(ONCE_WRONG[name])

@@ -8,13 +8,13 @@ import pytest
 import triton
 import triton.language as tl
 from numpy.testing import assert_allclose, assert_array_equal
-from sim_harness import broad, describe, integers, launches, normal, wide
+from sim_harness import describe, integers, launches, normal, spread, wide
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.language.extra import libdevice
 
 
-@pytest.fixture(params=["sm_90", pytest.param("gfx942", marks=broad)])
+@pytest.fixture(params=["sm_90", pytest.param("gfx942", marks=spread)])
 def device(request):
     with launches(request.param, seed=1) as calls:
         yield request.param
@@ -73,7 +73,7 @@ def test_comparisons_and_extrema_with_nan(device):
     assert_array_equal(out, want)
 
 
-@broad
+@spread
 def test_casts_round_and_saturate_as_the_hardware_does():
     @triton.jit
     def kernel(x, nearest, truncated, small, whole):
@@ -174,7 +174,7 @@ def test_scans_keep_their_order(device):
     assert_array_equal(sums, y.reshape(32, 32)[::-1].cumsum(0)[::-1])
 
 
-@broad
+@spread
 def test_sort_and_flip(device):
     @triton.jit
     def kernel(x, out):
@@ -185,7 +185,7 @@ def test_sort_and_flip(device):
     assert_array_equal(out, np.sort(x)[:, ::-1])
 
 
-@pytest.mark.parametrize("dtype", ["int8", pytest.param("fp32", marks=broad)])
+@pytest.mark.parametrize("dtype", ["int8", pytest.param("fp32", marks=spread)])
 def test_transpose_through_scratch_memory_in_a_loop(device, dtype):
     @triton.jit
     def kernel(x, out, steps):
@@ -198,7 +198,7 @@ def test_transpose_through_scratch_memory_in_a_loop(device, dtype):
     assert_array_equal(out, x.swapaxes(1, 2))
 
 
-@broad
+@spread
 def test_split_join_reshape_and_permute(device):
     @triton.jit
     def kernel(x, out):
@@ -257,7 +257,7 @@ def test_programs_that_wait_for_later_programs(device):
     assert log[0] == 43210
 
 
-@broad
+@spread
 @pytest.mark.skipif(not hasattr(tl, "atomic_poll"), reason="new in Triton 3.9")
 def test_polling_for_a_later_program_and_timing_out(device):
     @triton.jit
@@ -325,7 +325,7 @@ def test_a_function_that_is_not_inlined_has_its_own_scratch(device):
     assert out[0] == x[0].sum() * x[0].max() + x[1].sum()
 
 
-@broad
+@spread
 def test_philox_gives_its_published_vector(device):
     @triton.jit
     def kernel(out, seed):
@@ -338,7 +338,7 @@ def test_philox_gives_its_published_vector(device):
     assert out.tolist() == [0x6627E8D5, 0xE169C58D, 0xBC57AC4C, 0x9B00DBD8]
 
 
-@broad
+@spread
 def test_tuples_booleans_and_a_table_of_addresses(device):
     @triton.jit
     def kernel(table, pair, keep, out, unused):
@@ -358,7 +358,7 @@ def fold(x):
     return x + 1
 
 
-@broad
+@spread
 def test_map_elementwise_with_a_branch():
     @triton.jit
     def kernel(x):

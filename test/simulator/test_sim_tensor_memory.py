@@ -6,7 +6,7 @@ import triton
 import triton.language as tl
 from sim_examples import run_example
 from sim_generator import Generated
-from sim_harness import MINOR, broad, describe, integers, launches, wide, without_code_generation
+from sim_harness import MINOR, describe, integers, launches, spread, wide, without_code_generation
 from sim_mutation import mutants, mutate
 from sim_recipes import Operand, Recipe
 from sim_tensor_memory import one_accumulator, product, run
@@ -27,7 +27,7 @@ def test_a_kernel_that_needs_no_barrier_keeps_its_code():
     assert on.asm["ptx"] == off.asm["ptx"]
 
 
-@broad
+@spread
 @pytest.mark.parametrize(
     ("fault", "error", "message"),
     [
@@ -108,7 +108,7 @@ def _ordinary_product(left, right, result, K, SPECIALISE: tl.constexpr):
         result.store([row, 0], acc)
 
 
-@pytest.mark.parametrize("specialise", [pytest.param(False, marks=broad), True])
+@pytest.mark.parametrize("specialise", [pytest.param(False, marks=spread), True])
 def test_tritons_own_schedules_with_the_passes_on(specialise):
     for k in 8, 200:
         a, b, c = integers((256, k), seed=1), integers((k, 64), seed=2), np.zeros((256, 64), np.float32)
@@ -130,7 +130,7 @@ def test_an_operand_is_not_refilled_under_its_mma():
     np.testing.assert_allclose(wide(found["c"]), wide(wanted["c"]), rtol=2**-7)
 
 
-@broad
+@spread
 def test_garbage_may_pass_through_shared_memory():
     """Triton peels a turn of this attention off its loop, and with no turns only the dots of that one are skipped."""
     case = Generated(Recipe(body="attention", epilogue="narrow", dtype="fp8", step_bytes=128, stages=2, trips=0))

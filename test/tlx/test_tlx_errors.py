@@ -6,7 +6,7 @@ import textwrap
 import numpy as np
 import pytest
 import triton
-from sim_harness import MINOR, broad, describe, launches
+from sim_harness import MINOR, describe, launches, spread
 from triton.compiler.errors import CompilationError
 
 _IMPORTS = "import triton\nimport triton.language as tl\nfrom warpweave import tlx\n"
@@ -174,7 +174,7 @@ def test_misuse(body, message, tmp_path):
     assert_refused(body, message, tmp_path)
 
 
-@broad
+@spread
 @pytest.mark.parametrize(("body", "message"), BLACKWELL_MISUSE, ids=[message for _, message in BLACKWELL_MISUSE])
 def test_misuse_on_blackwell(body, message, tmp_path):
     assert_refused(body, message, tmp_path, device="sm_100", grid=(2,), ctas_per_cga=(2, 1, 1))

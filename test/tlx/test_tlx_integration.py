@@ -64,7 +64,7 @@ def test_only_kernels_that_use_tlx_are_keyed_by_the_build(monkeypatch):
         return [triton.jit(function).cache_key for function in (_plain, _cluster_size.fn)]
 
     before = keys()
-    monkeypatch.setattr(_install, "build_id", lambda: "another build")
+    monkeypatch.setattr(_install, "cache_key", lambda: "another build")
     assert [old == new for old, new in zip(before, keys(), strict=True)] == [True, False]
 
 

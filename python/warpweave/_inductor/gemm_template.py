@@ -3,10 +3,9 @@
 
 from __future__ import annotations
 
-import functools
 import logging
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 from unittest import mock
 
@@ -96,10 +95,6 @@ class _Kernel(TritonTemplateKernel):
         super().__init__(*args, **kwargs)
         self._register_extra_template_env_fns(self.operand, self.is_transposed, self.strides, self.sizes, self.rows)
 
-    def inductor_meta_common(self) -> dict[str, Any]:
-        """Where Inductor times a fusion, each launch then gets a fresh copy of the zeroed workspace."""
-        return {**super().inductor_meta_common(), "mutated_arg_names": ["ws_ptr"]}
-
     def _spell(self, values: Any) -> str:
         return ", ".join(self.kexpr(self.rename_indexing(sympy.sympify(value))) for value in values)
 
@@ -158,26 +153,6 @@ class _Kernel(TritonTemplateKernel):
 
 class _Template(TritonTemplate):
     kernel_type = _Kernel
-
-    def generate(self, *args: Any, **kwargs: Any) -> Any:
-        choice = super().generate(*args, **kwargs)
-        if choice is not None:
-            choice.bmreq.make_run_fn = functools.partial(_zeroing_run, choice.bmreq, kwargs["workspace_arg"].count)
-        return choice
-
-
-def _zeroing_run(request: Any, size: int, *inputs: Any, out: Any) -> Callable[[], Any]:
-    """Inductor would zero a choice's workspace once, and then time many launches."""
-    workspace = out.new_empty(size, dtype=torch.uint8)
-    arguments = [*request.extra_args[:-4], workspace, *request.extra_args[-3:]]  # The grid comes last.
-    with mock.patch.multiple(request, create=True, extra_args=arguments, workspace_size=None):
-        launch = type(request).make_run_fn(request, *inputs, out=out)
-
-    def run() -> Any:
-        workspace.zero_()
-        return launch()
-
-    return run
 
 
 @SymbolicGridFn
@@ -249,7 +224,7 @@ class _Heuristic(TemplateConfigHeuristics):
     def get_extra_kwargs(self, kernel_inputs: Any, op_name: str) -> dict[str, Any]:
         workspace = WorkspaceArg(
             count=gemm_schedule.workspace_bytes(_processors(kernel_inputs)),
-            zero_mode=WorkspaceZeroMode.ZERO_ON_CALL,
+            zero_mode=WorkspaceZeroMode.UNINITIALIZED,
             device=kernel_inputs.device(),
             outer_name=WorkspaceArg.unique_name(),
         )

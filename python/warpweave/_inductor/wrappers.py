@@ -20,7 +20,7 @@ from typing import Any
 
 from .. import _settings, _tlx_alias
 from .._availability import is_unchanged, passes_can_run
-from .._build_id import build_id
+from .._build_id import cache_key
 from .._patches import PYTORCH, first_problem
 from .._settings import OFF, Settings
 from .._wheel import triton_is_patched
@@ -39,7 +39,7 @@ def _graph_settings() -> Settings:
 def _salt() -> str:
     """What of warpweave the graph's kernels depend on."""
     settings = _graph_settings()
-    return f"{settings.text}-{_settings.is_forced():d}-{build_id()}" if settings.passes else ""
+    return f"{settings.text}-{_settings.is_forced():d}-{cache_key()}" if settings.passes else ""
 
 
 def _usable_settings() -> Settings:
@@ -115,7 +115,7 @@ def _users_source(stock: Any, *args: Any, **kwargs: Any) -> Any:
     """Inductor copies the source of a user's kernel, into its module and into the graph's keys, but not its imports."""
     source = stock(*args, **kwargs)
     if _tlx_alias.is_loaded() and re.search(r"\btlx\.", source):
-        return f"{source}\nimport warpweave.tlx as tlx  # {build_id()}\n"
+        return f"{source}\nimport warpweave.tlx as tlx  # {cache_key()}\n"
     return source
 
 

@@ -50,6 +50,9 @@ class HostTensor:
     def element_size(self) -> int:
         return self.array.itemsize
 
+    def new_empty(self, shape: tuple[int, ...]) -> HostTensor:
+        return HostTensor(np.empty(shape, self.array.dtype))
+
     def stride(self) -> tuple[int, ...]:
         return tuple(stride // self.array.itemsize for stride in self.array.strides)
 

@@ -1,4 +1,4 @@
-"""A launch's arguments. A tensor is anything with PyTorch's `shape`, `stride`, `data_ptr` and `element_size`."""
+"""A launch's arguments. A tensor is anything with the few methods of PyTorch's that are used here."""
 
 from __future__ import annotations
 
@@ -47,6 +47,4 @@ def constants(schedule: Any) -> Any:
 
 def tile_counter(beside: Any) -> Any:
     """Uninitialised room for a launch's tile queue, on that tensor's device."""
-    if hasattr(beside, "array"):
-        return type(beside)(beside.array.flat[[0] * (COUNTER_BYTES // beside.element_size())])
     return beside.new_empty((COUNTER_BYTES // beside.element_size(),))

@@ -14,7 +14,7 @@ from .. import _versions
 from .._availability import extension_problem, triton_problem
 from .._bridge import tlx as bridge
 from .._bridge.stages import Overlay
-from .._build_id import build_id
+from .._build_id import cache_key
 from .._patches import TLX, first_problem
 from ._tasks import trace_with
 
@@ -52,7 +52,7 @@ def _key_kernels(stock: Any) -> Callable[..., Any]:
     @functools.wraps(stock)
     def record_reference(self: Any, val: Any, *args: Any, **kwargs: Any) -> Any:
         if callable(val) and str(getattr(val, "__module__", "")).startswith(f"{__package__}."):
-            self.hasher.update(build_id().encode())
+            self.hasher.update(cache_key().encode())
         return stock(self, val, *args, **kwargs)
 
     return record_reference
