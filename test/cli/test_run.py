@@ -39,7 +39,7 @@ def test_script_and_its_children_have_the_passes_on(python, tmp_path):
 
 
 def test_tune(python):
-    program = "import triton, warpweave._settings as s; print(s.current.tune, triton.JITFunction.run.warpweave_tunes)"
+    program = "import triton, warpweave as w; print(w._settings.current.tune, w._tuning._installed)"
     assert python(*RUN, "--tune", sys.executable, "-c", program).stdout == "True True\n"
 
 

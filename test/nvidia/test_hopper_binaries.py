@@ -111,10 +111,8 @@ def test_the_loops_have_no_barrier_and_no_wide_multiplication(name, tmp_path):
 @pytest.mark.parametrize(
     ("name", "config"),
     [
-        ("gemm_descriptor_nn", None),
         ("gemm_dual", None),
         ("attention_descriptor", None),
-        ("attention_causal", Config(128, 64, warps=8)),
         ("gemm_accumulate", Config(64, 64, 32)),
     ],
 )

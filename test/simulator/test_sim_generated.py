@@ -4,6 +4,7 @@ import importlib.util
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import sim_compare
@@ -54,10 +55,10 @@ def test_a_wrong_value_is_noticed_and_its_kernel_shrunk(monkeypatch):
     def simulate(case, seed, target, warpweave, **options):
         arrays = case.arrays()
         arrays["out"][-1, -1] += warpweave and case.recipe.b.other
-        return sim_compare.Run(None, arrays, "")
+        return sim_compare.Run(SimpleNamespace(kernel=b""), arrays, "")
 
     monkeypatch.setattr(sim_compare, "simulate", simulate)
-    monkeypatch.setattr(sim_compare, "is_pipelined", bool)
+    monkeypatch.setattr(sim_compare, "is_pipelined", lambda compiled: False)
     monkeypatch.setattr(sim_compare.warpweave, "report", lambda compiled: [])
     recipe = Recipe(b=Operand("carried", other=1), body="late", trips=2)
     shrunk, outcome = sim_compare.shrink(recipe, 0, compare(recipe))

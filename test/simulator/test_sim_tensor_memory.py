@@ -62,7 +62,7 @@ def test_one_accumulator_is_safe_with_the_passes_on():
 )
 def test_each_added_barrier_is_needed(before, error, message):
     program = load(simulate(one_accumulator, warpweave=True))
-    (mutant,) = [m for m, _ in mutants(program) if m.change == "no barrier" and m.op.location.code == before]
+    (mutant,) = [m for m, _ in mutants(program) if m.change.endswith("barrier") and m.op.location.code == before]
     with mutant.applied(), pytest.raises(error, match=message):
         simulate(one_accumulator, warpweave=True)
 

@@ -103,7 +103,8 @@ class _Compilation(Compilation):
             decisions += [] if marked.get_int_attr("ww.faulty") else drains
         if marked.get_int_attr("ww.faulty"):
             return None, [entry for entry in decisions if entry["applied"]]
-        if fences := [marked.get_int_attr(f"ww.fence.{n}") for n in range(marked.get_int_attr("ww.fences"))]:
+        if count := marked.get_int_attr("ww.fences"):
+            fences = [marked.get_int_attr(f"ww.fence.{n}") for n in range(count)]
             ttgir, added = run_pass(ttgir, "relax-schedule", {"fences": _List(fences)})
             decisions += added
         return ttgir, decisions

@@ -3,7 +3,7 @@
 
 // -----
 
-// CHECK: module attributes {{.*}}ww.fences = 0
+// CHECK-NOT: ww.f
 // CHECK: @each_mma_is_awaited_with_its_own_parity
 // CHECK-NOT: check-schedule:
 module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:100"} {
