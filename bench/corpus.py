@@ -21,7 +21,8 @@ import triton
 from triton.runtime import Autotuner, JITFunction
 
 import warpweave
-from warpweave._simulator import driver, torch_on_cpu
+from warpweave._simulator import driver
+from warpweave._simulator.host import torch_on_cpu
 
 from .corpus_cases import CASES, PACKAGES, environment, small
 from .corpus_launches import Launch, Snapshot, decision, has_dot_loop

@@ -12,7 +12,8 @@ import triton
 
 from warpweave import kernels
 from warpweave._bridge import amdgcn
-from warpweave._simulator import driver, torch_on_cpu
+from warpweave._simulator import driver
+from warpweave._simulator.host import torch_on_cpu
 
 from . import settings_timing
 

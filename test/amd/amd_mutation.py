@@ -3,9 +3,9 @@
 from unittest import mock
 
 import warpweave
+from warpweave._simulator.execution.program import load
+from warpweave._simulator.lowering.steps import CounterWait
 from warpweave._simulator.ops import shared
-from warpweave._simulator.program import load
-from warpweave._simulator.steps import CounterWait
 
 _FENCED = ("gpu.barrier", "ttg.barrier", "ttg.local_barrier")
 _WAITS = {"ttg.async_wait": "num", "amdg.async_tdm_wait": "num", "amdg.async_tdm_intrinsic_wait": "count"}

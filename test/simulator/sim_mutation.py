@@ -18,11 +18,11 @@ from sim_harness import describe, is_pipelined, launches, without_code_generatio
 from sim_recipes import make_recipe
 
 import warpweave
-from warpweave._simulator.cta import CTA
-from warpweave._simulator.meanings import MEANINGS, Flow, Meaning
+from warpweave._simulator.execution.cta import CTA
+from warpweave._simulator.execution.handlers import HANDLERS, Flow, Handler
+from warpweave._simulator.execution.program import load
+from warpweave._simulator.lowering.steps import Barrier
 from warpweave._simulator.ops import mbarriers
-from warpweave._simulator.program import load
-from warpweave._simulator.steps import Barrier
 
 _BARRIERS = ("gpu.barrier", "ttg.barrier", "ttg.local_barrier")
 _COUNTED_WAITS = {
@@ -35,18 +35,18 @@ _FOREVER = 1000
 _ONE_SM = 2  # the seed at which a CTA runs as many programs as it can
 
 
-def _wait_for_other_parity(team, op, view, phase, *rest):
-    mbarriers.wait(team, op, view, phase ^ 1, *rest)
+def _wait_for_other_parity(partition, op, view, phase, *rest):
+    mbarriers.wait(partition, op, view, phase ^ 1, *rest)
 
 
-def _arrive_at_once(team, op, view):
-    mbarriers.arrive(team, view, team.warps, team.program.lanes)
+def _arrive_at_once(partition, op, view):
+    mbarriers.arrive(partition, view, partition.warps, partition.program.lanes)
 
 
-_MEANINGS = {
-    "nothing": Meaning(lambda team, op, *_: None, Flow.FORWARD),
-    "other parity": Meaning(_wait_for_other_parity, Flow.EFFECT),
-    "at once": Meaning(_arrive_at_once, Flow.EFFECT),
+_HANDLERS = {
+    "nothing": Handler(lambda partition, op, *_: None, Flow.FORWARD),
+    "other parity": Handler(_wait_for_other_parity, Flow.EFFECT),
+    "at once": Handler(_arrive_at_once, Flow.EFFECT),
 }
 
 
@@ -58,7 +58,7 @@ class Mutant(NamedTuple):
 
     @contextlib.contextmanager
     def applied(self):
-        with mock.patch.dict(MEANINGS, _MEANINGS), mock.patch.multiple(self.target, **self.fields):
+        with mock.patch.dict(HANDLERS, _HANDLERS), mock.patch.multiple(self.target, **self.fields):
             yield
 
     def __str__(self):
@@ -138,9 +138,9 @@ def mutate(runs):
     """Each of `runs` simulates the same compiled kernel, and returns it."""
     reached, count_steps = set(), CTA.count_steps
 
-    def note(cta, team, steps):
-        reached.add(team.op)  # the branch that ends a block
-        count_steps(cta, team, steps)
+    def note(cta, partition, steps):
+        reached.add(partition.op)  # the branch that ends a block
+        count_steps(cta, partition, steps)
 
     with mock.patch.object(CTA, "count_steps", note):
         (compiled,) = {run() for run in runs}

@@ -16,7 +16,8 @@ import sys
 from pathlib import Path
 
 import warpweave
-from warpweave._simulator import driver, torch_on_cpu
+from warpweave._simulator import driver
+from warpweave._simulator.host import torch_on_cpu
 
 TUTORIALS, AMD = "python/tutorials/gluon/", "third_party/amd/python/examples/gluon/"
 _RAGGED = {"M": 208, "N": 416, "K": 304}

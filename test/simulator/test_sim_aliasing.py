@@ -9,7 +9,7 @@ import triton.language as tl
 from sim_harness import integers, is_pipelined, launches, spread, without_code_generation
 
 import warpweave
-from warpweave._simulator.meanings import MEANINGS
+from warpweave._simulator.execution.handlers import HANDLERS
 
 SIDE = 64
 TILE, TILES = SIDE * SIDE, 16
@@ -47,11 +47,11 @@ def expected(x, turns, read, read_step, write, write_step):
 @pytest.fixture
 def hands_over(monkeypatch):
     """Runs the kernel, checks its values, and says whether its producer waited for the stores."""
-    verdicts, stock = set(), MEANINGS["ttng.wait_barrier"]
+    verdicts, stock = set(), HANDLERS["ttng.wait_barrier"]
 
-    def wait(team, op, *operands):
+    def wait(partition, op, *operands):
         verdicts.update(bool(predicate) for predicate in operands[2:])
-        return stock.run(team, op, *operands)
+        return stock.run(partition, op, *operands)
 
     def run(sizes, detour=0, carried=False):
         verdicts.clear()
@@ -63,7 +63,7 @@ def hands_over(monkeypatch):
         (verdict,) = verdicts
         return verdict
 
-    monkeypatch.setitem(MEANINGS, "ttng.wait_barrier", stock._replace(run=wait))
+    monkeypatch.setitem(HANDLERS, "ttng.wait_barrier", stock._replace(run=wait))
     with warpweave.enabled(strict=True), without_code_generation():
         yield run
 

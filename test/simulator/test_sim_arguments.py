@@ -14,8 +14,8 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
 import warpweave
-from warpweave._simulator.program import load
-from warpweave._simulator.steps import Barrier
+from warpweave._simulator.execution.program import load
+from warpweave._simulator.lowering.steps import Barrier
 
 HOPPER = GPUTarget("cuda", 90, 32)
 

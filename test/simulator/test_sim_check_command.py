@@ -15,7 +15,7 @@ import triton
 from sim_harness import MINOR
 
 from warpweave._cli import main
-from warpweave._simulator import checker
+from warpweave._simulator.host import checker
 
 KERNEL = """
 import sys

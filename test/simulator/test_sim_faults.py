@@ -19,7 +19,7 @@ from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 
 import warpweave
 from warpweave import BoundsError, DeadlockError, RaceError, SimulationError
-from warpweave._simulator.cta import CTA
+from warpweave._simulator.execution.cta import CTA
 
 
 def line_of(kernel, text):
@@ -335,7 +335,9 @@ def test_a_large_grid_that_polls_in_vain_is_stopped_after_the_steps_of_a_few_pro
             pass
 
     steps, count = [], CTA.count_steps
-    monkeypatch.setattr(CTA, "count_steps", lambda cta, team, more: (steps.append(more), count(cta, team, more)))
+    monkeypatch.setattr(
+        CTA, "count_steps", lambda cta, partition, more: (steps.append(more), count(cta, partition, more))
+    )
     with launches(max_steps=5000), pytest.raises(SimulationError, match="after 5,000 steps"):
         kernel[(100,)](np.ones(1, np.int32))
     assert sum(steps) < 5 * 5000
@@ -357,6 +359,6 @@ def test_an_unknown_op_is_named(monkeypatch):
     def kernel(x):
         tl.store(x, tl.sin(tl.load(x)))
 
-    monkeypatch.delitem(warpweave._simulator.meanings.MEANINGS, "math.sin")
+    monkeypatch.delitem(warpweave._simulator.handlers.HANDLERS, "math.sin")
     with launches(), pytest.raises(SimulationError, match=r"does not know the op math.sin \(at \S*test_sim_faults.py"):
         kernel[(1,)](np.zeros(1, np.float32))

@@ -13,7 +13,7 @@ from sim_tensor_memory import one_accumulator, product, run
 
 import warpweave
 from warpweave import DeadlockError, RaceError, SimulationError, tlx
-from warpweave._simulator.program import load
+from warpweave._simulator.execution.program import load
 
 
 def simulate(kernel, fault="", seed=0, **options):

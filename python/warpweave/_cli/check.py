@@ -54,9 +54,10 @@ def _script_arguments(args: argparse.Namespace) -> list[str]:
 
 
 def _check(args: argparse.Namespace) -> int:
-    from .._simulator import driver, torch_on_cpu
-    from .._simulator.checker import Checker
+    from .._simulator import driver
     from .._simulator.devices import DEVICES
+    from .._simulator.host import torch_on_cpu
+    from .._simulator.host.checker import Checker
     from .._simulator.launch import MAX_STEPS
     from .private_caches import private_caches
 
@@ -98,7 +99,7 @@ def _chosen_settings(passes: str | None) -> _settings.Settings:
 
 
 def _open_timeline(path: str, script: str) -> Any:
-    from .._simulator.timeline import Timeline
+    from .._simulator.execution.timeline import Timeline
 
     if path.endswith(".py") or (os.path.exists(path) and os.path.samefile(path, script)):
         raise UserError(f"--timeline would overwrite {path}; name a .json file")

@@ -1,7 +1,7 @@
 """Runs a compiled kernel on the CPU and checks its synchronisation.
 
-`lowering` recovers the TTGIR that became the binary, and `steps` the barriers that lowering added. A `team` (the warps
-of one region) computes each value once, by the meanings in `ops`. Whatever touches shared memory or synchronises is
+`lowering` recovers the TTGIR that became the binary, and `steps` the barriers that lowering added. A `partition` (the warps
+of one region) computes each value once, by the handlers in `ops`. Whatever touches shared memory or synchronises is
 queued for each of its `warps`, which `cta` schedules and `races` checks by happens-before.
 """
 

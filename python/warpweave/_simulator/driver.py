@@ -21,7 +21,7 @@ from triton.runtime import Autotuner, JITFunction
 from .._errors import UserError
 from .._patches import SIMULATOR, first_problem
 from .devices import DEVICES
-from .global_memory import extent_of
+from .memory.global_memory import extent_of
 
 # Takes a compiled kernel, a grid and the launch's arguments.
 Runner = Callable[[Any, tuple[int, ...], tuple[Any, ...]], None]

@@ -13,14 +13,14 @@ from typing import Any
 import numpy as np
 
 from .._bridge.tlx import check_cluster_grid
-from .arguments import bind
-from .backlog import Backlog, Ids
-from .cluster import Cluster
 from .errors import DeadlockError, Runaway, SimulationError
-from .global_memory import GlobalMemory
-from .program import Program, load
+from .execution.backlog import Backlog, Ids
+from .execution.cluster import Cluster
+from .execution.program import Program, load
+from .execution.timeline import Timeline
+from .memory.arguments import bind
+from .memory.global_memory import GlobalMemory
 from .residency import programs_per_processor
-from .timeline import Timeline
 
 MAX_STEPS = 1_000_000
 

@@ -1,8 +1,8 @@
-"""The meaning of each op: one function, registered under the op's name.
+"""The handler of each op: one function, registered under the op's name.
 
-A meaning takes the team, the op and the operands' values, and returns the result, or a sequence of them. Tensors are
+A handler takes the partition, the op and the operands' values, and returns the result, or a sequence of them. Tensors are
 whole NumPy arrays, which nobody changes in place. What each warp does to shared memory or to a barrier goes through
-`team.emit`.
+`partition.emit`.
 """
 
 from . import (  # noqa: F401
@@ -15,13 +15,11 @@ from . import (  # noqa: F401
     library,
     mbarriers,
     memory,
-    packed,
-    ptx,
     shapes,
     shared,
-    stealing,
     tcgen05,
     tdm,
     tma,
     tmem,
 )
+from .ptx import snippet  # noqa: F401

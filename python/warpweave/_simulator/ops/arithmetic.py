@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import numerics
-from ..ir import Op
-from ..meanings import Flow, meaning
+from ..execution.handlers import Flow, handler
+from ..ir.module import Op
+from ..ir.syntax import parse_constant
 from ..numerics import as_unsigned, unsigned, widen
-from ..syntax import parse_constant
 
 if TYPE_CHECKING:
-    from ..team import Team
+    from ..execution.partition import Partition
 
 # Functions whose result has the operands' type as it is.
 _EXACT: dict[str, Callable[..., Any]] = {
@@ -66,38 +66,38 @@ FLOATING: dict[str, Callable[..., Any]] = {
 }
 
 
-@meaning(*_EXACT, flow=Flow.ELEMENTWISE)
-def exact(team: Team, op: Op, *operands: Any) -> Any:
+@handler(*_EXACT, flow=Flow.ELEMENTWISE)
+def exact(partition: Partition, op: Op, *operands: Any) -> Any:
     return _EXACT[op.name](*operands)
 
 
-@meaning(*FLOATING, flow=Flow.ELEMENTWISE)
-def floating(team: Team, op: Op, *operands: Any) -> Any:
+@handler(*FLOATING, flow=Flow.ELEMENTWISE)
+def floating(partition: Partition, op: Op, *operands: Any) -> Any:
     return FLOATING[op.name](*map(widen, operands)).astype(op.type.dtype, copy=False)[()]
 
 
-@meaning("arith.constant", "llvm.mlir.constant", flow=Flow.MIX)
-def constant(team: Team, op: Op) -> Any:
+@handler("arith.constant", "llvm.mlir.constant", flow=Flow.MIX)
+def constant(partition: Partition, op: Op) -> Any:
     if op.memo is None:
         op.memo = parse_constant(op.attrs["value"], op.type)
     return op.memo
 
 
-@meaning("ub.poison", "llvm.mlir.undef", "llvm.mlir.poison", flow=Flow.MIX)
-def poison(team: Team, op: Op) -> Any:
+@handler("ub.poison", "llvm.mlir.undef", "llvm.mlir.poison", flow=Flow.MIX)
+def poison(partition: Partition, op: Op) -> Any:
     return np.zeros(op.type.shape, op.type.dtype)[()] if op.type.kind in ("scalar", "tensor") else None
 
 
-@meaning("arith.select", flow=Flow.ELEMENTWISE)
-def select(team: Team, op: Op, condition: Any, a: Any, b: Any) -> Any:
+@handler("arith.select", flow=Flow.ELEMENTWISE)
+def select(partition: Partition, op: Op, condition: Any, a: Any, b: Any) -> Any:
     return np.where(condition, a, b) if condition.ndim else a if condition else b
 
 
 _ORDER = (operator.lt, operator.le, operator.gt, operator.ge)
 
 
-@meaning("arith.cmpi", flow=Flow.ELEMENTWISE)
-def compare_integers(team: Team, op: Op, a: Any, b: Any) -> Any:
+@handler("arith.cmpi", flow=Flow.ELEMENTWISE)
+def compare_integers(partition: Partition, op: Op, a: Any, b: Any) -> Any:
     predicate = op.attrs["predicate"]
     if predicate >= 6:
         a, b = unsigned(a), unsigned(b)
@@ -106,8 +106,8 @@ def compare_integers(team: Team, op: Op, a: Any, b: Any) -> Any:
     return (operator.eq, operator.ne, *_ORDER, *_ORDER)[predicate](a, b)
 
 
-@meaning("arith.cmpf", flow=Flow.ELEMENTWISE)
-def compare_floats(team: Team, op: Op, a: Any, b: Any) -> Any:
+@handler("arith.cmpf", flow=Flow.ELEMENTWISE)
+def compare_floats(partition: Partition, op: Op, a: Any, b: Any) -> Any:
     a, b, predicate = widen(a), widen(b), op.attrs["predicate"]
     unordered = np.isnan(a) | np.isnan(b)
     if predicate in (0, 7, 14, 15):
@@ -116,48 +116,48 @@ def compare_floats(team: Team, op: Op, a: Any, b: Any) -> Any:
     return holds | unordered if predicate > 7 else holds & ~unordered
 
 
-@meaning("tt.clampf", flow=Flow.ELEMENTWISE)
-def clamp(team: Team, op: Op, x: Any, low: Any, high: Any) -> Any:
+@handler("tt.clampf", flow=Flow.ELEMENTWISE)
+def clamp(partition: Partition, op: Op, x: Any, low: Any, high: Any) -> Any:
     least, most = (np.minimum, np.maximum) if op.attrs["propagateNan"] else (np.fmin, np.fmax)
     return least(most(widen(x), widen(low)), widen(high)).astype(x.dtype)
 
 
-@meaning("arith.extsi", "arith.sitofp", "arith.index_cast", flow=Flow.ELEMENTWISE)
-def from_signed(team: Team, op: Op, x: Any) -> Any:
+@handler("arith.extsi", "arith.sitofp", "arith.index_cast", flow=Flow.ELEMENTWISE)
+def from_signed(partition: Partition, op: Op, x: Any) -> Any:
     return (-x.astype(np.int8) if x.dtype == np.bool_ else x).astype(op.type.dtype)
 
 
-@meaning("arith.extui", "arith.uitofp", "arith.index_castui", flow=Flow.ELEMENTWISE)
-def from_unsigned(team: Team, op: Op, x: Any) -> Any:
+@handler("arith.extui", "arith.uitofp", "arith.index_castui", flow=Flow.ELEMENTWISE)
+def from_unsigned(partition: Partition, op: Op, x: Any) -> Any:
     return unsigned(x).astype(op.type.dtype)
 
 
-@meaning("arith.trunci", flow=Flow.ELEMENTWISE)
-def truncate(team: Team, op: Op, x: Any) -> Any:
+@handler("arith.trunci", flow=Flow.ELEMENTWISE)
+def truncate(partition: Partition, op: Op, x: Any) -> Any:
     return (x & 1 if op.type.element == "i1" else x).astype(op.type.dtype)
 
 
-@meaning("arith.fptosi", flow=Flow.ELEMENTWISE)
-def to_signed(team: Team, op: Op, x: Any) -> Any:
+@handler("arith.fptosi", flow=Flow.ELEMENTWISE)
+def to_signed(partition: Partition, op: Op, x: Any) -> Any:
     return numerics.to_integer(x, op.type.dtype)
 
 
-@meaning("arith.fptoui", flow=Flow.ELEMENTWISE)
-def to_unsigned(team: Team, op: Op, x: Any) -> Any:
+@handler("arith.fptoui", flow=Flow.ELEMENTWISE)
+def to_unsigned(partition: Partition, op: Op, x: Any) -> Any:
     dtype = op.type.dtype
     return numerics.to_integer(x, dtype if dtype == np.bool_ else np.dtype(f"u{dtype.itemsize}")).view(dtype)
 
 
-@meaning("arith.extf", "arith.truncf", "tt.fp_to_fp", flow=Flow.ELEMENTWISE)
-def convert_float(team: Team, op: Op, x: Any) -> Any:
+@handler("arith.extf", "arith.truncf", "tt.fp_to_fp", flow=Flow.ELEMENTWISE)
+def convert_float(partition: Partition, op: Op, x: Any) -> Any:
     return numerics.to_float(x, op.type.dtype, towards_zero=op.attrs.get("rounding") == 0)
 
 
-@meaning("arith.bitcast", "tt.bitcast", "tt.int_to_ptr", flow=Flow.ELEMENTWISE)
-def bitcast(team: Team, op: Op, x: Any) -> Any:
+@handler("arith.bitcast", "tt.bitcast", "tt.int_to_ptr", flow=Flow.ELEMENTWISE)
+def bitcast(partition: Partition, op: Op, x: Any) -> Any:
     return x.view(op.type.dtype)
 
 
-@meaning("ttg.fp4_to_fp", flow=Flow.MIX)
-def fp4_to_fp(team: Team, op: Op, packed: Any) -> Any:
+@handler("ttg.fp4_to_fp", flow=Flow.MIX)
+def fp4_to_fp(partition: Partition, op: Op, packed: Any) -> Any:
     return numerics.unpack_fp4(packed, op.attrs["axis"]).astype(op.type.dtype)

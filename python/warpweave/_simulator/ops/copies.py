@@ -6,61 +6,61 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..global_races import GlobalAccess
-from ..ir import Op
-from ..meanings import meaning
-from ..races import Access, Kind
-from ..shared_memory import View
-from ..syntax import Type
-from ..warps import MEMORY_LATENCY, Warp
+from ..execution.global_races import GlobalAccess
+from ..execution.handlers import handler
+from ..ir.module import Op
+from ..ir.syntax import Type
+from ..memory.shared_memory import View
+from ..sync.races import Access, Kind
+from ..sync.warps import MEMORY_LATENCY, Warp
 
 if TYPE_CHECKING:
-    from ..team import Team
+    from ..execution.partition import Partition
 
 _COPY = Kind("starts an asynchronous copy into it", writes=True, completion="a wait for the copy")
 _SOURCE = _COPY._replace(verb="starts an asynchronous copy from it", writes=False)
 
 
-def copy(team: Team, op: Op, pointers: Any, layout: Type, view: View, mask: Any, other: Any) -> None:
+def copy(partition: Partition, op: Op, pointers: Any, layout: Type, view: View, mask: Any, other: Any) -> None:
     """The data lands at once. No correct kernel can tell, and the race detector treats it as still on its way."""
-    site, program, record = team.site(), team.program, team.cta.races.record
-    team.cta.shared.write(view, site, team.cta.memory.load(site, pointers, view.type.dtype, mask, other))
+    site, program, record = partition.site(), partition.program, partition.cta.races.record
+    partition.cta.shared.write(view, site, partition.cta.memory.load(site, pointers, view.type.dtype, mask, other))
     footprints, distribution = program.held_by_warps(view, layout), program.distributions[layout]
-    source = GlobalAccess(team, _SOURCE, pointers, mask, view.type.dtype.itemsize, layout)
+    source = GlobalAccess(partition, _SOURCE, pointers, mask, view.type.dtype.itemsize, layout)
 
     def issue(warp: Warp) -> None:
         queue = warp.copies
         queue.issued += op.lds_copies or 1
         queue.done_at = warp.time + MEMORY_LATENCY
-        team.cta.global_races.record(warp, source, queue.column, queue.issued)
+        partition.cta.global_races.record(warp, source, queue.column, queue.issued)
         if not distribution.is_replica(warp.rank):
             record(warp, footprints[warp.rank], Access(_COPY, site, warp.id, view.buffer, queue.column, queue.issued))
 
-    team.emit(issue)
+    partition.emit(issue)
 
 
-@meaning("ttg.async_copy_global_to_local")
-def copy_from_pointers(team: Team, op: Op, *operands: Any) -> None:
+@handler("ttg.async_copy_global_to_local")
+def copy_from_pointers(partition: Partition, op: Op, *operands: Any) -> None:
     pointers, view, mask, other = op.optionals(operands)
     # `cp.async` can only fill with zeros, and NVIDIA's lowering drops `other` without a word.
-    other = other if team.program.is_amd else None
+    other = other if partition.program.is_amd else None
     mask = None if mask is None else np.broadcast_to(mask, pointers.shape)
-    copy(team, op, pointers, op.operand_types[0], view, mask, other)
+    copy(partition, op, pointers, op.operand_types[0], view, mask, other)
 
 
-@meaning("ttg.async_commit_group")
-def commit(team: Team, op: Op, *tokens: Any) -> None:
-    team.emit(lambda warp: warp.copies.commit())
+@handler("ttg.async_commit_group")
+def commit(partition: Partition, op: Op, *tokens: Any) -> None:
+    partition.emit(lambda warp: warp.copies.commit())
 
 
-@meaning("ttg.async_wait")
-def wait(team: Team, op: Op, *tokens: Any) -> None:
+@handler("ttg.async_wait")
+def wait(partition: Partition, op: Op, *tokens: Any) -> None:
     # Triton 3.6 never fences between this wait and a wgmma, in any pointer matmul, so there the wait has to do.
-    is_fence = team.program.triton_minor == 6
+    is_fence = partition.program.triton_minor == 6
 
     def retire(warp: Warp) -> None:
         warp.copies.wait(warp.clock, op.attrs["num"])
         if is_fence:
             warp.fence()
 
-    team.emit(retire, label="asynchronous copies")
+    partition.emit(retire, label="asynchronous copies")

@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import numerics
-from ..barriers import Waiting
 from ..errors import RaceError
-from ..held import Pending, apply_to_held, spoil
-from ..ir import Op
-from ..meanings import Flow, Meaning, meaning
-from ..races import Access, Footprint, Kind, Proxy
-from ..shared_memory import View
-from ..syntax import DTYPES, Array
-from ..warps import SEEN, TIME, Site, Warp, name_warps
+from ..execution.handlers import Flow, Handler, handler
+from ..execution.held import Pending, apply_to_held, spoil
+from ..ir.module import Op
+from ..ir.syntax import DTYPES, Array
+from ..memory.shared_memory import View
+from ..sync.barriers import Waiting
+from ..sync.races import Access, Footprint, Kind, Proxy
+from ..sync.warps import SEEN, TIME, Site, Warp, name_warps
 from . import shared
 
 if TYPE_CHECKING:
-    from ..team import Team
+    from ..execution.partition import Partition
 
 _GROUP = 4  # warps in a warp group
 _TF32 = 0
@@ -38,20 +38,20 @@ def multiply(a: Any, b: Any, c: Any, tf32: bool) -> Any:
     return (a @ b + numerics.widen(c)).astype(c.dtype, copy=False)
 
 
-@meaning("tt.dot", flow=Flow.MIX)
-def dot(team: Team, op: Op, a: Any, b: Any, c: Any) -> Any:
-    has_tf32 = "_mma<" in op.type.encoding or ("_mfma<" in op.type.encoding and team.program.arch == "gfx942")
+@handler("tt.dot", flow=Flow.MIX)
+def dot(partition: Partition, op: Op, a: Any, b: Any, c: Any) -> Any:
+    has_tf32 = "_mma<" in op.type.encoding or ("_mfma<" in op.type.encoding and partition.program.arch == "gfx942")
     return multiply(a, b, c, has_tf32 and op.attrs.get("inputPrecision") == _TF32)
 
 
-def decode_scaled(team: Team, x: Any, scale: Any, kind: int, packs_k: bool) -> Any:
+def decode_scaled(partition: Partition, x: Any, scale: Any, kind: int, packs_k: bool) -> Any:
     """`x` has K last."""
     if kind == _E2M1:
         x = numerics.unpack_fp4(x, -1 if packs_k else -2)
     elif kind in _SCALED_TYPES:
         x = x.view(DTYPES[_SCALED_TYPES[kind]]).astype(np.float32)
     else:
-        raise team.fault("the simulator does not know 6-bit floats")
+        raise partition.fault("the simulator does not know 6-bit floats")
     if scale is None:
         return x
     if scale.dtype.kind == "i":
@@ -60,33 +60,33 @@ def decode_scaled(team: Team, x: Any, scale: Any, kind: int, packs_k: bool) -> A
     return x * np.repeat(scale.astype(np.float32), x.shape[-1] // scale.shape[-1], -1)
 
 
-@meaning("tt.dot_scaled", flow=Flow.MIX)
-def dot_scaled(team: Team, op: Op, *operands: Any) -> Any:
+@handler("tt.dot_scaled", flow=Flow.MIX)
+def dot_scaled(partition: Partition, op: Op, *operands: Any) -> Any:
     a, b, c, a_scale, b_scale = op.optionals(operands)
-    a = decode_scaled(team, a, a_scale, op.attrs["a_elem_type"], op.attrs.get("lhs_k_pack", True))
-    b = decode_scaled(team, b.swapaxes(-1, -2), b_scale, op.attrs["b_elem_type"], op.attrs.get("rhs_k_pack", True))
+    a = decode_scaled(partition, a, a_scale, op.attrs["a_elem_type"], op.attrs.get("lhs_k_pack", True))
+    b = decode_scaled(partition, b.swapaxes(-1, -2), b_scale, op.attrs["b_elem_type"], op.attrs.get("rhs_k_pack", True))
     return multiply(a, b.swapaxes(-1, -2), c, tf32=False)
 
 
 class Flight:
-    """One wgmma of a team. A warp's wait covers its whole warp group, whose warps must all have issued it."""
+    """One wgmma of a partition. A warp's wait covers its whole warp group, whose warps must all have issued it."""
 
-    def __init__(self, team: Team) -> None:
-        self.site, self.stamp = team.site(), next(team.cta.stamps)
-        self._groups = [team.warps[at : at + _GROUP] for at in range(0, len(team.warps), _GROUP)]
+    def __init__(self, partition: Partition) -> None:
+        self.site, self.stamp = partition.site(), next(partition.cta.stamps)
+        self._groups = [partition.warps[at : at + _GROUP] for at in range(0, len(partition.warps), _GROUP)]
         self._issuers: list[set[int]] = [set() for _ in self._groups]
-        self._clocks: list[Array] = [np.zeros_like(team.warps[0].clock) for _ in self._groups]
+        self._clocks: list[Array] = [np.zeros_like(partition.warps[0].clock) for _ in self._groups]
 
     def column(self, warp: Warp) -> int:
         return self._groups[warp.rank // _GROUP][0].mmas.column
 
-    def issue(self, warp: Warp, team: Team, cycles: int) -> None:
+    def issue(self, warp: Warp, partition: Partition, cycles: int) -> None:
         group = warp.rank // _GROUP
         clock = self._clocks[group]
         np.maximum(clock, warp.clock, out=clock)
         clock[SEEN, self.column(warp)] = self.stamp
         self._issuers[group].add(warp.id)
-        if len(self._issuers[group]) == _GROUP and (timeline := team.cta.timeline):
+        if len(self._issuers[group]) == _GROUP and (timeline := partition.cta.timeline):
             warps = range(self._groups[group][0].id, self._groups[group][-1].id + 1)
             clock[SEEN, TIME] = timeline.run_mma("wgmma", warps, self.site, int(clock[SEEN, TIME]), cycles)
 
@@ -102,70 +102,70 @@ class _Accumulator(Pending):
         super().__init__(value)
         self._site, self._stamp = site, stamp
 
-    def use(self, team: Team) -> None:
-        if self._stamp > team.dots_retired and team.program.is_scheduled_by_triton:
+    def use(self, partition: Partition) -> None:
+        if self._stamp > partition.dots_retired and partition.program.is_scheduled_by_triton:
             # Its pipeliner misses uses under an `if`. `ptxas` sees them, and adds the wait or serialises the wgmmas.
-            _retire(team, sum(flight.stamp > self._stamp for flight in team.dots))
-        if self._stamp > team.dots_retired:
-            warps = name_warps(warp.id for warp in team.warps)
+            _retire(partition, sum(flight.stamp > self._stamp for flight in partition.dots))
+        if self._stamp > partition.dots_retired:
+            warps = name_warps(warp.id for warp in partition.warps)
             raise RaceError(
                 "race on the registers of an accumulator: no wait has retired the wgmma that writes them"
                 + self._site.explain(f"{warps} start the wgmma")
-                + team.site().explain(f"{team.op.name} uses its result")
+                + partition.site().explain(f"{partition.op.name} uses its result")
             )
 
 
-def _operand_footprints(team: Team, op: Op, view: View, axis: int) -> list[Footprint]:
+def _operand_footprints(partition: Partition, op: Op, view: View, axis: int) -> list[Footprint]:
     """What each warp group reads: the rows of A (axis 0), or the columns of B, that its part of the result needs."""
 
     def parts() -> list[Array]:
-        held = team.program.distributions[op.type].elements()
+        held = partition.program.distributions[op.type].elements()
         elements = np.arange(view.type.size).reshape(view.type.shape)
         groups = (np.concatenate(held[at : at + _GROUP]) for at in range(0, len(held), _GROUP))
         return [elements.take(np.unique(np.unravel_index(part, op.type.shape)[axis]), axis).ravel() for part in groups]
 
-    return view.footprints(team.program.footprints, (op.type, axis), parts)
+    return view.footprints(partition.program.footprints, (op.type, axis), parts)
 
 
-def _product(team: Team, op: Op, a: Any, b: Any, c: Any, use_c: Any = np.True_) -> Any:
+def _product(partition: Partition, op: Op, a: Any, b: Any, c: Any, use_c: Any = np.True_) -> Any:
     return multiply(a, b, c if use_c else np.zeros_like(c), op.attrs.get("inputPrecision") == _TF32)
 
 
-@meaning("ttng.warp_group_dot", flow=Flow.FORWARD)
-def wgmma(team: Team, op: Op, a: Any, b: Any, c: Any, *use_c: Any) -> Any:
-    flight, record = Flight(team), team.cta.races.record
-    views = [(x, _operand_footprints(team, op, x, axis)) for axis, x in enumerate((a, b)) if isinstance(x, View)]
-    a, b = (spoil(*shared.read(team, x)) if isinstance(x, View) else x for x in (a, b))
+@handler("ttng.warp_group_dot", flow=Flow.FORWARD)
+def wgmma(partition: Partition, op: Op, a: Any, b: Any, c: Any, *use_c: Any) -> Any:
+    flight, record = Flight(partition), partition.cta.races.record
+    views = [(x, _operand_footprints(partition, op, x, axis)) for axis, x in enumerate((a, b)) if isinstance(x, View)]
+    a, b = (spoil(*shared.read(partition, x)) if isinstance(x, View) else x for x in (a, b))
     if use_c and use_c[0] is np.False_:
         c = np.zeros(op.type.shape, op.type.dtype)
     elif isinstance(c, _Accumulator):  # wgmmas on one accumulator may follow each other with no wait
         c = c.value
-    result = apply_to_held(team, op, Meaning(_product, Flow.MIX), [a, b, c, *use_c])
+    result = apply_to_held(partition, op, Handler(_product, Flow.MIX), [a, b, c, *use_c])
     left = op.operand_types[0]
-    cycles = op.type.size * left.shape[1] * left.dtype.itemsize // (2048 * len(team.warps))
+    cycles = op.type.size * left.shape[1] * left.dtype.itemsize // (2048 * len(partition.warps))
 
     def issue(warp: Warp) -> None:
         for view, footprints in views:
             access = Access(_READ, flight.site, warp.id, view.buffer, flight.column(warp), flight.stamp)
             record(warp, footprints[warp.rank // _GROUP], access)
-        flight.issue(warp, team, cycles)
+        flight.issue(warp, partition, cycles)
 
-    team.emit(issue)
-    team.dots.append(flight)
+    partition.emit(issue)
+    partition.dots.append(flight)
     if not op.attrs.get("isAsync"):
-        _retire(team, 0)
+        _retire(partition, 0)
         return result
     return _Accumulator(result, flight.site, flight.stamp)
 
 
-def _retire(team: Team, pending: int) -> None:
-    retired = [team.dots.popleft() for _ in range(len(team.dots) - pending)]
+def _retire(partition: Partition, pending: int) -> None:
+    retired = [partition.dots.popleft() for _ in range(len(partition.dots) - pending)]
     if retired:
-        team.dots_retired = retired[-1].stamp
-        team.emit(retired[-1].wait, label="wgmma")
+        partition.dots_retired = retired[-1].stamp
+        partition.emit(retired[-1].wait, label="wgmma")
 
 
-@meaning("ttng.warp_group_dot_wait", flow=Flow.FORWARD)
-def wait(team: Team, op: Op, *values: Any) -> Any:
-    _retire(team, op.attrs["pendings"])
+@handler("ttng.warp_group_dot_wait", flow=Flow.FORWARD)
+def wait(partition: Partition, op: Op, *values: Any) -> Any:
+    _retire(partition, op.attrs["pendings"])
     return values[0] if len(values) == 1 else values

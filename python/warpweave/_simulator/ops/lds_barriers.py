@@ -6,49 +6,49 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..barriers import Waiting
-from ..held import spoil
-from ..ir import Op
-from ..meanings import meaning
-from ..shared_memory import View
-from ..warps import Queue, Warp
+from ..execution.handlers import handler
+from ..execution.held import spoil
+from ..ir.module import Op
+from ..memory.shared_memory import View
+from ..sync.barriers import Waiting
+from ..sync.warps import Queue, Warp
 from . import mbarriers
 from .mbarriers import Handle
 
 if TYPE_CHECKING:
-    from ..team import Team
+    from ..execution.partition import Partition
 
-meaning("amdg.init_barrier")(mbarriers.initialise)
+handler("amdg.init_barrier")(mbarriers.initialise)
 
 
-@meaning("amdg.arrive_barrier")
-def arrive(team: Team, op: Op, view: View) -> Any:
+@handler("amdg.arrive_barrier")
+def arrive(partition: Partition, op: Op, view: View) -> Any:
     """Every thread arrives. A wave's LDS instructions keep their order, so this vouches for those before it."""
-    handle, count, issued = Handle(team, view), op.attrs["count"] * team.program.lanes, team.lds_issued
+    handle, count, issued = Handle(partition, view), op.attrs["count"] * partition.program.lanes, partition.lds_issued
 
     def signal(warp: Warp) -> None:
         mbarrier, clock = handle.use(warp), warp.clock.copy()
         warp.lds.retire(clock, issued)
         mbarrier.arrive(warp, handle.site, count, clock=clock)
 
-    team.emit(signal)
+    partition.emit(signal)
     unknown = "the simulator does not know the phase that an arrive returns" + handle.site.explain("it is")
     return spoil(np.int32(0), np.True_, unknown)
 
 
-@meaning("amdg.wait_barrier")
-def wait(team: Team, op: Op, view: View, phase: Any) -> None:
+@handler("amdg.wait_barrier")
+def wait(partition: Partition, op: Op, view: View, phase: Any) -> None:
     """It reads the word until the parity differs, and each read comes back after the wave's earlier accesses."""
-    handle, parities = Handle(team, view), team.by_warp(phase)[:, 0]
+    handle, parities = Handle(partition, view), partition.by_warp(phase)[:, 0]
     if (parities >> 1).any():
-        raise team.fault(f"a phase of {parities.max()} differs from both parities, so this wait would never wait")
+        raise partition.fault(f"a phase of {parities.max()} differs from both parities, so this wait would never wait")
 
     def spin(warp: Warp) -> Waiting:
         yield from handle.use(warp).wait(warp, handle.site, int(parities[warp.rank]))
         handle.use(warp)
 
-    team.wait_for_lds(team.lds_issued)
-    team.emit(spin, label="mbarrier")
+    partition.wait_for_lds(partition.lds_issued)
+    partition.emit(spin, label="mbarrier")
 
 
 def arrive_after(handle: Handle, warp: Warp, queue: Queue, count: int) -> None:
@@ -59,12 +59,12 @@ def arrive_after(handle: Handle, warp: Warp, queue: Queue, count: int) -> None:
     mbarrier.arrive(warp, handle.site, count, clock=later)
 
 
-@meaning("amdg.async_copy_mbarrier_arrive")
-def arrive_after_copies(team: Team, op: Op, view: View) -> None:
-    handle = Handle(team, view)
+@handler("amdg.async_copy_mbarrier_arrive")
+def arrive_after_copies(partition: Partition, op: Op, view: View) -> None:
+    handle = Handle(partition, view)
 
     def signal(warp: Warp) -> None:
         warp.copies.issued += 1
-        arrive_after(handle, warp, warp.copies, team.program.lanes)
+        arrive_after(handle, warp, warp.copies, partition.program.lanes)
 
-    team.emit(signal)
+    partition.emit(signal)

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..ir import Op
-from ..meanings import Flow, meaning
+from ..execution.handlers import Flow, handler
+from ..ir.module import Op
 from ..numerics import unsigned, widen
 from .arithmetic import FLOATING
 
 if TYPE_CHECKING:
-    from ..team import Team
+    from ..execution.partition import Partition
 
 _SAME_NAME = ("tan", "sinh", "cosh", "log10", "log1p", "expm1", "cbrt", "hypot", "rint", "fmod", "fmin", "fmax", "fabs")
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -39,11 +39,11 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
-@meaning("tt.extern_elementwise", flow=Flow.ELEMENTWISE)
-def call_library(team: Team, op: Op, *operands: Any) -> Any:
+@handler("tt.extern_elementwise", flow=Flow.ELEMENTWISE)
+def call_library(partition: Partition, op: Op, *operands: Any) -> Any:
     symbol = op.attrs["symbol"]
     name = re.sub(r"^__(nv|ocml|triton_hip)_(fast_)?|_f(16|32|64)$", "", symbol)
     function = _FUNCTIONS.get(name) or _FUNCTIONS.get(name.removesuffix("f"))
     if function is None:
-        raise team.fault(f"the simulator does not know the library function {symbol}")
+        raise partition.fault(f"the simulator does not know the library function {symbol}")
     return np.asarray(function(*(x if x.dtype.kind == "i" else widen(x) for x in operands))).astype(op.type.dtype)[()]

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from ..barriers import MBarrier, Waiting
 from ..errors import SimulationError
-from ..ir import Op
-from ..meanings import meaning
-from ..races import Access, Kind, Proxy, name_buffer
-from ..shared_memory import View
-from ..syntax import Array
-from ..warps import Queue, Warp
+from ..execution.handlers import handler
+from ..ir.module import Op
+from ..ir.syntax import Array
+from ..memory.shared_memory import View
+from ..sync.barriers import MBarrier, Waiting
+from ..sync.races import Access, Kind, Proxy, name_buffer
+from ..sync.warps import Queue, Warp
 
 if TYPE_CHECKING:
-    from ..cta import CTA
-    from ..team import Team
+    from ..execution.cta import CTA
+    from ..execution.partition import Partition
 
 _INIT = Kind("initialises an mbarrier there", writes=True, proxy=Proxy.MBARRIER)
 _INVALIDATE = Kind("invalidates an mbarrier there", writes=True, proxy=Proxy.MBARRIER)
@@ -29,12 +29,12 @@ _ALIVE = 0x6D62_6172_7269_6572
 class Handle:
     """An mbarrier as one execution of an op names it."""
 
-    def __init__(self, team: Team, view: View, cta: CTA | None = None) -> None:
-        self.site, self.cta, self._view = team.site(), cta or team.cta, view
-        self._is_remote = self.cta is not team.cta
+    def __init__(self, partition: Partition, view: View, cta: CTA | None = None) -> None:
+        self.site, self.cta, self._view = partition.site(), cta or partition.cta, view
+        self._is_remote = self.cta is not partition.cta
         view.check(self.site)
         self._address = view.start
-        self._bytes = team.program.footprints.of(0xFF << self._address)
+        self._bytes = partition.program.footprints.of(0xFF << self._address)
 
     def _touch(self, warp: Warp, kind: Kind, column: int, stamp: int) -> None:
         if self._is_remote and kind is _LATER:
@@ -82,19 +82,19 @@ class Handle:
         self._touch(warp, _LATER, column, stamp)
 
 
-@meaning("ttng.init_barrier")
-def initialise(team: Team, op: Op, view: View) -> None:
-    handle = Handle(team, view)
-    team.emit(lambda warp: handle.initialise(warp, op.attrs["count"]), team.warps[:1])
+@handler("ttng.init_barrier")
+def initialise(partition: Partition, op: Op, view: View) -> None:
+    handle = Handle(partition, view)
+    partition.emit(lambda warp: handle.initialise(warp, op.attrs["count"]), partition.warps[:1])
 
 
-@meaning("ttng.inval_barrier")
-def invalidate(team: Team, op: Op, view: View) -> None:
-    team.emit(Handle(team, view).invalidate, team.warps[:1])
+@handler("ttng.inval_barrier")
+def invalidate(partition: Partition, op: Op, view: View) -> None:
+    partition.emit(Handle(partition, view).invalidate, partition.warps[:1])
 
 
 def arrive(
-    team: Team,
+    partition: Partition,
     view: View,
     warps: list[Warp],
     count: int,
@@ -103,42 +103,42 @@ def arrive(
     cta: CTA | None = None,
 ) -> None:
     if warps:
-        handle = Handle(team, view, cta)
-        team.emit(lambda warp: handle.arrive(warp, count, expect, all_lanes), warps)
+        handle = Handle(partition, view, cta)
+        partition.emit(lambda warp: handle.arrive(warp, count, expect, all_lanes), warps)
 
 
-def _leader_if(team: Team, predicate: Any) -> list[Warp]:
-    """The team's first thread speaks for all."""
-    return team.warps[:1] if predicate is None or predicate.flat[0] else []
+def _leader_if(partition: Partition, predicate: Any) -> list[Warp]:
+    """The partition's first thread speaks for all."""
+    return partition.warps[:1] if predicate is None or predicate.flat[0] else []
 
 
-@meaning("ttng.arrive_barrier")
-def arrive_once(team: Team, op: Op, view: View, predicate: Any = None) -> None:
-    arrive(team, view, _leader_if(team, predicate), op.attrs["count"])
+@handler("ttng.arrive_barrier")
+def arrive_once(partition: Partition, op: Op, view: View, predicate: Any = None) -> None:
+    arrive(partition, view, _leader_if(partition, predicate), op.attrs["count"])
 
 
-@meaning("ttng.barrier_expect")
-def expect(team: Team, op: Op, view: View, predicate: Any = None) -> None:
-    arrive(team, view, _leader_if(team, predicate), 1, op.attrs["size"])
+@handler("ttng.barrier_expect")
+def expect(partition: Partition, op: Op, view: View, predicate: Any = None) -> None:
+    arrive(partition, view, _leader_if(partition, predicate), 1, op.attrs["size"])
 
 
-@meaning("ttng.wait_barrier")
-def wait(team: Team, op: Op, *operands: Any) -> None:
+@handler("ttng.wait_barrier")
+def wait(partition: Partition, op: Op, *operands: Any) -> None:
     view, phase, predicate = op.optionals(operands)[:3]
-    if warps := team.warps_where(predicate):
-        handle, parities = Handle(team, view), team.by_warp(phase)[:, 0] & 1
+    if warps := partition.warps_where(predicate):
+        handle, parities = Handle(partition, view), partition.by_warp(phase)[:, 0] & 1
 
         def spin(warp: Warp) -> Waiting:
             yield from handle.use(warp).wait(warp, handle.site, int(parities[warp.rank]))
             handle.use(warp)
 
-        team.emit(spin, warps, label="mbarrier")
+        partition.emit(spin, warps, label="mbarrier")
 
 
-@meaning("ttng.async_copy_mbarrier_arrive")
-def arrive_after_copies(team: Team, op: Op, view: View) -> None:
+@handler("ttng.async_copy_mbarrier_arrive")
+def arrive_after_copies(partition: Partition, op: Op, view: View) -> None:
     """Each thread arrives once its copies have landed. Without `noIncrement` it first adds to the count."""
-    handle, count = Handle(team, view), team.program.lanes if op.attrs.get("noIncrement") else 0
+    handle, count = Handle(partition, view), partition.program.lanes if op.attrs.get("noIncrement") else 0
 
     def signal(warp: Warp) -> None:
         queue, later = warp.copies, warp.clock.copy()
@@ -147,14 +147,14 @@ def arrive_after_copies(team: Team, op: Op, view: View) -> None:
         handle.use_later(warp, queue.column, queue.issued)
         handle.use(warp).arrive(warp, handle.site, count, clock=later)
 
-    team.emit(signal)
+    partition.emit(signal)
 
 
-@meaning("ttng.fence_async_shared", "nvvm.fence.proxy")
-def proxy_fence(team: Team, op: Op) -> None:
-    team.emit(Warp.fence)
+@handler("ttng.fence_async_shared", "nvvm.fence.proxy")
+def proxy_fence(partition: Partition, op: Op) -> None:
+    partition.emit(Warp.fence)
 
 
-@meaning("ttng.fence_mbarrier_init_release_cluster")
-def cluster_fence(team: Team, op: Op) -> None:
+@handler("ttng.fence_mbarrier_init_release_cluster")
+def cluster_fence(partition: Partition, op: Op) -> None:
     """It orders nothing within one CTA."""

@@ -6,20 +6,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import layouts
 from ..errors import SimulationError
-from ..held import Pending, Unwritten, spoil
-from ..ir import Op
-from ..meanings import Flow, meaning
-from ..races import READ, WRITE, byte_mask, name_buffer
-from ..shared_memory import View
-from ..tensor_memory import TensorView
+from ..execution.handlers import Flow, handler
+from ..execution.held import Pending, Unwritten, spoil
+from ..ir import layouts
+from ..ir.module import Op
+from ..memory.shared_memory import View
+from ..memory.tensor_memory import TensorView
+from ..sync.races import READ, WRITE, byte_mask, name_buffer
 from .memory import RMW
 from .shapes import check_indices
 
 if TYPE_CHECKING:
-    from ..cta import CTA
-    from ..team import Team
+    from ..execution.cta import CTA
+    from ..execution.partition import Partition
 
 
 class _LdsLoad(Pending):
@@ -29,81 +29,85 @@ class _LdsLoad(Pending):
         super().__init__(value)
         self._stamp = stamp
 
-    def use(self, team: Team) -> None:
-        team.wait_for_lds(self._stamp)
+    def use(self, partition: Partition) -> None:
+        partition.wait_for_lds(self._stamp)
 
 
-def read(team: Team, view: View, cta: CTA | None = None) -> tuple[Any, Any, str]:
+def read(partition: Partition, view: View, cta: CTA | None = None) -> tuple[Any, Any, str]:
     """The view's elements, which of them are unwritten, and the start of a report on those."""
-    site = team.site()
-    values, unwritten = (cta or team.cta).shared.read(view, site)
+    site = partition.site()
+    values, unwritten = (cta or partition.cta).shared.read(view, site)
     if unwritten is None:
         return values, np.False_, ""
-    if origin := (cta or team.cta).shared.origins.get(view.buffer):
+    if origin := (cta or partition.cta).shared.origins.get(view.buffer):
         return values, unwritten, origin
     element = [int(at) for at in np.argwhere(unwritten)[0]]
     origin = f"read of unwritten shared memory: nothing has written element {element} of {name_buffer(view.buffer)}"
     return values, unwritten, origin + site.explain(f"{site.op.name} reads it")
 
 
-@meaning("ttg.local_alloc", flow=Flow.FORWARD)
-def allocate(team: Team, op: Op, values: Any = None) -> View:
-    view = team.program.view(op, op.type, team.frame + op.attrs["allocation.offset"])
-    team.cta.shared.forget(view)
+@handler("ttg.local_alloc", flow=Flow.FORWARD)
+def allocate(partition: Partition, op: Op, values: Any = None) -> View:
+    view = partition.program.view(op, op.type, partition.frame + op.attrs["allocation.offset"])
+    partition.cta.shared.forget(view)
     if values is not None:
-        store(team, op, values, view)
+        store(partition, op, values, view)
     return view
 
 
-@meaning("ttg.local_store", flow=Flow.FORWARD)
-def store(team: Team, op: Op, values: Any, view: View) -> None:
+@handler("ttg.local_store", flow=Flow.FORWARD)
+def store(partition: Partition, op: Op, values: Any, view: View) -> None:
     """A pipelined loop that runs no turn still moves garbage about, so that may be stored, and stays garbage."""
     if isinstance(values, Pending):
-        values.use(team)
+        values.use(partition)
         values = values.value
-    team.cta.shared.write(view, team.site(), values.value if isinstance(values, Unwritten) else values)
+    partition.cta.shared.write(view, partition.site(), values.value if isinstance(values, Unwritten) else values)
     if isinstance(values, Unwritten):
-        team.cta.shared.spoil(view, values.where, values.origin)
-    team.touch(view.buffer, WRITE, team.program.held_by_warps(view, op.operand_types[0]))
+        partition.cta.shared.spoil(view, values.where, values.origin)
+    partition.touch(view.buffer, WRITE, partition.program.held_by_warps(view, op.operand_types[0]))
 
 
-@meaning("ttg.local_load")
-def load(team: Team, op: Op, view: View, token: Any = None) -> Any:
-    values = spoil(*read(team, view))
-    team.touch(view.buffer, READ, team.program.held_by_warps(view, op.type))
-    return _LdsLoad(values, team.lds_issued) if team.program.is_amd else values
+@handler("ttg.local_load")
+def load(partition: Partition, op: Op, view: View, token: Any = None) -> Any:
+    values = spoil(*read(partition, view))
+    partition.touch(view.buffer, READ, partition.program.held_by_warps(view, op.type))
+    return _LdsLoad(values, partition.lds_issued) if partition.program.is_amd else values
 
 
-def _indexed(team: Team, op: Op, view: View, indices: Any, kind: Any) -> tuple[Any, ...]:
+def _indexed(partition: Partition, op: Op, view: View, indices: Any, kind: Any) -> tuple[Any, ...]:
     """Records a gather or a scatter, and returns the coordinates that it touches."""
     axis = op.attrs["axis"]
-    check_indices(team, indices, view.type.shape[axis])
+    check_indices(partition, indices, view.type.shape[axis])
     at = list(np.indices(indices.shape, sparse=True))
     at[axis] = indices
     addresses, size = view.addresses[tuple(at)].ravel(), view.type.dtype.itemsize
-    parts = team.program.distributions[op.type if op.types else op.operand_types[1]].elements()
-    team.touch(view.buffer, kind, [team.program.footprints.of(byte_mask(addresses[part], size)) for part in parts])
+    parts = partition.program.distributions[op.type if op.types else op.operand_types[1]].elements()
+    partition.touch(
+        view.buffer, kind, [partition.program.footprints.of(byte_mask(addresses[part], size)) for part in parts]
+    )
     return tuple(at)
 
 
-@meaning("ttg.local_gather")
-def gather(team: Team, op: Op, view: View, indices: Any, token: Any = None) -> Any:
-    values, unwritten, origin = read(team, view)
-    at = _indexed(team, op, view, indices, READ)
+@handler("ttg.local_gather")
+def gather(partition: Partition, op: Op, view: View, indices: Any, token: Any = None) -> Any:
+    values, unwritten, origin = read(partition, view)
+    at = _indexed(partition, op, view, indices, READ)
     gathered = spoil(values[at], np.broadcast_to(unwritten, values.shape)[at], origin)
-    return _LdsLoad(gathered, team.lds_issued) if team.program.is_amd else gathered
+    return _LdsLoad(gathered, partition.lds_issued) if partition.program.is_amd else gathered
 
 
-@meaning("ttg.local_scatter")
-def scatter(team: Team, op: Op, view: View, values: Any, indices: Any, token: Any = None) -> None:
-    team.cta.shared.write(view, team.site(), values, _indexed(team, op, view, indices, WRITE))
+@handler("ttg.local_scatter")
+def scatter(partition: Partition, op: Op, view: View, values: Any, indices: Any, token: Any = None) -> None:
+    partition.cta.shared.write(view, partition.site(), values, _indexed(partition, op, view, indices, WRITE))
 
 
-@meaning("ttg.local_atomic_scatter_rmw")
-def scatter_atomically(team: Team, op: Op, view: View, values: Any, indices: Any, mask: Any = np.True_) -> Any:
+@handler("ttg.local_atomic_scatter_rmw")
+def scatter_atomically(
+    partition: Partition, op: Op, view: View, values: Any, indices: Any, mask: Any = np.True_
+) -> Any:
     """Warps that meet at one element within this op do not race."""
-    memory, unwritten, origin = read(team, view)
-    at = _indexed(team, op, view, np.where(mask, indices, 0), WRITE)
+    memory, unwritten, origin = read(partition, view)
+    at = _indexed(partition, op, view, np.where(mask, indices, 0), WRITE)
     places = np.ravel_multi_index(np.broadcast_arrays(*at), memory.shape).ravel()
     flat, old, combine = memory.flatten(), np.zeros(values.size, values.dtype), RMW[op.attrs["atomic_rmw_op"]]
     active = np.flatnonzero(np.broadcast_to(mask, values.shape))
@@ -111,33 +115,37 @@ def scatter_atomically(team: Team, op: Op, view: View, values: Any, indices: Any
         raise SimulationError(origin)
     for element, place in zip(active, places[active], strict=True):
         old[element], flat[place] = flat[place], combine(flat[place], values.flat[element])
-    team.cta.shared.write(view, team.site(), flat[places[active]], np.unravel_index(places[active], memory.shape))
+    partition.cta.shared.write(
+        view, partition.site(), flat[places[active]], np.unravel_index(places[active], memory.shape)
+    )
     return old.reshape(values.shape)
 
 
-@meaning("ttg.memdesc_index")
-def index(team: Team, op: Op, view: View, index: Any) -> View:
-    at, count = team.uniform(index), view.type.shape[0]
+@handler("ttg.memdesc_index")
+def index(partition: Partition, op: Op, view: View, index: Any) -> View:
+    at, count = partition.uniform(index), view.type.shape[0]
     fault = view.fault or ("" if 0 <= at < count else f"index {at} is outside the {count} slots")
     if isinstance(view, TensorView):
         base = view.base + at * layouts.tensor_memory_columns(op.type)
-        return team.program.view(view.buffer, op.type, base, fault=fault)
+        return partition.program.view(view.buffer, op.type, base, fault=fault)
     offset = layouts.padded(op.type, (view.origin[0] + at) * layouts.span(op.type, layouts.tile_shape(op.type)))
-    return team.program.view(view.buffer, op.type, view.base + offset * op.type.dtype.itemsize, view.origin[1:], fault)
+    return partition.program.view(
+        view.buffer, op.type, view.base + offset * op.type.dtype.itemsize, view.origin[1:], fault
+    )
 
 
-@meaning("ttg.memdesc_subslice")
-def subslice(team: Team, op: Op, view: View) -> View:
+@handler("ttg.memdesc_subslice")
+def subslice(partition: Partition, op: Op, view: View) -> View:
     origin = tuple(old + new for old, new in zip(view.origin, op.attrs["offsets"], strict=True))
-    return team.program.view(view.buffer, op.type, view.base, origin, view.fault)
+    return partition.program.view(view.buffer, op.type, view.base, origin, view.fault)
 
 
-@meaning("ttg.memdesc_trans")
-def transpose(team: Team, op: Op, view: View) -> View:
+@handler("ttg.memdesc_trans")
+def transpose(partition: Partition, op: Op, view: View) -> View:
     origin = tuple(view.origin[dim] for dim in op.attrs["order"])
-    return team.program.view(view.buffer, op.type, view.base, origin, view.fault)
+    return partition.program.view(view.buffer, op.type, view.base, origin, view.fault)
 
 
-@meaning("ttg.memdesc_reshape", "ttg.memdesc_reinterpret")
-def reinterpret(team: Team, op: Op, view: View) -> View:
-    return team.program.view(view.buffer, op.type, view.start, fault=view.fault)
+@handler("ttg.memdesc_reshape", "ttg.memdesc_reinterpret")
+def reinterpret(partition: Partition, op: Op, view: View) -> View:
+    return partition.program.view(view.buffer, op.type, view.start, fault=view.fault)

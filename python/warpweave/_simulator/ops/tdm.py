@@ -11,19 +11,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ..errors import SimulationError
-from ..global_memory import Descriptor
-from ..global_races import GlobalAccess
-from ..ir import Op
-from ..meanings import Flow, meaning
-from ..races import Access, Footprint, Kind
-from ..shared_memory import View
-from ..warps import MEMORY_LATENCY, Warp
+from ..execution.global_races import GlobalAccess
+from ..execution.handlers import Flow, handler
+from ..ir.module import Op
+from ..memory.global_memory import Descriptor
+from ..memory.shared_memory import View
+from ..sync.races import Access, Footprint, Kind
+from ..sync.warps import MEMORY_LATENCY, Warp
 from . import shared
 from .lds_barriers import arrive_after
 from .mbarriers import Handle
 
 if TYPE_CHECKING:
-    from ..team import Team
+    from ..execution.partition import Partition
 
 _LOAD = Kind("starts a TDM copy into it", writes=True, completion="a wait for the TDM copy")
 _STORE = _LOAD._replace(verb="starts a TDM copy from it", writes=False)
@@ -39,18 +39,18 @@ def _resolve(value: Descriptor | _Updated) -> _Updated:
     return value if isinstance(value, _Updated) else _Updated(value, is_on=True)
 
 
-@meaning("tt.make_tensor_descriptor")
-def make_descriptor(team: Team, op: Op, base: Any, *sizes: Any) -> Descriptor:
+@handler("tt.make_tensor_descriptor")
+def make_descriptor(partition: Partition, op: Op, base: Any, *sizes: Any) -> Descriptor:
     rank, size = len(sizes) // 2, op.operand_types[0].pointee.dtype.itemsize
     return Descriptor(base, tuple(map(int, sizes[:rank])), tuple(int(stride) * size for stride in sizes[rank:]))
 
 
-@meaning("amdg.update_tensor_descriptor")
-def update_descriptor(team: Team, op: Op, *operands: Any) -> _Updated:
+@handler("amdg.update_tensor_descriptor")
+def update_descriptor(partition: Partition, op: Op, *operands: Any) -> _Updated:
     (old,), offsets, bounds, predicate = op.segments(operands)
     descriptor, is_on = _resolve(old)
-    steps = [team.uniform(offset) for offset in offsets] or [0] * len(descriptor.shape)
-    shape = tuple(map(team.uniform, bounds)) or descriptor.shape
+    steps = [partition.uniform(offset) for offset in offsets] or [0] * len(descriptor.shape)
+    shape = tuple(map(partition.uniform, bounds)) or descriptor.shape
     if op.attrs.get("clamp_bounds"):
         shape = tuple(max(0, size - step) if step >= 0 else 0 for size, step in zip(shape, steps, strict=True))
     base = descriptor.base + sum(step * stride for step, stride in zip(steps, descriptor.strides, strict=True))
@@ -65,33 +65,33 @@ class _Copy(NamedTuple):
     mbarrier: View | None
 
 
-def _copy(team: Team, operands: tuple[Any, ...], hint: int) -> _Copy:
+def _copy(partition: Partition, operands: tuple[Any, ...], hint: int) -> _Copy:
     """Before Triton 3.8 the copy has the corner and the predicate as operands; from then on the descriptor has them."""
     at, *barrier = [at for at, operand in enumerate(operands) if isinstance(operand, View)]
     (descriptor, is_on), view = _resolve(operands[0]), operands[at]
-    corner = tuple(map(team.uniform, operands[1:at])) or (0,) * len(descriptor.shape)
-    is_on &= all(team.uniform(operand) for operand in operands[at + 1 :] if not isinstance(operand, View))
-    waves = [rank for rank in range(len(team.warps)) if is_on and hint >> rank & 1][: view.type.size]
+    corner = tuple(map(partition.uniform, operands[1:at])) or (0,) * len(descriptor.shape)
+    is_on &= all(partition.uniform(operand) for operand in operands[at + 1 :] if not isinstance(operand, View))
+    waves = [rank for rank in range(len(partition.warps)) if is_on and hint >> rank & 1][: view.type.size]
     return _Copy(view, *descriptor.block(corner, view.type.shape), waves, operands[barrier[0]] if barrier else None)
 
 
-def _shares(team: Team, view: View, count: int) -> list[Footprint]:
+def _shares(partition: Partition, view: View, count: int) -> list[Footprint]:
     """The rows are dealt out in equal runs. Where there are too few, each wave is taken to touch all of the tile."""
 
     def parts() -> list[Any]:
         elements = np.arange(view.type.size)
         return np.split(elements, count) if view.type.shape[0] >= count else [elements] * count
 
-    return view.footprints(team.program.footprints, ("tdm", count), parts)
+    return view.footprints(partition.program.footprints, ("tdm", count), parts)
 
 
-def _issue(team: Team, copies: list[_Copy], kind: Kind) -> None:
+def _issue(partition: Partition, copies: list[_Copy], kind: Kind) -> None:
     """One instruction in each wave. For a wave that takes no part it does nothing, but is counted."""
-    site, cta, work = team.site(), team.cta, {}
+    site, cta, work = partition.site(), partition.cta, {}
     for copy in filter(lambda copy: copy.waves, copies):
-        size, handle = copy.view.type.dtype.itemsize, copy.mbarrier and Handle(team, copy.mbarrier)
-        far_end = GlobalAccess(team, _STORE if kind is _LOAD else _LOAD, copy.pointers, copy.inside, size, None)
-        for rank, share in zip(copy.waves, _shares(team, copy.view, len(copy.waves)), strict=True):
+        size, handle = copy.view.type.dtype.itemsize, copy.mbarrier and Handle(partition, copy.mbarrier)
+        far_end = GlobalAccess(partition, _STORE if kind is _LOAD else _LOAD, copy.pointers, copy.inside, size, None)
+        for rank, share in zip(copy.waves, _shares(partition, copy.view, len(copy.waves)), strict=True):
             work[rank] = copy, share, handle, far_end
 
     def issue(warp: Warp) -> None:
@@ -108,46 +108,46 @@ def _issue(team: Team, copies: list[_Copy], kind: Kind) -> None:
         if handle:
             arrive_after(handle, warp, queue, 1)
 
-    team.emit(issue)
+    partition.emit(issue)
 
 
-def _load(team: Team, copies: list[_Copy]) -> None:
+def _load(partition: Partition, copies: list[_Copy]) -> None:
     for view, pointers, inside, waves, _ in copies:
         if waves:
-            values = team.cta.memory.load(team.site(), pointers, view.type.dtype, inside)
-            team.cta.shared.write(view, team.site(), values)
-    _issue(team, copies, _LOAD)
+            values = partition.cta.memory.load(partition.site(), pointers, view.type.dtype, inside)
+            partition.cta.shared.write(view, partition.site(), values)
+    _issue(partition, copies, _LOAD)
 
 
-@meaning("amdg.async_tdm_copy_global_to_local")
-def load(team: Team, op: Op, *operands: Any) -> None:
-    _load(team, [_copy(team, operands, op.attrs.get("warp_used_hint", _EVERY_WAVE))])
+@handler("amdg.async_tdm_copy_global_to_local")
+def load(partition: Partition, op: Op, *operands: Any) -> None:
+    _load(partition, [_copy(partition, operands, op.attrs.get("warp_used_hint", _EVERY_WAVE))])
 
 
-@meaning("amdg.async_tdm_fused_copy_global_to_local")
-def load_several(team: Team, op: Op, *operands: Any) -> None:
+@handler("amdg.async_tdm_fused_copy_global_to_local")
+def load_several(partition: Partition, op: Op, *operands: Any) -> None:
     """The descriptors come first, then the buffers. Each pair has waves of its own."""
     hints = op.attrs["warp_used_hints"]
-    _load(team, [_copy(team, operands[at :: len(hints)], hint) for at, hint in enumerate(hints)])
+    _load(partition, [_copy(partition, operands[at :: len(hints)], hint) for at, hint in enumerate(hints)])
 
 
-@meaning("amdg.async_tdm_copy_local_to_global")
-def store(team: Team, op: Op, *operands: Any) -> None:
-    copy = _copy(team, operands, _EVERY_WAVE)
+@handler("amdg.async_tdm_copy_local_to_global")
+def store(partition: Partition, op: Op, *operands: Any) -> None:
+    copy = _copy(partition, operands, _EVERY_WAVE)
     if copy.waves:
-        values, unwritten, origin = shared.read(team, copy.view)
+        values, unwritten, origin = shared.read(partition, copy.view)
         if (unwritten & copy.inside).any():
             raise SimulationError(origin)
-        team.cta.memory.store(team.site(), copy.pointers, values, copy.inside)
-    _issue(team, [copy], _STORE)
+        partition.cta.memory.store(partition.site(), copy.pointers, values, copy.inside)
+    _issue(partition, [copy], _STORE)
 
 
-@meaning("amdg.tdm_prefetch", flow=Flow.FORWARD)
-def prefetch(team: Team, op: Op, *operands: Any) -> None:
+@handler("amdg.tdm_prefetch", flow=Flow.FORWARD)
+def prefetch(partition: Partition, op: Op, *operands: Any) -> None:
     """It fills L2, and faults on no address."""
 
 
-@meaning("amdg.async_tdm_wait", "amdg.async_tdm_intrinsic_wait")
-def wait(team: Team, op: Op, *tokens: Any) -> None:
+@handler("amdg.async_tdm_wait", "amdg.async_tdm_intrinsic_wait")
+def wait(partition: Partition, op: Op, *tokens: Any) -> None:
     pending = op.attrs["count" if "count" in op.attrs else "num"]
-    team.emit(lambda warp: warp.stores.wait(warp.clock, pending), label="TDM copies")
+    partition.emit(lambda warp: warp.stores.wait(warp.clock, pending), label="TDM copies")

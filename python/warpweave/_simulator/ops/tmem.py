@@ -6,42 +6,42 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..held import Unwritten, spoil, used
-from ..ir import Op
-from ..meanings import Flow, meaning
-from ..races import Access, Kind
-from ..syntax import Type
-from ..tensor_memory import LANE_SHIFT, TensorView
-from ..warps import Warp
+from ..execution.handlers import Flow, handler
+from ..execution.held import Unwritten, spoil, used
+from ..ir.module import Op
+from ..ir.syntax import Type
+from ..memory.tensor_memory import LANE_SHIFT, TensorView
+from ..sync.races import Access, Kind
+from ..sync.warps import Warp
 
 if TYPE_CHECKING:
-    from ..team import Team
+    from ..execution.partition import Partition
 
 _LOAD = Kind("starts a load from it", False, completion="a wait for the load (tcgen05.wait::ld)")
 _STORE = Kind("starts a store to it", True, completion="a wait for the store (tcgen05.wait::st)")
 _MINIMUM = 1
 
 
-def _touch(team: Team, kind: Kind, view: TensorView, tensor: Type) -> None:
+def _touch(partition: Partition, kind: Kind, view: TensorView, tensor: Type) -> None:
     """Each warp starts on its share. Only the wait that lowering puts after it ends that."""
-    site, record, first = team.site(), team.cta.tensor.races.record, team.warps[0].id
-    parts = team.program.distributions[tensor].elements
-    footprints = view.cells_of_warps(team.program.cells, (tensor, first % 4), parts, first)
+    site, record, first = partition.site(), partition.cta.tensor.races.record, partition.warps[0].id
+    parts = partition.program.distributions[tensor].elements
+    footprints = view.cells_of_warps(partition.program.cells, (tensor, first % 4), parts, first)
     if footprints is None:
-        raise team.fault("a warp's elements lie outside the 32 lanes of tensor memory that it can reach")
+        raise partition.fault("a warp's elements lie outside the 32 lanes of tensor memory that it can reach")
 
     def start(warp: Warp) -> None:
         queue = warp.tensor_stores if kind.writes else warp.tensor_loads
         queue.issued += 1
         record(warp, footprints[warp.rank], Access(kind, site, warp.id, view.buffer, queue.column, queue.issued))
 
-    team.emit(start)
+    partition.emit(start)
 
 
-def _store(team: Team, view: TensorView, values: Any, tensor: Type) -> None:
+def _store(partition: Partition, view: TensorView, values: Any, tensor: Type) -> None:
     parts = (values.value, values.where, values.origin) if isinstance(values, Unwritten) else (values,)
-    team.cta.tensor.write(view, team.site(), *parts)
-    _touch(team, _STORE, view, tensor)
+    partition.cta.tensor.write(view, partition.site(), *parts)
+    _touch(partition, _STORE, view, tensor)
 
 
 def _with_token(op: Op, *results: Any) -> Any:
@@ -50,29 +50,29 @@ def _with_token(op: Op, *results: Any) -> Any:
     return values[0] if len(values) == 1 else values
 
 
-@meaning("ttng.tmem_alloc", flow=Flow.FORWARD)
-def allocate(team: Team, op: Op, values: Any = None) -> Any:
+@handler("ttng.tmem_alloc", flow=Flow.FORWARD)
+def allocate(partition: Partition, op: Op, values: Any = None) -> Any:
     address = op.attrs["tensor_memory_row_offset"] << LANE_SHIFT | op.attrs["tensor_memory_col_offset"]
-    view = team.program.view(op, op.type, address)
+    view = partition.program.view(op, op.type, address)
     assert isinstance(view, TensorView)
     if values is None:
-        team.cta.tensor.forget(view)
+        partition.cta.tensor.forget(view)
     else:
-        _store(team, view, values, op.operand_types[0])
+        _store(partition, view, values, op.operand_types[0])
     return _with_token(op, view)
 
 
-@meaning("ttng.tmem_store", flow=Flow.FORWARD)
-def store(team: Team, op: Op, view: TensorView, *operands: Any) -> None:
+@handler("ttng.tmem_store", flow=Flow.FORWARD)
+def store(partition: Partition, op: Op, view: TensorView, *operands: Any) -> None:
     values, predicate = operands[-2:]
-    if team.uniform(used(team, predicate)):
-        _store(team, view, values, op.operand_types[-2])
+    if partition.uniform(used(partition, predicate)):
+        _store(partition, view, values, op.operand_types[-2])
 
 
-@meaning("ttng.tmem_load")
-def load(team: Team, op: Op, view: TensorView, token: Any = None) -> Any:
-    values, garbage, origin = team.cta.tensor.read(view, team.site())
-    _touch(team, _LOAD, view, op.type)
+@handler("ttng.tmem_load")
+def load(partition: Partition, op: Op, view: TensorView, token: Any = None) -> Any:
+    values, garbage, origin = partition.cta.tensor.read(view, partition.site())
+    _touch(partition, _LOAD, view, op.type)
     results = [spoil(values, garbage, origin)]
     if "redOp" in op.attrs:
         choices = (np.minimum, np.maximum) if op.attrs.get("NaN") else (np.fmin, np.fmax)
@@ -81,14 +81,14 @@ def load(team: Team, op: Op, view: TensorView, token: Any = None) -> Any:
     return _with_token(op, *results)
 
 
-@meaning("ttng.tmem_wait")
-def wait(team: Team, op: Op) -> None:
+@handler("ttng.tmem_wait")
+def wait(partition: Partition, op: Op) -> None:
     """It does what its lowering does, which `steps` has read."""
 
 
-@meaning("ttng.tmem_subslice")
-def subslice(team: Team, op: Op, view: TensorView) -> Any:
+@handler("ttng.tmem_subslice")
+def subslice(partition: Partition, op: Op, view: TensorView) -> Any:
     """Lowering moves the base to the slice's first element."""
     corner = [0] * len(view.type.shape)
     corner[op.attrs.get("dim", -1)] = op.attrs["N" if "N" in op.attrs else "offset"]
-    return team.program.view(view.buffer, op.type, view.address_of(tuple(corner)), fault=view.fault)
+    return partition.program.view(view.buffer, op.type, view.address_of(tuple(corner)), fault=view.fault)

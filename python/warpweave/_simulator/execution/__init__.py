@@ -1,0 +1,1 @@
+"""Runs a kernel's clusters, CTAs and partitions."""

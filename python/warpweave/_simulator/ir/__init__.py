@@ -1,0 +1,1 @@
+"""The IR as the simulator reads it: ops, types, layouts and source lines."""

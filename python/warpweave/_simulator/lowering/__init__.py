@@ -1,0 +1,1 @@
+"""What lowering to LLVM adds to each op."""

@@ -1,0 +1,1 @@
+"""Vector clocks, barriers and happens-before."""
