@@ -22,7 +22,7 @@ from triton.runtime import Autotuner, JITFunction
 
 import warpweave
 from warpweave._simulator import driver
-from warpweave._simulator.host import torch_on_cpu
+from warpweave._simulator.host import pytorch
 
 from .corpus_cases import CASES, PACKAGES, environment, small
 from .corpus_launches import Launch, Snapshot, decision, has_dot_loop
@@ -97,7 +97,8 @@ def _largest_tile(configs: list[Any]) -> list[Any]:
 
 @contextlib.contextmanager
 def _comparing(comparison: Comparison) -> Iterator[None]:
-    torch_on_cpu.redirect("sm_90")
+    pytorch.redirect("sm_90")
+    torch.set_default_device("cuda")
     triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.uint8))
     with contextlib.ExitStack() as stack:
         records = stack.enter_context(tempfile.TemporaryDirectory())

@@ -13,7 +13,6 @@ import triton
 from warpweave import kernels
 from warpweave._bridge import amdgcn
 from warpweave._simulator import driver
-from warpweave._simulator.host import torch_on_cpu
 
 from . import settings_timing
 
@@ -65,7 +64,9 @@ def _compiled_by(example: Callable[[], Any]) -> Any:
 
 def _upstream(source: Path) -> Iterator[tuple[str, Any]]:
     """The examples at the configurations of their own tests. They need PyTorch."""
-    torch_on_cpu.redirect("gfx1250")
+    from warpweave._simulator.host import pytorch
+
+    pytorch.redirect("gfx1250")
     sys.path.insert(0, str(source / EXAMPLES))
     chip = "cdna5" if (source / EXAMPLES / "f16_fa_cdna5.py").exists() else "gfx1250"
     attention, gemm = (importlib.import_module(f"f16_{name}_{chip}") for name in ("fa", "gemm"))

@@ -19,6 +19,8 @@ _LAZY = {
     "RaceError": "._simulator",
     "DeadlockError": "._simulator",
     "BoundsError": "._simulator",
+    "UndefinedValueError": "._simulator",
+    "UnsupportedError": "._simulator",
     "warp_pipeline_stage": "._stage",
     "StageError": "._stage",
 }

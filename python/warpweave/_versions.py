@@ -44,6 +44,11 @@ def guards_register_operands() -> bool:
     return triton_minor() >= 8
 
 
+def fences_async_copies() -> bool:
+    """Whether Triton puts a proxy fence between the wait for `cp.async` and a wgmma."""
+    return triton_version().partition("+")[0] not in ("3.6.0", "3.7.0")
+
+
 def hoists_mbarriers() -> bool:
     """Whether NVIDIA's TTGIR stage has `add_hoist_mbarrier_lifecycle`."""
     return triton_minor() >= 9

@@ -18,8 +18,7 @@ from sim_recipes import DIRECTED, ONCE_WRONG, make_recipe, simpler
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 import warpweave
-from warpweave._simulator.devices import DEVICES
-from warpweave._simulator.residency import programs_per_processor
+from warpweave._simulator.devices import DEVICES, programs_per_processor
 
 FAILED, NOT_COMPILED = "FAILED", "stock does not compile it"
 REPEATS = 10

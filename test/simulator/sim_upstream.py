@@ -17,7 +17,7 @@ from pathlib import Path
 
 import warpweave
 from warpweave._simulator import driver
-from warpweave._simulator.host import torch_on_cpu
+from warpweave._simulator.host import pytorch
 
 TUTORIALS, AMD = "python/tutorials/gluon/", "third_party/amd/python/examples/gluon/"
 _RAGGED = {"M": 208, "N": 416, "K": 304}
@@ -120,7 +120,7 @@ def main():
     args = parser.parse_args()
     if not (args.source / TUTORIALS).is_dir():
         parser.error(f"{args.source} has no {TUTORIALS}")
-    torch_on_cpu.redirect(args.target)
+    pytorch.redirect(args.target)
     round_random_values()
     tally = collections.Counter()
     with driver.simulating(args.target, lambda kernel, grid, values: warpweave.simulate(kernel, grid, *values)):

@@ -36,7 +36,9 @@ EXAMPLE = Path(__file__).resolve().parents[2] / "examples" / "race.py"
 @pytest.fixture
 def check(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("warpweave._cli.check.when_imported", lambda *_: None)  # would redirect this process's torch
+    monkeypatch.setattr(
+        "warpweave._simulator.host.session.when_imported", lambda *_: None
+    )  # would redirect this process's torch
 
     def run(script, *arguments):
         if not isinstance(script, Path):

@@ -15,7 +15,7 @@ from triton.language import core
 import warpweave
 from warpweave import DeadlockError, SimulationError
 from warpweave._simulator import devices
-from warpweave._simulator.residency import programs_per_processor
+from warpweave._simulator.devices import programs_per_processor
 
 
 def resident(compiled):

@@ -20,8 +20,8 @@ from triton.runtime import Autotuner, JITFunction
 
 from .._errors import UserError
 from .._patches import SIMULATOR, first_problem
-from .devices import DEVICES
-from .memory.global_memory import extent_of
+from .devices import DEVICES, usage_of
+from .memory.extents import extent_of
 
 # Takes a compiled kernel, a grid and the launch's arguments.
 Runner = Callable[[Any, tuple[int, ...], tuple[Any, ...]], None]
@@ -63,18 +63,28 @@ def _as_tensor(value: Any) -> Any:
     return HostTensor(value) if isinstance(value, np.ndarray) else value
 
 
-def _run_once(function: Callable[[], Any], *_: Any, quantiles: Any = None, **__: Any) -> Any:
+def run_once(function: Callable[[], Any], *_: Any, quantiles: Any = None, **__: Any) -> Any:
     """Stands in for a benchmark. An autotuner so has each of its configs checked, and then takes the first."""
     function()
     return [1.0] * len(quantiles) if quantiles else 1.0
 
 
-class _NoCublas:
+class _Blas:
+    """Scripts compare their kernels with Triton's binding of cuBLAS. `b` is transposed."""
+
     def __init__(self, workspace: Any) -> None:
         pass
 
-    def __getattr__(self, name: str) -> Any:
-        raise NotImplementedError(f"cuBLAS's {name} needs a GPU")
+    def matmul(self, a: Any, b: Any, c: Any) -> None:
+        import torch
+
+        if a.element_size() == 1:
+            c.copy_(a.float() @ b.float().T)
+        else:
+            torch.mm(a, b.T, out=c)
+
+    def gemm(self, a: Any, b: Any, c: Any, d: Any, alpha: float, beta: float) -> None:
+        d.copy_(alpha * (a.float() @ b.float().T) + beta * c.float())
 
 
 class _Driver:
@@ -88,10 +98,11 @@ class _Driver:
             "multiprocessor_count": device.processors,
             "max_num_regs": 65536,
             "warpSize": device.lanes,
+            "max_threads_per_sm": 32 * device.sm.warps,
         }
         self.utils = SimpleNamespace(
             get_device_properties=lambda _: properties,
-            load_binary=lambda *_: (None, None, 64, 0, 1024),  # no handles; registers, spills, most threads
+            load_binary=lambda name, binary, *_: (None, None, *usage_of(binary, name, device)),  # with no handles
         )
 
     def get_current_target(self) -> Any:
@@ -106,10 +117,18 @@ class _Driver:
     def get_active_torch_device(self) -> Any:
         import torch
 
-        return torch.device("cpu")
+        return torch.device("cuda", 0) if torch.cuda.is_initialized() else torch.device("cpu")
+
+    def get_device_interface(self) -> Any:
+        import torch
+
+        return torch.cuda
+
+    def set_current_device(self, device: Any) -> None:
+        """There is only one."""
 
     def get_benchmarker(self) -> Any:
-        return _run_once
+        return run_once
 
     def launcher_cls(self, source: Any, metadata: Any) -> None:
         """Unused: a launcher does not get the compiled kernel, so `CompiledKernel.run` is replaced instead."""
@@ -144,13 +163,13 @@ def simulating(device: str, runner: Runner) -> Iterator[None]:
         (JITFunction, "run", run),
         (Autotuner, "check_disk_cache", tune),
         (CompiledKernel, "run", property(lambda compiled: functools.partial(launch, compiled))),
-        (triton.testing, "do_bench", _run_once),
-        (triton.testing, "do_bench_cudagraph", _run_once),
+        (triton.testing, "do_bench", run_once),
+        (triton.testing, "do_bench_cudagraph", run_once),
     ]
     if DEVICES[device].backend == "hip":
         replacements.append((backends["amd"].compiler, "is_within_2gb", staticmethod(is_within_2gb)))
     else:  # scripts make a handle as they start, to time their kernels against
-        replacements.append((nvidia.cublas, "CublasLt", _NoCublas))
+        replacements.append((nvidia.cublas, "CublasLt", _Blas))
     with contextlib.ExitStack() as stack:
         for owner, name, value in replacements:
             stack.enter_context(mock.patch.object(owner, name, value))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
+from fractions import Fraction
 from typing import Any
 
 import ml_dtypes
@@ -26,11 +28,69 @@ def divide_towards_zero(a: Any, b: Any) -> Any:
 
 
 def multiply_high(a: Any, b: Any) -> Any:
-    """The upper half of an unsigned product."""
+    """The upper half of a product."""
     bits = 8 * a.dtype.itemsize
-    wide = np.uint64 if bits < 64 else object
+    wide: Any = f"{a.dtype.kind}8" if bits < 64 else object
     product = np.asarray(np.asarray(a).astype(wide) * np.asarray(b).astype(wide), wide)
     return np.asarray(product >> np.array(bits, wide), wide).astype(a.dtype)[()]
+
+
+def _bits(value: Any) -> Any:
+    """With one more axis, the lowest bit first."""
+    return np.unpackbits(np.ascontiguousarray(np.asarray(value)[..., None]).view(np.uint8), -1, bitorder="little")
+
+
+def count_ones(value: Any) -> Any:
+    return _bits(value).sum(-1, np.int32)
+
+
+def leading_zeros(value: Any) -> Any:
+    return (_bits(value)[..., ::-1].cumsum(-1) == 0).sum(-1, np.int32)
+
+
+def reverse_bits(value: Any) -> Any:
+    return np.packbits(_bits(value), -1, bitorder="big")[..., ::-1].copy().view(value.dtype)[..., 0][()]
+
+
+def permute_bytes(low: Any, high: Any, selector: Any) -> Any:
+    """Each four bits of `selector` pick one of eight bytes, or with their highest the sign of one."""
+    pool, result = unsigned(high).astype(np.int64) << 32 | unsigned(low).astype(np.int64), np.int64(0)
+    for at in range(4):
+        choice = selector.astype(np.int64) >> 4 * at
+        byte = pool >> 8 * (choice & 7) & 0xFF
+        result = result | np.where(choice & 8, (byte >> 7) * 0xFF, byte) << 8 * at
+    return result.astype(np.int32)
+
+
+def saturate(value: Any) -> Any:
+    """To between 0 and 1; NaN gives 0."""
+    return np.fmin(np.fmax(value, 0), 1)
+
+
+TO_WHOLE = {"rn": np.rint, "rz": np.trunc, "rd": np.floor, "ru": np.ceil}
+
+
+def square_root(value: Any) -> Any:
+    """Of a `Fraction`, near enough to round any float rightly."""
+    if not isinstance(value, Fraction):
+        return np.sqrt(value)
+    return Fraction(math.isqrt(value.numerator * value.denominator << 256), value.denominator << 128)
+
+
+def rounded(function: Callable[..., Any], operands: Sequence[Any], dtype: np.dtype[Any], mode: str) -> Any:
+    """The function's exact result, rounded to the nearest (rn), to zero (rz), down (rd) or up (ru)."""
+    operands = [x if x.dtype.kind in "iu" else x.astype(np.float64) for x in np.broadcast_arrays(*operands)]
+    wide = np.asarray(function(*operands))
+    result = np.array(wide, dtype)
+    if mode == "rn":
+        return result[()]
+    for at in np.ndindex(result.shape):
+        if all(math.isfinite(x[at]) for x in (*operands, wide)):
+            exact, near = function(*(Fraction(x[at].item()) for x in operands)), float(result[at])
+            goes_up = mode == "ru" or (mode == "rz" and exact < 0)
+            if near < exact if goes_up else near > exact:
+                result[at] = np.nextafter(result[at], np.array(math.inf if goes_up else -math.inf, dtype))
+    return result[()]
 
 
 def to_integer(value: Any, dtype: np.dtype[Any]) -> Any:
@@ -62,6 +122,10 @@ def truncate_to_tf32(value: Any) -> Any:
 def round_to_tf32(value: Any) -> Any:
     bits = value.view(np.int32)
     return np.where(np.isfinite(value), truncate_to_tf32(bits + 0xFFF + (bits >> 13 & 1)), value)
+
+
+def from_e8m0(exponents: Any) -> Any:
+    return np.where(exponents == 255, np.nan, np.exp2(exponents.astype(np.float32) - 127)).astype(np.float32)
 
 
 def unpack_fp4(packed: Any, axis: int) -> Any:

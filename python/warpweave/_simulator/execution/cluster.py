@@ -11,6 +11,7 @@ import numpy as np
 from ..errors import DeadlockError, RaceError, SimulationError
 from ..ir.syntax import Array
 from ..sync.barriers import Waiting
+from ..sync.releases import History
 from ..sync.warps import SEEN, Site, Warp, name_warps
 from .cta import CTA
 
@@ -33,7 +34,7 @@ class Cluster:
         self.launch, self.ids = launch, ids
         width, height, depth = launch.program.cluster_shape
         places = list(itertools.product(range(depth), range(height), range(width)))
-        self.size = len(places)
+        self.size, self.history = len(places), History(launch.races.graph)
         self.ctas = [
             CTA(self, rank, (ids[0] + x, ids[1] + y, ids[2] + z), None if rank else timeline)
             for rank, (z, y, x) in enumerate(places)
@@ -58,6 +59,7 @@ class Cluster:
         for cta in self.ctas:
             cta.check_exit()
         self._check_claims()
+        self.history.end()
         return True
 
     def check_started(self, cta: CTA, warp: Warp, site: Site, what: str) -> None:

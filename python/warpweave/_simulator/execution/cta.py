@@ -5,13 +5,13 @@ from __future__ import annotations
 import itertools
 import random
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..errors import Runaway, SimulationError
-from ..memory.global_memory import Descriptor
+from ..errors import Runaway, SimulationError, UnsupportedError
+from ..memory.descriptors import Descriptor
 from ..memory.shared_memory import SharedMemory
 from ..memory.tensor_memory import TensorMemory
 from ..sync.barriers import MBarrier, NamedBarrier
@@ -19,6 +19,7 @@ from ..sync.races import RaceDetector
 from ..sync.warps import COLUMNS_PER_WARP, SEEN, Site, Warp, name_warps
 from .global_races import GlobalRaceDetector
 from .partition import Partition
+from .program_races import Actor
 
 if TYPE_CHECKING:
     from .cluster import Cluster
@@ -31,14 +32,15 @@ class CTA:
         launch = self.launch = cluster.launch
         self.cluster, self.rank, self.ids, self.timeline = cluster, rank, ids, timeline
         self.program: Program = launch.program
-        self.memory = launch.memory
-        self.shared = SharedMemory(self.program.shared_bytes)
+        self.memory, self.origins = launch.memory, launch.memory.origins
+        self.actor = Actor(1 + ids[0] + launch.grid[0] * (ids[1] + launch.grid[1] * ids[2]), ids, cluster.history)
+        self.shared = SharedMemory(self.program.shared_bytes, self.program.ctas, self.origins)
         self.races = RaceDetector()
-        self.tensor = TensorMemory(self.program.tensor_columns)
+        self.tensor = TensorMemory(self.program.tensor_columns, self.program.ctas, self.origins)
         self.barriers = [NamedBarrier(id_) for id_ in range(16)]
         self.mbarriers: dict[int, MBarrier] = {}
         self.tensormaps: dict[int, Descriptor] = {}
-        self.stamps = itertools.count(1)
+        self.stamps: Iterator[int] = itertools.count(1)
         self.polls: dict[Any, bytes] = {}  # what each atomic or volatile load last saw
         self.is_polling = False
         self._steps = 0
@@ -71,15 +73,16 @@ class CTA:
         partition.running = running
         self.partitions.append(partition)
 
-    def new_mbarrier(self, address: int, name: str, count: int) -> None:
+    def new_mbarrier(self, address: int, name: str, count: int, site: Site) -> None:
         old = self.mbarriers.get(address)
         column = old.column if old else self._first_mbarrier_column + len(self.mbarriers)
         if column >= self._first_mbarrier_column + self.program.most_mbarriers:
-            raise SimulationError(f"the simulator has room for {self.program.most_mbarriers} mbarriers in this kernel")
-        self.mbarriers[address] = MBarrier(name, count, column, self.columns, old.stamp if old else 0)
+            raise UnsupportedError(f"the simulator has room for {self.program.most_mbarriers} mbarriers in this kernel")
+        self.mbarriers[address] = MBarrier(name, count, site, column, self.columns, old.stamp if old else 0)
 
     def count_steps(self, partition: Partition, steps: int) -> None:
         self._steps += steps
+        self.launch.steps += steps
         self.launch.on_progress()
         if self._steps > self.launch.max_steps:
             raise Runaway(

@@ -18,14 +18,13 @@ from ..ir.syntax import Array, Type
 from ..memory.global_memory import ADDRESS_MASK
 from ..sync.races import Kind
 from ..sync.warps import SEEN, Warp
+from .program_races import Conflicts, Trace
 
 if TYPE_CHECKING:
     from .partition import Partition
 
 # Of the reads, and of the writes, that some warp does not know to be over. A bound keeps time and memory flat.
 _REMEMBERED = 32
-
-ATOMIC = Kind("updates it atomically", writes=True, is_atomic=True)
 
 
 class GlobalAccess:
@@ -53,6 +52,9 @@ class GlobalAccess:
         self._parts: dict[Warp, Array] = {}
         self._meets: dict[int, bool] = {}
         self._serial = next(partition.cta.stamps)
+        # Between programs.
+        self.trace: Trace | None = None
+        self.conflicts: Conflicts = {}
 
     def _active(self, elements: Any = ...) -> Array:
         chosen = self._pointers.ravel()[elements]
@@ -110,6 +112,12 @@ class GlobalRaceDetector:
 
     def record(self, warp: Warp, access: GlobalAccess, column: int, stamp: int) -> None:
         """`warp` starts its part of `access`, which is over for any clock that has reached `stamp` in `column`."""
+        if trace := access.trace:
+            part = warp.rank if access.warps > 1 else 0
+            access.partition.cta.launch.races.check(trace, warp, access.conflicts.get(part, []), access.size)
+            trace.ends[part : part + 1] = warp.id, column, stamp
+        if access.site.op.is_intended:
+            return
         for earlier in (*self._writes, *self._reads) if access.kind.writes else self._writes:
             if earlier is access or (earlier.kind.is_atomic and access.kind.is_atomic):
                 continue
@@ -157,16 +165,3 @@ def _check(earlier: GlobalAccess, access: GlobalAccess, warp: Warp) -> None:
                 else "\n  No barrier (tl.debug_barrier) or mbarrier orders them."
             )
         )
-
-
-def touch(
-    partition: Partition, kind: Kind, pointers: Any, mask: Any, layout: Type, size: int, changed: Any = None
-) -> None:
-    """Each warp reads or writes its share of `pointers` with ordinary instructions."""
-    access, record = (
-        GlobalAccess(partition, kind, pointers, mask, size, layout, changed),
-        partition.cta.global_races.record,
-    )
-    partition.emit(
-        lambda warp: record(warp, access, warp.lane_column, warp.tick_lanes()), partition.warps[: access.warps]
-    )

@@ -1,39 +1,18 @@
-"""Values that an op may not simply use: those still being computed, and those read from unwritten shared memory."""
+"""Applies an op to values that are still being computed, or are undefined in part."""
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..errors import SimulationError
 from ..ir.module import Op
-from ..ir.syntax import Array
+from ..memory.undefined import DEFINED, Held, Pending, Undefined, spoil, unwrap
 from .handlers import Flow, Handler
 
 if TYPE_CHECKING:
     from .partition import Partition
-
-
-class Held:
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-
-class Pending(Held):
-    """The result of an asynchronous instruction."""
-
-    def use(self, partition: Partition) -> None:
-        """Called before the partition's current op reads the value."""
-        raise NotImplementedError
-
-
-class Unwritten(Held):
-    """Pipelined loops read ahead and drop what they read, so garbage is a fault only once it has an effect."""
-
-    def __init__(self, value: Any, where: Array, origin: str) -> None:
-        super().__init__(value)
-        self.where, self.origin = where, origin
 
 
 def apply_to_held(partition: Partition, op: Op, handler: Handler, operands: list[Any]) -> Any:
@@ -41,62 +20,58 @@ def apply_to_held(partition: Partition, op: Op, handler: Handler, operands: list
         if isinstance(operand, Pending):
             operand.use(partition)
             operands[at] = operand.value
-    garbage = next((operand for operand in operands if isinstance(operand, Unwritten)), None)
-    if garbage is None:
+    if handler.flow is Flow.CARRY or not any(isinstance(operand, Undefined) for operand in operands):
         return handler.run(partition, op, *operands)
-    values = [operand.value if isinstance(operand, Unwritten) else operand for operand in operands]
-    masks = [
-        o.where if isinstance(o, Unwritten) else np.zeros(np.shape(o), np.bool_) if _is_data(o) else np.False_
-        for o in operands
+    values = [unwrap(operand)[0] for operand in operands]
+    tags = [
+        np.broadcast_to(unwrap(o)[1], v.shape) if _is_data(v) else DEFINED
+        for o, v in zip(operands, values, strict=True)
     ]
     if handler.flow is Flow.EFFECT:
-        if _has_effect(values, masks):
-            raise SimulationError(garbage.origin + partition.site().explain(f"{op.name} uses what was read"))
+        _check_effect(partition, values, tags)
         return handler.run(partition, op, *values)
     results = handler.run(partition, op, *values)
     if handler.flow is Flow.MOVE:
-        where = handler.run(partition, op, *masks)
+        spread = handler.run(partition, op, *tags)
+    elif handler.spread:
+        spread = handler.spread(op, values, tags)
     else:
-        where = _elementwise(op, values, masks) if handler.flow is Flow.ELEMENTWISE else np.True_
+        spread = _elementwise(op, values, tags) if handler.flow is Flow.ELEMENTWISE else max(t.max() for t in tags)
     if len(op.results) == 1:
-        return spoil(results, where, garbage.origin)
-    wheres = where if handler.flow is Flow.MOVE else [where] * len(results)
-    return [spoil(result, part, garbage.origin) for result, part in zip(results, wheres, strict=True)]
+        return spoil(results, spread)
+    spreads = spread if handler.flow is Flow.MOVE else [spread] * len(results)
+    return [spoil(result, part) for result, part in zip(results, spreads, strict=True)]
 
 
 def used(partition: Partition, value: Any) -> Any:
     """A value that decides what the partition's current op does."""
     if isinstance(value, Held):
-        return apply_to_held(partition, partition.op, Handler(lambda partition, op, value: value, Flow.EFFECT), [value])
+        return apply_to_held(partition, partition.op, Handler(lambda _, op, value: value, Flow.EFFECT), [value])
     return value
 
 
-def spoil(value: Any, where: Any, origin: str) -> Any:
-    if isinstance(value, Pending):
-        value.value = spoil(value.value, where, origin)
-        return value
-    if isinstance(value, Unwritten):
-        value, where = value.value, where | value.where
-    return Unwritten(value, np.broadcast_to(where, np.shape(value)), origin) if where.any() else value
+def either(*tags: Any) -> Any:
+    return functools.reduce(np.maximum, tags)
 
 
 def _is_data(value: Any) -> bool:
     return isinstance(value, (np.ndarray, np.generic))
 
 
-def _elementwise(op: Op, values: list[Any], masks: list[Any]) -> Any:
+def _elementwise(op: Op, values: list[Any], tags: list[Any]) -> Any:
     if op.name == "arith.select":
-        return masks[0] | np.where(values[0], masks[1], masks[2])
-    if op.name == "arith.andi":
-        return masks[0] & (masks[1] | (values[1] != 0)) | masks[1] & (values[0] != 0)
-    return np.any(np.broadcast_arrays(*masks), axis=0)
+        return np.maximum(tags[0], np.where(values[0], tags[1], tags[2]))
+    if op.name not in ("arith.andi", "arith.ori", "arith.muli"):
+        return either(*tags)
+    # One defined operand can decide the result.
+    deciding = [(~value if op.name == "arith.ori" else value) == 0 for value in values]
+    return either(*tags) * ~(deciding[0] & (tags[0] == 0) | deciding[1] & (tags[1] == 0))
 
 
-def _has_effect(values: list[Any], masks: list[Any]) -> bool:
-    """Whether any garbage gets past the op's mask or predicate, which is its Boolean operand after the first."""
-    gates = [
-        value | mask
-        for value, mask in zip(values[1:], masks[1:], strict=True)
-        if _is_data(value) and value.dtype == np.bool_
-    ]
-    return any((mask & gates[0] if gates else mask).any() for mask in masks)
+def _check_effect(partition: Partition, values: list[Any], tags: list[Any]) -> None:
+    """Nothing undefined may get past the op's mask or predicate, which is its Boolean operand after the first."""
+    gates = (v | (t != 0) for v, t in zip(values[1:], tags[1:], strict=True) if _is_data(v) and v.dtype == np.bool_)
+    gate, site = next(gates, np.True_), partition.site()
+    for operand in tags:
+        if operand.any():
+            partition.cta.origins.check(operand * gate, site)

@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..errors import SimulationError
+from ..errors import SimulationError, UnsupportedError
 from ..ir.module import Block, Op
 from ..lowering.steps import Barrier, CounterWait, LaneBarrier, Scratch, Step, TensorWait
+from ..memory.undefined import Held
 from ..sync.races import READ, WRITE, Access, Footprint, Kind, order_lanes
 from ..sync.warps import Action, Loops, Site, Warp
 from .handlers import HANDLERS, Flow
-from .held import Held, apply_to_held
+from .held import apply_to_held
+from .hints import apply_hints
 
 if TYPE_CHECKING:
     from ..memory.shared_memory import View
@@ -58,6 +60,9 @@ class Partition:
     def fault(self, text: str) -> SimulationError:
         return SimulationError(text + self.site().explain(f"{self.op.name} is"))
 
+    def unsupported(self, text: str) -> UnsupportedError:
+        return UnsupportedError(text + self.site().explain(f"{self.op.name} is"))
+
     @property
     def threads(self) -> Any:
         """A scalar that differs between threads is an array, with an entry for each of these thread ids."""
@@ -71,7 +76,7 @@ class Partition:
     def uniform(self, scalar: Any) -> int:
         """A scalar on which all threads must agree."""
         if np.ndim(scalar) and (scalar != (scalar := scalar[0])).any():
-            raise self.fault("the simulator cannot follow threads that disagree on this op's operand")
+            raise self.unsupported("the simulator cannot follow threads that disagree on this op's operand")
         return int(scalar)
 
     def warps_where(self, predicate: Any) -> list[Warp]:
@@ -132,7 +137,7 @@ class Partition:
                 else:
                     result = handler.run(self, op, *operands)
                 if len(op.results) == 1:
-                    values[op.results[0]] = result
+                    values[op.results[0]] = apply_hints(self, op, result) if op.hints else result
                 elif op.results:
                     values.update(zip(op.results, result, strict=True))
                 if cta.timeline:

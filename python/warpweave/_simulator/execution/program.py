@@ -7,19 +7,20 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..._bridge.tlx import SCHEDULED_MARK
-from ..._versions import triton_minor
+from ..._versions import fences_async_copies
 from ..devices import DEVICES
-from ..errors import SimulationError
+from ..errors import UnsupportedError
 from ..ir.layouts import Distribution
-from ..ir.module import Op
-from ..ir.syntax import Type
+from ..ir.module import Op, partition_warps
+from ..ir.syntax import Array, Type
+from ..ir.written import written_parameters
 from ..lowering import stages
 from ..lowering.steps import attach_steps
 from ..memory.shared_memory import View
 from ..memory.tensor_memory import TensorView
-from ..ops.control import partition_warps
 from ..sync.races import Footprint, Footprints
 from .handlers import HANDLERS
+from .hints import hints_of
 
 _STRUCTURE = {"builtin.module", "tt.func", "ttg.warp_specialize.partitions"}
 
@@ -29,13 +30,13 @@ class Program:
         target = compiled.metadata.target
         device = f"sm_{target.arch}" if target.backend == "cuda" else target.arch
         if device not in DEVICES:
-            raise SimulationError(f"the simulator knows {', '.join(DEVICES)}, but not {device}")
-        if compiled.metadata.num_ctas != 1:
-            raise SimulationError(f"the simulator does not run clusters (num_ctas={compiled.metadata.num_ctas})")
+            raise UnsupportedError(f"the simulator knows {', '.join(DEVICES)}, but not {device}")
+        # They do the same to different parts of each tensor, so one simulated CTA stands for them all.
+        self.ctas: int = compiled.metadata.num_ctas
         self.name: str = compiled.name
         self.device = DEVICES[device]
         self.arch, self.is_amd = target.arch, target.backend == "hip"
-        self.triton_minor = triton_minor()
+        self.fences_async_copies = fences_async_copies()
         lowered = stages.lower(compiled)
         self.module = lowered.module
         self.distributions: dict[Type, Distribution] = lowered.distributions
@@ -50,17 +51,25 @@ class Program:
         self.tensor_columns: int = attrs["ttg.tensor_memory_size"] if has_buffers else 0
         self.functions = {op.attrs["sym_name"]: op for op in self.module.regions[0][0].ops if op.name == "tt.func"}
         self.entry = self.functions[self.name]
-        self.cluster_shape: tuple[int, ...] = tuple(self.entry.attrs.get("nvvm.cluster_dim", (1, 1, 1)))
+        self.cluster_shape: tuple[int, ...] = tuple(
+            (self.ctas == 1 and self.entry.attrs.get("nvvm.cluster_dim")) or (1, 1, 1)
+        )
         is_plain = _is_plain_triton(compiled) and SCHEDULED_MARK not in attrs
         self.is_scheduled_by_triton: bool = is_plain and self.total_warps == self.warps
         self.most_mbarriers = _most_mbarriers(self.module)
         ops = {op.line: (op, warps) for op, warps in _with_warps(self.module, range(self.warps))}
+        for op, _ in ops.values():
+            op.hints = hints_of(op)
+        self.written_parameters = written_parameters(self.entry, self.functions)
+        self.intended_lines = {op.location.frames for op, _ in ops.values() if op.is_intended}
+        self.prints = any(op.name == "tt.print" for op, _ in ops.values())
         attach_steps(lowered.llvm, ops, self.lanes)
         # Inline PTX takes a descriptor through a cast, and the descriptor's type says how it compares integers.
         casts = (op for op in self.module.walk() if op.name == "builtin.unrealized_conversion_cast")
         self.cast_types = {op.results[0]: op.operand_types[0].text for op in casts}
         self.footprints, self.cells = Footprints(), Footprints()  # of shared and of tensor memory
         self._views: dict[tuple[Any, ...], View] = {}
+        self._owners: dict[Type, Array] = {}
         self._scratch: dict[tuple[int, int], list[Footprint]] = {}
 
     def view(self, buffer: Op, type_: Type, base: int, origin: tuple[int, ...] = (), fault: str = "") -> View:
@@ -72,6 +81,12 @@ class Program:
     def held_by_warps(self, view: View, tensor: Type) -> list[Footprint]:
         """For each warp, the bytes of `view` that match its elements of a tensor."""
         return view.footprints(self.footprints, tensor, self.distributions[tensor].elements)
+
+    def owners(self, tensor: Type) -> Array:
+        """The warp that accesses each element."""
+        if tensor not in self._owners:
+            self._owners[tensor] = self.distributions[tensor].owners().reshape(tensor.shape)
+        return self._owners[tensor]
 
     def scratch_footprints(self, masks: list[int], frame: int) -> list[Footprint]:
         key = (id(masks), frame)  # the masks live as long as their op
@@ -95,7 +110,7 @@ def _reject_unknown_ops(module: Op) -> None:
     unknown = {op.name: op for op in module.walk() if op.name not in HANDLERS and op.name not in _STRUCTURE}
     if unknown:
         listed = ", ".join(f"{name} (at {op.location})" for name, op in unknown.items())
-        raise SimulationError(f"the simulator does not know the op {listed}")
+        raise UnsupportedError(f"the simulator does not know the op {listed}")
 
 
 def _is_plain_triton(compiled: Any) -> bool:

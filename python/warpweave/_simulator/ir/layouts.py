@@ -10,10 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import SimulationError
-from .syntax import Array, Type, bracketed, parse_dictionary
+from ..errors import UnsupportedError
+from .syntax import Array, Type, bracketed, parse_attribute, parse_dictionary
 
 Bases = Sequence[Sequence[int]]
+
+# With `num_ctas`, one simulated CTA stands for all. It keeps their shared or tensor memories this many bytes apart.
+CTA_STRIDE = 256 * 1024
 
 
 def _span(bases: Bases, shape: Sequence[int]) -> Array:
@@ -28,13 +31,28 @@ class Distribution(NamedTuple):
     """A register layout, as a linear map from the bits of a register, lane and warp number to coordinates."""
 
     shape: tuple[int, ...]
-    within_warp: Bases
+    registers: Bases
+    lanes: Bases
     warps: Bases
+    ctas: Bases = ()
 
     def elements(self) -> list[Array]:
-        """The row-major indices of what each warp holds."""
-        first = _span([basis for basis in self.within_warp if any(basis)], self.shape)
+        """The row-major indices of what each warp holds, in any of the program's CTAs."""
+        first = _span([basis for basis in (*self.registers, *self.lanes, *self.ctas) if any(basis)], self.shape)
         return [first ^ origin for origin in _span(self.warps, self.shape)]
+
+    def owners(self) -> Array:
+        """For each element, in row-major order, the first warp that holds it."""
+        owners = np.zeros(math.prod(self.shape), np.int32)
+        for warp, held in reversed(list(enumerate(self.elements()))):
+            owners[held] = warp
+        return owners
+
+    def by_thread(self) -> Array:
+        """A row for each thread, with the row-major indices of its registers' elements."""
+        threads = _span([basis for basis in (*self.lanes, *self.warps, *self.ctas) if any(basis)], self.shape)
+        indices: Array = threads[:, None] ^ _span(self.registers, self.shape)
+        return indices
 
     def is_replica(self, warp: int) -> bool:
         return any(warp >> bit & 1 and not any(basis) for bit, basis in enumerate(self.warps))
@@ -48,6 +66,48 @@ def _encoding(text: str) -> tuple[str, dict[str, Any]]:
     return name, fields
 
 
+@functools.cache
+def _cta_bases(encoding: str) -> list[list[int]]:
+    """How a layout splits its last dimensions over CTAs: for each bit of a CTA's rank, which part that moves to."""
+    if found := re.search(r"(?:CGALayout|block) = (\[\[.*?\]\])", encoding):
+        return [basis for basis in parse_attribute(found[1]) if any(basis)]
+    if found := re.search(r"CTASplitNum = (\[.*?\]), CTAOrder = (\[.*?\])", encoding):  # Triton 3.6
+        splits, order = map(parse_attribute, found.groups())
+    else:
+        splits = [int(m[1]) if (m := re.search(rf"CTASplit{d} = (\d+)", encoding)) else 1 for d in "MN"]
+        order = [0, 1]
+    steps = [(dim, 1 << bit) for dim in order for bit in range(splits[dim].bit_length() - 1)]
+    return [[step * (at == dim) for at in range(len(splits))] for dim, step in steps]
+
+
+def per_cta(type_: Type, shape: Sequence[int]) -> tuple[int, ...]:
+    """The part of `shape` that one CTA holds."""
+    sizes = list(shape)
+    for basis in _cta_bases(type_.encoding):
+        dim = next(at for at, step in enumerate(basis) if step) - len(basis)
+        sizes[dim] = max(1, sizes[dim] // 2)
+    return tuple(sizes)
+
+
+def cta_numbers(type_: Type, shape: Sequence[int] | None = None) -> Any:
+    """For each element of `tile_shape`, which of the CTAs that split the buffer has it."""
+    whole, bases = tile_shape(type_), _cta_bases(type_.encoding)
+    at, part = np.indices(shape or whole, sparse=True), per_cta(type_, whole)
+    numbers = np.zeros(shape or whole, np.int64)
+    for bit, basis in enumerate(bases):
+        dim = next(at for at, step in enumerate(basis) if step) - len(basis)
+        numbers += (at[dim] // part[dim] & _rank_in_dimension(bases, bit, dim) != 0) << bit
+    return numbers
+
+
+def _rank_in_dimension(bases: list[list[int]], bit: int, dim: int) -> int:
+    return bases[bit][dim] // min(basis[dim] for basis in bases if basis[dim])
+
+
+def cta_offsets(type_: Type) -> Array:
+    return np.arange(1 << len(_cta_bases(type_.encoding))) * CTA_STRIDE
+
+
 def padded(type_: Type, offset: Any) -> Any:
     """Where the element that would lie at `offset` does, once the layout's padding is put in."""
     return offset + sum(offset // every * pad for every, pad in _encoding(type_.encoding)[1]["padding"])
@@ -55,7 +115,7 @@ def padded(type_: Type, offset: Any) -> Any:
 
 def span(type_: Type, shape: Sequence[int]) -> int:
     """How many elements' room a shared tile takes, before `padded`. With `fp4Padded`, 8 empty bytes follow each 8."""
-    return math.prod(shape) * (2 if _encoding(type_.encoding)[1].get("fp4Padded") else 1)
+    return math.prod(per_cta(type_, shape)) * (2 if _encoding(type_.encoding)[1].get("fp4Padded") else 1)
 
 
 def extent(type_: Type) -> int:
@@ -72,15 +132,20 @@ def element_offsets(type_: Type) -> Array:
     """For each element of `tile_shape`, its distance in elements from the base."""
     name, fields = _encoding(type_.encoding)
     if name not in _SHARED:
-        raise SimulationError(f"the simulator does not know the shared layout {type_.encoding}")
-    shape = tile_shape(type_)
+        raise UnsupportedError(f"the simulator does not know the shared layout {type_.encoding}")
+    shape = per_cta(type_, tile_shape(type_))
     rank = (
         len(fields["order"]) if "order" in fields else len(fields["offset"][0]) if fields.get("offset") else len(shape)
     )
     stack, shape = shape[: len(shape) - rank], shape[len(shape) - rank :]
     starts = np.arange(math.prod(stack)).reshape(stack + (1,) * rank) * math.prod(shape)
     offsets: Array = padded(type_, starts + _SHARED[name](shape, fields))
-    return offsets
+    return _in_each_cta(type_, offsets, tile_shape(type_))
+
+
+def _in_each_cta(type_: Type, part: Array, shape: Sequence[int]) -> Array:
+    sizes = per_cta(type_, shape)
+    return np.tile(np.broadcast_to(part, sizes), [whole // size for whole, size in zip(shape, sizes, strict=True)])
 
 
 def _in_order(coordinates: Sequence[Array], shape: Sequence[int], fastest_first: Sequence[int]) -> Any:
@@ -101,7 +166,7 @@ def _swizzled(shape: tuple[int, ...], fields: dict[str, Any], rotating: bool = F
 
 def tma_box(type_: Type) -> tuple[int, ...]:
     """The part of a buffer that one TMA instruction moves."""
-    return _box(type_.shape, _encoding(type_.encoding)[1])
+    return _box(per_cta(type_, type_.shape), _encoding(type_.encoding)[1])
 
 
 def _box(shape: tuple[int, ...], fields: dict[str, Any]) -> tuple[int, ...]:
@@ -178,7 +243,7 @@ _NOWHERE = (0, 0)
 def _tensor_memory_bases(type_: Type) -> tuple[list[tuple[int, int]], list[tuple[int, int]]]:
     """What each bit of a lane's number adds to an element's coordinates, and each bit of its place in the lane."""
     name, _, body = type_.encoding.partition("<")
-    fields, (height, width) = parse_dictionary(body[:-1]), type_.alloc_shape[-2:]
+    fields, (height, width) = parse_dictionary(body[:-1]), per_cta(type_, type_.alloc_shape)[-2:]
     if name == "#ttng.tensor_memory_scales_encoding":
         lanes = [*_doublings(0, 1, 32), _NOWHERE, _NOWHERE]
         places = [*_doublings(1, 1, 4), *_doublings(0, 32, max(height, 64)), *_doublings(1, 4, width)]
@@ -196,7 +261,7 @@ def _tensor_memory_bases(type_: Type) -> tuple[list[tuple[int, int]], list[tuple
 def tensor_memory_columns(type_: Type) -> int:
     """How many columns one slot takes."""
     places = _tensor_memory_bases(type_)[1]
-    width = type_.alloc_shape[-1]  # which need not be a power of two
+    width = per_cta(type_, type_.alloc_shape)[-1]  # which need not be a power of two
     room = (
         (1 << len(places)) * width // (1 << (width - 1).bit_length())
         if "scales" not in type_.encoding

@@ -13,6 +13,7 @@ from .syntax import STRING, split, unquote
 _FILE = re.compile(rf"({STRING}):(\d+)")
 _NAMED = re.compile(rf"({STRING})(?:\((.*)\))?")
 _CALL = re.compile(rf"callsite\(((?:{STRING}|[^\"])*?) at (.*)\)")
+_INTENDED = re.compile(r"#\s*warpweave:\s*intended\b")
 _LIBRARY = re.compile(r"/triton/(?:language|experimental|tools)/")
 
 
@@ -33,6 +34,11 @@ class Location(NamedTuple):
     @property
     def code(self) -> str:
         return linecache.getline(*self.frames[0]).strip() if self.frames else ""
+
+    @property
+    def is_intended(self) -> bool:
+        """Whether the line, or a call that leads to it, is marked `# warpweave: intended`."""
+        return any(_INTENDED.search(linecache.getline(*frame)) for frame in self.frames)
 
 
 def _short(file: str) -> str:

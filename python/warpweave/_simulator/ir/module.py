@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .locations import Location, parse_location
 from .syntax import STRING, Type, bracketed, parse_dictionary, parse_type, split
-
-if TYPE_CHECKING:
-    from ..lowering.steps import Step
 
 _ALIAS = re.compile(r"([#!]\w+) = (.*)")
 _ALIAS_USE = re.compile(rf"{STRING}|[#!]\w+(?![\w.<])")
@@ -30,15 +28,20 @@ class Op:
     regions: list[list[Block]] = field(default_factory=list)
     successors: list[Block] = field(default_factory=list)
     location: Location = field(default_factory=Location)
-    # What its lowering does besides the op's own handler.
-    before: list[Step] = field(default_factory=list)
-    after: list[Step] = field(default_factory=list)
+    # What its lowering does besides the op's own work, as steps.
+    before: list[Any] = field(default_factory=list)
+    after: list[Any] = field(default_factory=list)
     lds_copies: int = 1  # instructions in an AMD asynchronous copy, which is what a wait counts
+    hints: Any = None  # what `tl.multiple_of` and its kin promise of its result
     memo: Any = None  # for the op's handler to keep what it derives from the op alone
 
     @property
     def type(self) -> Type:
         return self.types[0]
+
+    @functools.cached_property
+    def is_intended(self) -> bool:
+        return self.location.is_intended
 
     def segments(self, values: tuple[Any, ...]) -> list[tuple[Any, ...]]:
         """Its operands, grouped as the op declares them."""
@@ -68,6 +71,12 @@ class Block:
     names: list[str] = field(default_factory=list)
     ops: list[Op] = field(default_factory=list)
     loop_end: int = -1  # for a loop's header, the index of the loop's last block
+
+
+def partition_warps(op: Op) -> list[range]:
+    """The warps of each partition of a `ttg.warp_specialize`."""
+    starts, counts = op.attrs["warpGroupStartIds"], op.attrs["partitionNumWarps"]
+    return [range(start, start + count) for start, count in zip(starts, counts, strict=True)]
 
 
 class Parser:

@@ -11,7 +11,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from ..errors import SimulationError
+from ..errors import SimulationError, UnsupportedError
 
 Array = np.ndarray[Any, Any]
 
@@ -86,7 +86,7 @@ class Type:
         if self.element.startswith("!tt.ptr"):
             return DTYPES["i64"]
         if self.element not in DTYPES:
-            raise SimulationError(f"the simulator does not know the type {self.text}")
+            raise UnsupportedError(f"the simulator does not know the type {self.text}")
         return DTYPES[self.element]
 
     @functools.cached_property

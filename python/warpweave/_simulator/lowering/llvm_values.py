@@ -98,6 +98,8 @@ class ThreadValues:
             return np.arange(self.warps)[:, None]
         if name == "llvm.call_intrinsic" and "readfirstlane" in instruction.text:
             return self._value(instruction.operands[0])
+        if name == "nvvm.mapa":  # One CTA stands for all of a program's.
+            return self._value(instruction.operands[0])
         if name in _ZERO:
             return 0
         raise DataDependent

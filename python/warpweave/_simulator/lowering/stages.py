@@ -14,7 +14,7 @@ from triton.compiler import make_backend
 from ... import _settings
 from ..._bridge import exchange, stages, tlx
 from ..._bridge.backends import weave
-from ..errors import SimulationError
+from ..errors import UnsupportedError
 from ..ir.layouts import Distribution
 from ..ir.module import Op, Parser
 from ..ir.syntax import Type, parse_type
@@ -54,7 +54,7 @@ class _Observer:
 
 def lower(compiled: Any) -> Lowered:
     if "ttgir" not in compiled.asm:
-        raise SimulationError(f"{compiled.name} was compiled without keeping its TTGIR (TRITON_STORE_BINARY_ONLY)")
+        raise UnsupportedError(f"{compiled.name} was compiled without keeping its TTGIR (TRITON_STORE_BINARY_ONLY)")
     observer = _Observer()
     with contextlib.ExitStack() as stack:
         stack.enter_context(stages.observing(_CONVERSION, observer.before))
@@ -65,7 +65,7 @@ def lower(compiled: Any) -> Lowered:
         except _Done as done:
             lowered: Lowered = done.args[0]
             return lowered
-    raise SimulationError("the simulator cannot follow this Triton's lowering to LLVM")
+    raise UnsupportedError("the simulator cannot follow this Triton's lowering to LLVM")
 
 
 def _make_llir(compiled: Any) -> None:
@@ -121,7 +121,7 @@ def _distributions(module: Any) -> dict[Type, Distribution]:
         values += [op.get_result(at) for at in range(op.get_num_results())]
         typed = {parse_type(str(value.get_type())): value for value in values}
         name = op.get_name()
-        is_global = name.endswith(("load", "store")) or "atomic" in name
+        is_global = name.endswith(("load", "store", "inline_asm", "map_elementwise")) or "atomic" in name
         if is_global or (not name.startswith("cf.") and any(t.kind == "memdesc" for t in typed)):
             tensors.update(
                 {type_: value for type_, value in typed.items() if type_.encoding and type_.kind == "tensor"}
@@ -131,5 +131,7 @@ def _distributions(module: Any) -> dict[Type, Distribution]:
     distributions = {}
     for type_, value in tensors.items():
         linear = builder.to_linear_layout(builder.get_gluon_layout_from_tensor(value)._to_ir(builder), type_.shape)
-        distributions[type_] = Distribution(type_.shape, [*linear.reg_bases, *linear.lane_bases], linear.warp_bases)
+        distributions[type_] = Distribution(
+            type_.shape, linear.reg_bases, linear.lane_bases, linear.warp_bases, linear.block_bases
+        )
     return distributions

@@ -8,12 +8,12 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import SimulationError
+from ..errors import UnsupportedError
 from ..ir.module import Op
 from ..ir.syntax import DTYPES, Array, parse_type
 from ..sync.races import byte_mask
@@ -55,7 +55,14 @@ _INSTRUCTION = re.compile(r'\s*(?:(%[^\s:,]+)\S* = )?"([\w.]+)"\(([^)]*)\)')
 _LINE_OF = re.compile(r'^(#loc\d*) = loc\(".*":(\d+):\d+\)$')
 # Most of the text only packs and unpacks registers.
 _PLUMBING = {"llvm.insertvalue", "llvm.extractvalue", "llvm.insertelement", "llvm.extractelement", "llvm.mlir.undef"}
-_BARRIERS = {"nvvm.barrier0", "nvvm.barrier", "rocdl.barrier", "rocdl.s.barrier", "rocdl.s.barrier.wait"}
+_BARRIERS = {
+    "nvvm.cluster.wait",
+    "nvvm.barrier0",
+    "nvvm.barrier",
+    "rocdl.barrier",
+    "rocdl.s.barrier",
+    "rocdl.s.barrier.wait",
+}
 _EFFECT = re.compile(
     r"llvm\.(inline_asm|load|store|call|atomicrmw|cmpxchg)$|amdg\.|nvg\.(wgmma|ld)"
     r"|nvvm\.(cp|mbarrier|fence|ldmatrix|stmatrix|wgmma|tcgen05\.(?!wait))|rocdl\.(raw|global|load|ds\.read|wait\.async|s\.wait\.tensor)"
@@ -78,15 +85,25 @@ def attach_steps(text: str, ops: Mapping[int, tuple[Op, range]], lanes: int) -> 
         if line in ops:
             lowered[line].append(instruction)
         elif instruction.name in _BARRIERS:
-            raise SimulationError("lowering added a barrier that belongs to no op")
+            raise UnsupportedError("lowering added a barrier that belongs to no op")
     for line, instructions in lowered.items():
         op, warps = ops[line]
         if op.name in _SELF_DESCRIBED:
             continue
         if "allocation.offset" in op.attrs and op.name not in _NOT_SCRATCH:
-            op.before = _scratch_steps(instructions, ThreadValues(warps, lanes))
+            # An atomic passes its result round through scratch memory, and what it acquired goes with that.
+            is_atomic = "atomic" in op.name
+            end = next(
+                (at for at, each in enumerate(instructions) if is_atomic and _is_global(each)), len(instructions)
+            )
+            threads = ThreadValues(warps, lanes)
+            op.before, op.after = (_scratch_steps(part, threads) for part in (instructions[:end], instructions[end:]))
         else:
             _plain_steps(op, instructions)
+
+
+def _is_global(instruction: Instruction) -> bool:
+    return bool(_EFFECT.match(instruction.name) and re.search(r"!llvm\.ptr<[18]>", instruction.text))
 
 
 def _instructions(rows: list[str]) -> Iterator[Instruction]:
@@ -196,6 +213,8 @@ def _active_lanes(instruction: Instruction, access: _Access, threads: ThreadValu
 
 def _shared_access(instruction: Instruction) -> _Access | None:
     name = instruction.name
+    if "!llvm.ptr<7>" in instruction.text:  # in another CTA
+        instruction = replace(instruction, text=instruction.text.replace("!llvm.ptr<7>", "!llvm.ptr<3>"))
     if "!llvm.ptr<3>" not in instruction.text or not _EFFECT.match(name):
         return None
     types, result = instruction.signature()
@@ -217,7 +236,7 @@ def _shared_access(instruction: Instruction) -> _Access | None:
         return _Access(ptx[1] != "ld", address, int(ptx[2] or 1) * int(ptx[3]) // 8, predicate)
     if "tensormap." in instruction.text:  # edits the bytes that the same warp has just cleared
         return None
-    raise SimulationError(f"the simulator does not know this access to scratch memory: {instruction.text.strip()}")
+    raise UnsupportedError(f"the simulator does not know this access to scratch memory: {instruction.text.strip()}")
 
 
 def _bytes(text: str) -> int:

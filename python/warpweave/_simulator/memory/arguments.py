@@ -10,18 +10,22 @@ import numpy as np
 
 from ..ir.module import Op
 from ..ir.syntax import Type
-from .global_memory import Descriptor, GlobalMemory, extent_of, geometry, is_array
+from .descriptors import Descriptor
+from .extents import extent_of, geometry, is_array
+from .global_memory import GlobalMemory
 
 _CONSTANT = "constexpr"
 
 
-def bind(compiled: Any, entry: Op, args: Sequence[Any], memory: GlobalMemory) -> list[Any]:
+def bind(compiled: Any, entry: Op, args: Sequence[Any], memory: GlobalMemory, written: set[int] | None) -> list[Any]:
+    """`written` has the parameters through which the kernel may write; None stands for all."""
     block = entry.regions[0][0]
     hints = entry.attrs.get("arg_attrs") or [{}] * len(block.types)
     values: list[Any] = []
     for name, kind, arg in _leaves(compiled, block.names, args):
         if len(values) == len(block.types):
             raise TypeError(f"{compiled.name} has no parameter for {name}")
+        first, known = len(values), len(memory.extents)
         parts = (
             _descriptor(name, kind, arg, block.types[len(values) :], memory) if kind.startswith("tensordesc") else [arg]
         )
@@ -34,6 +38,8 @@ def bind(compiled: Any, entry: Op, args: Sequence[Any], memory: GlobalMemory) ->
                 raise ValueError(
                     f"{compiled.name} was compiled for {name} being a multiple of {multiple}; it is {what}"
                 )
+        for extent in memory.extents[known:]:
+            extent.may_change = written is None or first in written
     if len(values) != len(block.types):
         raise TypeError(f"{compiled.name} takes {len(block.types)} values, but its arguments give {len(values)}")
     return values

@@ -6,129 +6,160 @@ overlap do alias, and yet running off one argument into its neighbour is caught.
 
 from __future__ import annotations
 
-import ctypes
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import BoundsError
+from ..errors import BoundsError, RaceError, UnsupportedError
 from ..ir.syntax import Array
 from ..sync.warps import Site
+from .extents import Extent, live_extents
+from .undefined import Origins, spoil
 
 _TAG_SHIFT = 48
+_MOST_EXTENTS = (1 << 63 - _TAG_SHIFT) - 1
 ADDRESS_MASK = (1 << _TAG_SHIFT) - 1
 
 
-class Extent(NamedTuple):
-    """The memory of one array."""
+class Part(NamedTuple):
+    """The elements of an access that lie in one array."""
 
-    name: str
-    pointer: int
-    start: int
-    stop: int
-    writable: bool
-    owner: Any  # keeps the memory alive
-
-    def typed(self, size: int) -> tuple[Array, int]:
-        """The whole elements of `size` bytes in it, and the address of the first."""
-        first = self.start + -self.start % size
-        raw = (ctypes.c_char * ((self.stop - first) // size * size)).from_address(first)
-        return np.frombuffer(memoryview(raw), f"u{size}"), first
+    which: Any  # indexes the active elements
+    extent: Extent
+    memory: Array
+    first: int  # the address of `memory`
+    indices: Array
 
 
-def is_array(value: Any) -> bool:
-    return isinstance(value, np.ndarray) or hasattr(value, "data_ptr")
+class Located(NamedTuple):
+    shape: tuple[int, ...]
+    active: Array | None  # the mask, unless it is all true
+    length: int  # how many are active
+    size: int  # of an element
+    parts: list[Part]
 
+    def select(self, values: Any) -> Array:
+        """The active ones of `values`, in a row."""
+        values = np.broadcast_to(values, self.shape)
+        chosen: Array = values.ravel() if self.active is None else values[self.active]
+        return chosen
 
-def geometry(array: Any) -> tuple[int, tuple[int, ...], tuple[int, ...], int]:
-    """The address, shape, strides in bytes and element size of a NumPy array or a tensor."""
-    if isinstance(array, np.ndarray):
-        return array.ctypes.data, array.shape, array.strides, array.itemsize
-    tensor = array if hasattr(array, "element_size") else array.base  # `triton.reinterpret` wraps one
-    size = tensor.element_size()
-    return tensor.data_ptr(), tuple(tensor.shape), tuple(stride * size for stride in tensor.stride()), size
-
-
-def extent_of(name: str, array: Any) -> Extent:
-    if getattr(getattr(array, "device", None), "type", "cpu") != "cpu":
-        raise TypeError(f"{name} is on {array.device}; the simulator takes NumPy arrays and CPU tensors")
-    pointer, shape, strides, size = geometry(array)
-    reaches = [(count - 1) * stride for count, stride in zip(shape, strides, strict=True)]
-    start = pointer + sum(reach for reach in reaches if reach < 0)
-    stop = pointer + sum(reach for reach in reaches if reach > 0) + size
-    wrapped = getattr(array, "array", array)
-    writable = not isinstance(wrapped, np.ndarray) or wrapped.flags.writeable
-    return Extent(name, pointer, *((pointer, pointer) if 0 in shape else (start, stop)), writable, array)
+    def spread(self, chosen: Array, others: Any = 0) -> Any:
+        """Undoes `select`."""
+        if self.active is None:
+            return chosen.reshape(self.shape)[()]
+        result = np.array(np.broadcast_to(others, self.shape), chosen.dtype, order="C")
+        result[self.active] = chosen
+        return result[()]
 
 
 class GlobalMemory:
     def __init__(self) -> None:
-        self._extents: list[Extent] = []
+        self.extents: list[Extent] = []
+        self.origins = Origins()
         self.stores = 0
+        self.live: list[Extent] | None = None  # once an address has been found in none of the arguments
 
     def add(self, extent: Extent) -> np.int64:
-        self._extents.append(extent)
-        return np.int64(len(self._extents) << _TAG_SHIFT | extent.pointer)
+        if len(self.extents) == _MOST_EXTENTS:
+            raise UnsupportedError(f"the simulator follows one launch into at most {_MOST_EXTENTS:,} arrays")
+        self.extents.append(extent)
+        return np.int64(len(self.extents) << _TAG_SHIFT | extent.pointer)
 
     def name_element(self, address: int, size: int) -> str:
-        holders = [extent for extent in self._extents if extent.start <= address < extent.stop]
+        holders = [extent for extent in self.extents if extent.start <= address < extent.stop]
         return ", which is ".join(f"element {(address - e.pointer) // size} of {e.name}" for e in holders)
 
-    def load(self, site: Site, pointers: Any, dtype: np.dtype[Any], mask: Any = None, other: Any = None) -> Any:
-        bits = f"u{dtype.itemsize}"
-        active, pointers, shape = _select(pointers, mask)
-        loaded = np.empty(pointers.shape, bits)
-        for part, memory, indices in self._locate(site, pointers, dtype.itemsize, writes=False):
-            loaded[part] = memory.take(indices)
-        if active is None:
-            return loaded.view(dtype).reshape(shape)[()]
-        result = np.zeros(shape, dtype) if other is None else np.array(np.broadcast_to(other, shape), dtype, order="C")
-        result.view(bits)[active] = loaded
-        return result[()]
+    def locate(self, site: Site, pointers: Any, mask: Any, size: int, writes: bool) -> Located:
+        """Checks the bounds of an access."""
+        pointers = np.asarray(pointers)
+        active = None if mask is None or mask.all() else np.broadcast_to(mask, pointers.shape)
+        chosen = pointers.ravel() if active is None else pointers[active]
+        parts = [self._part(site, *group, size, writes) for group in self._groups(site, chosen)] if chosen.size else []
+        return Located(pointers.shape, active, chosen.size, size, parts)
 
-    def store(self, site: Site, pointers: Any, values: Any, mask: Any = None) -> Array:
-        """Returns a mask of the elements that this changes."""
-        active, pointers, shape = _select(pointers, mask)
-        size = values.dtype.itemsize
-        values = np.broadcast_to(values, shape).view(f"u{size}")
-        values = values.ravel() if active is None else values[active]
-        differs, changed = np.zeros(values.shape, np.bool_), np.zeros(shape, np.bool_)
-        for part, memory, indices in self._locate(site, pointers, size, writes=True):
-            differs[part] = memory[indices] != values[part]
-            memory[indices] = values[part]
+    def read(self, site: Site, located: Located, dtype: np.dtype[Any], other: Any = None) -> Any:
+        loaded, tags = np.empty(located.length, f"u{located.size}"), None
+        for part in located.parts:
+            loaded[part.which] = part.memory.take(part.indices)
+            part.extent.was_read = True
+            if part.extent.written is not None:
+                tags = np.zeros(located.length, np.uint8) if tags is None else tags
+                tags[part.which] = self._unwritten(site, part, located.size)
+        others = 0 if other is None else np.asarray(other, dtype).view(loaded.dtype)
+        values = located.spread(loaded, others).view(dtype)
+        return values if tags is None else spoil(values, located.spread(tags))
+
+    def write(self, site: Site, located: Located, values: Any) -> Array:
+        """Returns which of the active elements this changes."""
+        values, changed = located.select(values).view(f"u{located.size}"), np.zeros(located.length, np.bool_)
+        for part in located.parts:
+            new = values[part.which]
+            changed[part.which] = part.memory.take(part.indices) != new
+            part.memory[part.indices] = new
+            part.extent.was_written = True
+            if part.extent.written is not None:
+                flags, ones = part.extent.written_flags(located.size), _ones(located.size)
+                changed[part.which] |= flags.take(part.indices) != ones
+                flags[part.indices] = ones
+            if new.size > 1 and (lost := part.memory.take(part.indices) != new).any() and not site.op.is_intended:
+                raise self._duplicate(site, located, part, int(lost.argmax()))
             self.stores += 1
-        if active is None:
-            return differs.reshape(shape)
-        changed[active] = differs
         return changed
 
-    def _locate(self, site: Site, pointers: Array, size: int, writes: bool) -> Iterator[tuple[Any, Array, Array]]:
-        """Sorts the pointers by array: which of them, that array's memory, and their indices into it."""
-        if not pointers.size:
-            return
-        low, high = int(pointers.min()), int(pointers.max())
-        tag = low >> _TAG_SHIFT
-        if tag and tag == high >> _TAG_SHIFT:
-            yield ..., *self._index(site, tag, pointers & ADDRESS_MASK, size, writes)
+    def _duplicate(self, site: Site, located: Located, part: Part, lost: int) -> RaceError:
+        kept = np.flatnonzero(part.indices == part.indices[lost])[-1]
+        places = located.select(np.arange(np.prod(located.shape)).reshape(located.shape))[part.which]
+        first, second = (list(map(int, np.unravel_index(places[at], located.shape))) for at in (lost, kept))
+        element = self.name_element(part.first + int(part.indices[lost]) * located.size, located.size)
+        return RaceError(
+            f"race on {element}, in global memory"
+            + site.explain(f"elements {first} and {second} of one store write different values to it")
+        )
+
+    def _unwritten(self, site: Site, part: Part, size: int) -> Any:
+        unwritten = part.extent.written_flags(size).take(part.indices) != _ones(size)
+        if not unwritten.any():
+            return 0
+        element = self.name_element(part.first + int(part.indices[unwritten.argmax()]) * size, size)
+        text = f"read of uninitialised global memory: nothing has written {element} since it was allocated"
+        return unwritten * self.origins.tag(site, "unwritten", lambda: text + site.explain(f"{site.op.name} reads it"))
+
+    def _groups(self, site: Site, pointers: Array) -> Iterator[tuple[Any, int, Array]]:
+        """Sorts the pointers by array: which of them, that array's number, and their addresses."""
+        if site.op.is_intended:  # It may run off an argument, into whatever else lives there.
+            pointers = pointers & ADDRESS_MASK
+        tag = int(pointers.min()) >> _TAG_SHIFT
+        if tag and tag == int(pointers.max()) >> _TAG_SHIFT:
+            yield ..., tag, pointers & ADDRESS_MASK
             return
         tags = pointers >> _TAG_SHIFT
-        # An address that was read from memory has no tag, and may point into any argument.
-        for number, extent in enumerate(self._extents, 1):
-            tags[(tags == 0) & (pointers >= extent.start) & (pointers < extent.stop)] = number
+        # An address that was read from memory has no tag. It belongs to the array in which the first of its kind lies.
+        while (unknown := tags == 0).any() and (number := self._holder(int(pointers[unknown.argmax()]))):
+            extent = self.extents[number - 1]
+            tags[unknown & (pointers >= extent.start) & (pointers < extent.stop)] = number
         for tag in np.unique(tags):
-            part = tags == tag
-            yield part, *self._index(site, int(tag), pointers[part] & ADDRESS_MASK, size, writes)
+            yield tags == tag, int(tag), pointers[tags == tag] & ADDRESS_MASK
 
-    def _index(self, site: Site, tag: int, addresses: Array, size: int, writes: bool) -> tuple[Array, Array]:
+    def _holder(self, address: int) -> int:
+        for number, extent in enumerate(self.extents, 1):
+            if extent.start <= address < extent.stop:
+                return number
+        if self.live is None:
+            self.live = live_extents()
+        found = next((extent for extent in self.live if extent.start <= address < extent.stop), None)
+        return int(self.add(found)) >> _TAG_SHIFT if found else 0
+
+    def _part(self, site: Site, which: Any, tag: int, addresses: Array, size: int, writes: bool) -> Part:
         low, high = int(addresses.min()), int(addresses.max())
 
         def fault(text: str) -> BoundsError:
             return BoundsError(text + site.explain(f"{site.op.name} {'writes' if writes else 'reads'} it"))
 
-        if not 0 < tag <= len(self._extents):
-            raise fault(f"address {low:#x} is in none of the kernel's arguments")
-        extent = self._extents[tag - 1]
+        if not 0 < tag <= len(self.extents):
+            raise fault(f"address {low:#x} is in none of the kernel's arguments, and in no other live array")
+        extent = self.extents[tag - 1]
         if low < extent.start or high + size > extent.stop:
             outside = addresses[(addresses < extent.start) | (addresses + size > extent.stop)]
             first, last = (extent.start - extent.pointer) // size, (extent.stop - extent.pointer) // size - 1
@@ -142,42 +173,9 @@ class GlobalMemory:
         if writes and not extent.writable:
             raise fault(f"{extent.name} is a read-only array")
         memory, first = extent.typed(size)
-        return memory, (addresses - first) >> size.bit_length() - 1
+        return Part(which, extent, memory, first, (addresses - first) >> size.bit_length() - 1)
 
 
-def _select(pointers: Any, mask: Any) -> tuple[Array | None, Array, tuple[int, ...]]:
-    """The mask (None if it is all true), the pointers that it lets through, and their original shape."""
-    pointers = np.asarray(pointers)
-    if mask is None or mask.all():
-        return None, pointers.ravel(), pointers.shape
-    mask = np.broadcast_to(mask, pointers.shape)
-    return mask, pointers[mask], pointers.shape
-
-
-class Descriptor(NamedTuple):
-    """A TMA descriptor."""
-
-    base: np.int64
-    shape: tuple[int, ...]
-    strides: tuple[int, ...]  # in bytes
-    pads_with_nan: bool = False
-    rounds_to_tf32: bool = False
-
-    def block(self, corner: tuple[Any, ...], shape: tuple[int, ...]) -> tuple[Array, Array]:
-        """The pointers of the block at `corner`, and which of them are inside the tensor."""
-        full = (1,) * (len(self.shape) - len(shape)) + shape
-        pointers: Any = self.base
-        inside: Any = np.True_
-        for start, steps, size, stride in zip(
-            corner, np.indices(full, sparse=True), self.shape, self.strides, strict=True
-        ):
-            at = steps + int(start)
-            pointers = pointers + at * stride
-            inside = inside & (at >= 0) & (at < size)
-        return pointers.reshape(shape), inside.reshape(shape)
-
-    def rows(self, rows: Array, column: Any, width: int) -> tuple[Array, Array]:
-        """The same for `width` elements of each of a matrix's `rows`."""
-        pointers, inside = self.block((0, column), (1, width))
-        at = rows.astype(np.int64)[:, None]
-        return pointers + at * self.strides[0], inside & (at >= 0) & (at < self.shape[0])
+def _ones(size: int) -> int:
+    """`size` bytes that are all True."""
+    return int.from_bytes(b"\1" * size, "little")

@@ -14,6 +14,7 @@ from ..ir.module import Op
 from ..ir.syntax import Array, Type
 from ..sync.races import Footprint, Footprints, byte_mask, name_buffer
 from ..sync.warps import Site
+from .undefined import NEVER_WRITTEN, Origins, spoil, unwrap
 
 
 class View:
@@ -28,13 +29,23 @@ class View:
 
     @functools.cached_property
     def addresses(self) -> Array:
-        window = tuple(slice(start, start + size) for start, size in zip(self.origin, self.type.shape, strict=True))
-        addresses: Array = self.base + layouts.element_offsets(self.type)[window] * self.type.dtype.itemsize
+        addresses: Array = self.base + layouts.element_offsets(self.type)[self._window] * self.type.dtype.itemsize
         return addresses
 
     @functools.cached_property
     def indices(self) -> Array:
-        return self.addresses // self.type.dtype.itemsize
+        """Unlike `addresses`, these tell apart the CTAs that a program with `num_ctas` has."""
+        parts = layouts.cta_numbers(self.type)[self._window] * layouts.CTA_STRIDE
+        indices: Array = (self.addresses + parts) // self.type.dtype.itemsize
+        return indices
+
+    @functools.cached_property
+    def end(self) -> int:
+        return int(self.addresses.max()) + 1
+
+    @property
+    def _window(self) -> tuple[slice, ...]:
+        return tuple(slice(start, start + size) for start, size in zip(self.origin, self.type.shape, strict=True))
 
     @property
     def start(self) -> int:
@@ -52,44 +63,68 @@ class View:
         return self._footprints[key]
 
 
-class SharedMemory:
-    def __init__(self, size: int) -> None:
+class OnChipMemory:
+    """Bytes, each with a tag that says whether it is defined. An undefined value may be stored, and stays so."""
+
+    NAME = ""
+
+    def __init__(self, size: int, origins: Origins) -> None:
         size += -size % 8
         self._data = np.full(size, 0xFF, np.uint8)
-        self._written = np.zeros(size, np.uint8)
-        self.origins: dict[Op, str] = {}  # by buffer, where the garbage that was last stored to it came from
+        self._tags = np.full(size, NEVER_WRITTEN, np.uint8)
+        self._origins = origins
 
-    def read(self, view: View, site: Site) -> tuple[Array, Array | None]:
-        """The elements, and which of them nothing has written, if any."""
+    def read(self, view: View, site: Site) -> Any:
         self._check(view, site)
         dtype = view.type.dtype
         bits = f"u{dtype.itemsize}"
-        unwritten = self._written.view(bits).take(view.indices) != np.iinfo(bits).max
-        return self._data.view(bits).take(view.indices).view(dtype), unwritten if unwritten.any() else None
+        values, tags = self._data.view(bits).take(view.indices).view(dtype), self._tags.view(bits).take(view.indices)
+        if not tags.any():
+            return values
+        tags = tags[..., None].view(np.uint8).max(-1)
+        if (unwritten := tags == NEVER_WRITTEN).any():
 
-    def write(self, view: View, site: Site, values: Array, where: Any = ...) -> None:
+            def explain() -> str:
+                element = f"element {np.argwhere(unwritten)[0].tolist()} of {name_buffer(view.buffer)}"
+                reader = site.explain(f"{site.op.name} reads it")
+                return f"read of unwritten {self.NAME}: nothing has written {element}{reader}"
+
+            tags[unwritten] = self._origins.tag(site, view.buffer.name + str(view.buffer.line), explain)
+        return spoil(values, tags)
+
+    def write(self, view: View, site: Site, values: Any, where: Any = ...) -> None:
         self._check(view, site)
-        bits = f"u{view.type.dtype.itemsize}"
-        indices = view.indices[where]
+        bits, indices = f"u{view.type.dtype.itemsize}", self._targets(view)[where]
+        values, tags = unwrap(values)
         self._data.view(bits)[indices] = values.view(bits)
-        self._written.view(bits)[indices] = np.iinfo(bits).max
+        self._tags.view(bits)[indices] = tags * np.array(np.iinfo(bits).max // 0xFF, bits)  # in each byte
 
-    def spoil(self, view: View, where: Array, origin: str) -> None:
-        self._written.view(f"u{view.type.dtype.itemsize}")[view.indices[where]] = 0
-        self.origins[view.buffer] = origin
+    def _targets(self, view: View) -> Array:
+        return view.indices
+
+    def _check(self, view: View, site: Site) -> None:
+        view.check(site)
+
+
+class SharedMemory(OnChipMemory):
+    NAME = "shared memory"
+
+    def __init__(self, size: int, ctas: int, origins: Origins) -> None:
+        self._size = size + -size % 8
+        super().__init__((ctas - 1) * layouts.CTA_STRIDE + size, origins)
 
     def forget(self, view: View) -> None:
         """A new buffer starts out unwritten, whatever an earlier one left in its bytes."""
-        self._written[view.base : view.base + layouts.extent(view.type)] = 0
-        self.origins.pop(view.buffer, None)
+        for start in view.base + layouts.cta_offsets(view.type):
+            self._tags[start : start + layouts.extent(view.type)] = NEVER_WRITTEN
 
     def word(self, address: int) -> Array:
         return self._data[address : address + 8].view(np.int64)
 
     def _check(self, view: View, site: Site) -> None:
         view.check(site)
-        if view.addresses.max() >= len(self._data):
+        if view.end > self._size:
             raise BoundsError(
-                f"a view of {name_buffer(view.buffer)} runs past the {len(self._data)} bytes of shared memory"
+                f"a view of {name_buffer(view.buffer)} runs past the {self._size} bytes of shared memory"
                 + site.explain(f"{site.op.name} uses it")
             )

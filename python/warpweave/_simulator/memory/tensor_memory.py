@@ -6,15 +6,13 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from ..errors import BoundsError
 from ..ir import layouts
-from ..ir.module import Op
 from ..ir.syntax import Array
 from ..sync.races import Footprint, Footprints, RaceDetector, byte_mask, name_buffer
 from ..sync.warps import Site
-from .shared_memory import View
+from .shared_memory import OnChipMemory, View
+from .undefined import Origins
 
 LANES, MOST_COLUMNS = 128, 512
 LANES_PER_WARP = 32
@@ -38,6 +36,18 @@ class TensorView(View):
     def addresses(self) -> Array:
         first: Array = self.copies[0]
         return first
+
+    @functools.cached_property
+    def indices(self) -> Array:
+        first: Array = self.targets[0]
+        return first
+
+    @functools.cached_property
+    def targets(self) -> Array:
+        """The `indices` of each copy."""
+        parts = layouts.cta_numbers(self.type, self.type.shape) * layouts.CTA_STRIDE
+        targets: Array = (self.copies + parts) // self.type.dtype.itemsize
+        return targets
 
     @functools.cached_property
     def columns(self) -> range:
@@ -79,47 +89,28 @@ def _name_cells(cells: Footprint) -> str:
     return f"lanes {span.start}-{span.stop - 1} and {columns} of tensor memory"
 
 
-class TensorMemory:
-    """Pipelined loops move garbage about and then drop it, so garbage may be stored, and stays garbage."""
+class TensorMemory(OnChipMemory):
+    NAME = "tensor memory"
 
-    def __init__(self, columns: int) -> None:
-        self.races = RaceDetector(_name_cells)
+    def __init__(self, columns: int, ctas: int, origins: Origins) -> None:
+        self.races, self._ctas, self._origins = RaceDetector(_name_cells), ctas, origins
         self.reserve(columns)
 
     def reserve(self, columns: int) -> None:
         self.columns = columns
-        self._data = np.full(columns * LANES * _CELL, 0xFF, np.uint8)
-        self._written = np.zeros(self._data.shape, np.uint8)
-        self._origins: dict[Op, str] = {}  # by buffer, where the garbage that was last stored to it came from
-
-    def read(self, view: TensorView, site: Site) -> tuple[Array, Any, str]:
-        """The elements, which of them are garbage, and the start of a report on those."""
-        self._check(view, site)
-        bits = f"u{view.type.dtype.itemsize}"
-        values = self._data.view(bits).take(view.indices).view(view.type.dtype)
-        garbage = self._written.view(bits).take(view.indices) != np.iinfo(bits).max
-        if not garbage.any():
-            return values, np.False_, ""
-        element = [int(at) for at in np.argwhere(garbage)[0]]
-        origin = f"read of unwritten tensor memory: nothing has written element {element} of {name_buffer(view.buffer)}"
-        return values, garbage, self._origins.get(view.buffer) or origin + site.explain(f"{site.op.name} reads it")
-
-    def write(self, view: TensorView, site: Site, values: Array, garbage: Any = np.False_, origin: str = "") -> None:
-        self._check(view, site)
-        size = view.type.dtype.itemsize
-        bits, indices = f"u{size}", view.indices if len(view.copies) == 1 else view.copies // size
-        self._data.view(bits)[indices] = values.view(bits)
-        self._written.view(bits)[indices] = ~garbage * np.array(np.iinfo(bits).max, bits)
-        if garbage.any():
-            self._origins[view.buffer] = origin
+        others = (self._ctas - 1) * layouts.CTA_STRIDE if columns else 0
+        super().__init__(others + columns * LANES * _CELL, self._origins)
 
     def forget(self, view: TensorView) -> None:
         """A new buffer starts out unwritten, whatever an earlier one left in its cells."""
         if view.columns.stop <= self.columns:
-            self._written.view(f"u{_CELL}")[view.copies // _CELL] = 0
-        self._origins.pop(view.buffer, None)
+            self._tags.view(f"i{_CELL}")[view.targets * view.type.dtype.itemsize // _CELL] = -1
 
-    def _check(self, view: TensorView, site: Site) -> None:
+    def _targets(self, view: Any) -> Array:
+        targets: Array = view.targets
+        return targets
+
+    def _check(self, view: Any, site: Site) -> None:
         view.check(site)
         if view.columns.stop > self.columns:
             raise BoundsError(

@@ -1,6 +1,6 @@
 """The handler of each op: one function, registered under the op's name.
 
-A handler takes the partition, the op and the operands' values, and returns the result, or a sequence of them. Tensors are
+It takes the partition, the op and the operands' values, and returns the result, or a sequence of them. Tensors are
 whole NumPy arrays, which nobody changes in place. What each warp does to shared memory or to a barrier goes through
 `partition.emit`.
 """

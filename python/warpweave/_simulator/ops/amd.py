@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..execution import global_races
+from .. import numerics
 from ..execution.handlers import Flow, handler
+from ..execution.held import either
 from ..ir.module import Op
-from ..sync.races import READ
+from ..memory.undefined import spoil, unwrap
 from . import copies, memory
+from .arithmetic import spread_over_pairs
 
 if TYPE_CHECKING:
     from ..execution.partition import Partition
@@ -19,19 +21,17 @@ if TYPE_CHECKING:
 
 def _pointers(op: Op, base: Any, offsets: Any) -> Any:
     pointer = next(type_ for type_ in op.operand_types if type_.element.startswith("!tt.ptr"))
-    return base + offsets.astype(np.int64) * pointer.pointee.dtype.itemsize
+    (base, of_base), (offsets, of_offsets) = unwrap(base), unwrap(offsets)
+    return spoil(base + offsets.astype(np.int64) * pointer.pointee.dtype.itemsize, either(of_base, of_offsets))
 
 
-@handler("amdg.buffer_load")
+@handler("amdg.buffer_load", flow=Flow.CARRY)
 def buffer_load(partition: Partition, op: Op, *operands: Any) -> Any:
     base, offsets, _, mask, other = op.optionals(operands)
-    pointers = _pointers(op, base, offsets)
-    loaded = partition.cta.memory.load(partition.site(), pointers, op.type.dtype, mask, other)
-    global_races.touch(partition, READ, pointers, mask, op.type, op.type.dtype.itemsize)
-    return loaded
+    return memory.load_masked(partition, op, _pointers(op, base, offsets), mask, other)
 
 
-@handler("amdg.buffer_store")
+@handler("amdg.buffer_store", flow=Flow.CARRY)
 def buffer_store(partition: Partition, op: Op, *operands: Any) -> None:
     values, base, offsets, _, mask = op.optionals(operands)
     memory.store(partition, op, _pointers(op, base, offsets), values, mask)
@@ -50,10 +50,35 @@ def buffer_atomic_cas(
     return memory.atomic_cas(partition, op, _pointers(op, base, offsets), expected, values)
 
 
-@handler("amdg.buffer_load_to_local")
+@handler("amdg.buffer_load_to_local", flow=Flow.CARRY)
 def buffer_load_to_local(partition: Partition, op: Op, *operands: Any) -> None:
     view, base, offsets, mask, other, _ = op.optionals(operands)
     copies.copy(partition, op, _pointers(op, base, offsets), op.operand_types[2], view, mask, other)
+
+
+def _scaled(x: Any, scale: Any, dtype: Any) -> Any:
+    """A scale is an exponent, by itself or in the exponent's bits of a bf16."""
+    exponents = numerics.unsigned(scale) >> (7 if scale.itemsize == 2 else 0) & 0xFF
+    return (x.astype(np.float32) * numerics.from_e8m0(exponents)).astype(dtype)
+
+
+@handler("amdg.scaled_upcast_fp8", flow=Flow.ELEMENTWISE)
+def upcast_fp8(partition: Partition, op: Op, x: Any, scale: Any) -> Any:
+    return _scaled(x, scale, op.type.dtype)
+
+
+def _per_element(op: Op, scale: Any) -> Any:
+    axis = op.attrs["axis"]
+    return np.repeat(scale, op.type.shape[axis] // scale.shape[axis], axis)
+
+
+@handler(
+    "amdg.scaled_upcast_fp4",
+    flow=Flow.MIX,
+    spread=lambda op, values, tags: either(spread_over_pairs(op, values, tags), _per_element(op, tags[1])),
+)
+def upcast_fp4(partition: Partition, op: Op, packed: Any, scale: Any) -> Any:
+    return _scaled(numerics.unpack_fp4(packed, op.attrs["axis"]), _per_element(op, scale), op.type.dtype)
 
 
 @handler("amdg.cond_barrier")

@@ -158,6 +158,10 @@ def bitcast(partition: Partition, op: Op, x: Any) -> Any:
     return x.view(op.type.dtype)
 
 
-@handler("ttg.fp4_to_fp", flow=Flow.MIX)
+def spread_over_pairs(op: Op, values: list[Any], tags: list[Any]) -> Any:
+    return np.repeat(tags[0], 2, op.attrs["axis"])
+
+
+@handler("ttg.fp4_to_fp", flow=Flow.MIX, spread=spread_over_pairs)
 def fp4_to_fp(partition: Partition, op: Op, packed: Any) -> Any:
     return numerics.unpack_fp4(packed, op.attrs["axis"]).astype(op.type.dtype)

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..errors import SimulationError
+from ..errors import SimulationError, UndefinedValueError
 from ..execution.handlers import Flow, handler
 from ..execution.held import used
-from ..ir.module import Op
+from ..ir.module import Op, partition_warps
 from ..ir.syntax import Type
+from ..memory.undefined import unwrap
 from ..sync.races import Kind, Proxy
 from ..sync.warps import Warp
 
@@ -46,12 +47,6 @@ def call(partition: Partition, op: Op, *arguments: Any) -> Any:
     )
     partition.frame -= offset
     return results[0] if len(results) == 1 else results
-
-
-def partition_warps(op: Op) -> list[range]:
-    """The warps of each partition of a `ttg.warp_specialize`."""
-    starts, counts = op.attrs["warpGroupStartIds"], op.attrs["partitionNumWarps"]
-    return [range(start, start + count) for start, count in zip(starts, counts, strict=True)]
 
 
 def _capture_bytes(type_: Type) -> int:
@@ -134,7 +129,19 @@ def join_lanes(partition: Partition, op: Op, members: Any) -> None:
     partition.emit(Warp.join_lanes)
 
 
-@handler("llvm.intr.assume", "tt.grid_dependency_wait", "tt.grid_dependency_launch_dependents", flow=Flow.FORWARD)
+@handler("llvm.intr.assume", flow=Flow.CARRY)
+def assume(partition: Partition, op: Op, condition: Any) -> None:
+    holds, tags = unwrap(condition)
+    if not (holds | (tags != 0)).all() and not op.is_intended:
+        raise UndefinedValueError("tl.assume is given a false condition" + partition.site().explain("it is"))
+
+
+@handler("ttng.cluster_arrive", "ttng.cluster_wait", "ttng.cluster_barrier")
+def cluster_barrier(partition: Partition, op: Op) -> None:
+    """Of a program with `num_ctas`. Its lowering has the wait, which also joins the warps of each CTA."""
+
+
+@handler("tt.grid_dependency_wait", "tt.grid_dependency_launch_dependents", flow=Flow.FORWARD)
 @handler("rocdl.sched.barrier", "rocdl.sched.group.barrier", "rocdl.iglp.opt", "rocdl.s.setprio", flow=Flow.FORWARD)
 @handler("amdg.instruction_sched_hint", "ttg.local_dealloc", flow=Flow.FORWARD)
 def hint(partition: Partition, op: Op, *operands: Any) -> None:
@@ -147,6 +154,6 @@ def assert_(partition: Partition, op: Op, condition: Any) -> None:
         raise SimulationError(f"assertion failed: {op.attrs['message']}" + partition.site().explain("it is"))
 
 
-@handler("tt.print")
+@handler("tt.print", flow=Flow.CARRY)
 def print_(partition: Partition, op: Op, *values: Any) -> None:
-    print(f"pid {partition.cta.ids}{op.attrs['prefix']}".rstrip(), *values)
+    print(f"pid {partition.cta.ids}{op.attrs['prefix']}".rstrip(), *(unwrap(value)[0] for value in values))

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from ..execution.global_races import GlobalAccess
-from ..execution.handlers import handler
+from ..execution import accesses
+from ..execution.handlers import Flow, handler
 from ..ir.module import Op
 from ..ir.syntax import Type
 from ..memory.shared_memory import View
@@ -24,9 +22,12 @@ _SOURCE = _COPY._replace(verb="starts an asynchronous copy from it", writes=Fals
 def copy(partition: Partition, op: Op, pointers: Any, layout: Type, view: View, mask: Any, other: Any) -> None:
     """The data lands at once. No correct kernel can tell, and the race detector treats it as still on its way."""
     site, program, record = partition.site(), partition.program, partition.cta.races.record
-    partition.cta.shared.write(view, site, partition.cta.memory.load(site, pointers, view.type.dtype, mask, other))
+    # `cp.async` can only fill with zeros, and NVIDIA's lowering drops `other` without a word.
+    values, source = accesses.read(
+        partition, _SOURCE, pointers, mask, other if program.is_amd else None, view.type.dtype, layout
+    )
+    partition.cta.shared.write(view, site, accesses.without_other(partition, values, mask) if other is None else values)
     footprints, distribution = program.held_by_warps(view, layout), program.distributions[layout]
-    source = GlobalAccess(partition, _SOURCE, pointers, mask, view.type.dtype.itemsize, layout)
 
     def issue(warp: Warp) -> None:
         queue = warp.copies
@@ -39,12 +40,9 @@ def copy(partition: Partition, op: Op, pointers: Any, layout: Type, view: View, 
     partition.emit(issue)
 
 
-@handler("ttg.async_copy_global_to_local")
+@handler("ttg.async_copy_global_to_local", flow=Flow.CARRY)
 def copy_from_pointers(partition: Partition, op: Op, *operands: Any) -> None:
     pointers, view, mask, other = op.optionals(operands)
-    # `cp.async` can only fill with zeros, and NVIDIA's lowering drops `other` without a word.
-    other = other if partition.program.is_amd else None
-    mask = None if mask is None else np.broadcast_to(mask, pointers.shape)
     copy(partition, op, pointers, op.operand_types[0], view, mask, other)
 
 
@@ -55,8 +53,8 @@ def commit(partition: Partition, op: Op, *tokens: Any) -> None:
 
 @handler("ttg.async_wait")
 def wait(partition: Partition, op: Op, *tokens: Any) -> None:
-    # Triton 3.6 never fences between this wait and a wgmma, in any pointer matmul, so there the wait has to do.
-    is_fence = partition.program.triton_minor == 6
+    # Some releases never fence between this wait and a wgmma, in any pointer matmul, so there the wait has to do.
+    is_fence = not partition.program.fences_async_copies
 
     def retire(warp: Warp) -> None:
         warp.copies.wait(warp.clock, op.attrs["num"])

@@ -9,14 +9,14 @@ import numpy as np
 from .. import numerics
 from ..errors import RaceError
 from ..execution.handlers import Flow, Handler, handler
-from ..execution.held import Pending, apply_to_held, spoil
+from ..execution.held import apply_to_held, either
 from ..ir.module import Op
 from ..ir.syntax import DTYPES, Array
 from ..memory.shared_memory import View
+from ..memory.undefined import DEFINED, Pending
 from ..sync.barriers import Waiting
 from ..sync.races import Access, Footprint, Kind, Proxy
 from ..sync.warps import SEEN, TIME, Site, Warp, name_warps
-from . import shared
 
 if TYPE_CHECKING:
     from ..execution.partition import Partition
@@ -38,7 +38,29 @@ def multiply(a: Any, b: Any, c: Any, tf32: bool) -> Any:
     return (a @ b + numerics.widen(c)).astype(c.dtype, copy=False)
 
 
-@handler("tt.dot", flow=Flow.MIX)
+def spread_of_product(of_a: Any, of_b: Any, of_c: Any) -> Any:
+    """An undefined element of A spoils a row of the result, and one of B a column."""
+    rows, columns = (tags.max(axis, keepdims=True) if tags.ndim else tags for tags, axis in ((of_a, -1), (of_b, -2)))
+    return either(rows, columns, of_c)
+
+
+def _spread_of_dot(op: Op, values: list[Any], tags: list[Any]) -> Any:
+    return either(spread_of_product(tags[0], tags[1], tags[2] * (values[3] if values[3:] else True)), *tags[3:])
+
+
+def spread_of_scaled(of_x: Any, of_scale: Any, rows: int) -> Any:
+    """A column with the tag of each row of an operand that has K last."""
+    of_rows = [tags.max(-1, keepdims=True) for tags in (of_x, of_scale) if tags is not None and tags.ndim]
+    return either(DEFINED, *(np.repeat(tags, rows // tags.shape[-2], -2) for tags in of_rows))
+
+
+def _spread_of_dot_scaled(op: Op, values: list[Any], tags: list[Any]) -> Any:
+    a, b, c, a_scale, b_scale = op.optionals(tuple(tags))
+    columns = spread_of_scaled(b.swapaxes(-1, -2), b_scale, c.shape[-1]).swapaxes(-1, -2)
+    return either(spread_of_scaled(a, a_scale, c.shape[-2]), columns, c)
+
+
+@handler("tt.dot", flow=Flow.MIX, spread=_spread_of_dot)
 def dot(partition: Partition, op: Op, a: Any, b: Any, c: Any) -> Any:
     has_tf32 = "_mma<" in op.type.encoding or ("_mfma<" in op.type.encoding and partition.program.arch == "gfx942")
     return multiply(a, b, c, has_tf32 and op.attrs.get("inputPrecision") == _TF32)
@@ -51,16 +73,15 @@ def decode_scaled(partition: Partition, x: Any, scale: Any, kind: int, packs_k: 
     elif kind in _SCALED_TYPES:
         x = x.view(DTYPES[_SCALED_TYPES[kind]]).astype(np.float32)
     else:
-        raise partition.fault("the simulator does not know 6-bit floats")
+        raise partition.unsupported("the simulator does not know 6-bit floats")
     if scale is None:
         return x
     if scale.dtype.kind == "i":
-        exponent = numerics.unsigned(scale).astype(np.float32)
-        scale = np.where(exponent == 255, np.nan, np.exp2(exponent - 127))
+        scale = numerics.from_e8m0(numerics.unsigned(scale))
     return x * np.repeat(scale.astype(np.float32), x.shape[-1] // scale.shape[-1], -1)
 
 
-@handler("tt.dot_scaled", flow=Flow.MIX)
+@handler("tt.dot_scaled", flow=Flow.MIX, spread=_spread_of_dot_scaled)
 def dot_scaled(partition: Partition, op: Op, *operands: Any) -> Any:
     a, b, c, a_scale, b_scale = op.optionals(operands)
     a = decode_scaled(partition, a, a_scale, op.attrs["a_elem_type"], op.attrs.get("lhs_k_pack", True))
@@ -135,12 +156,12 @@ def _product(partition: Partition, op: Op, a: Any, b: Any, c: Any, use_c: Any = 
 def wgmma(partition: Partition, op: Op, a: Any, b: Any, c: Any, *use_c: Any) -> Any:
     flight, record = Flight(partition), partition.cta.races.record
     views = [(x, _operand_footprints(partition, op, x, axis)) for axis, x in enumerate((a, b)) if isinstance(x, View)]
-    a, b = (spoil(*shared.read(partition, x)) if isinstance(x, View) else x for x in (a, b))
+    a, b = (partition.cta.shared.read(x, flight.site) if isinstance(x, View) else x for x in (a, b))
     if use_c and use_c[0] is np.False_:
         c = np.zeros(op.type.shape, op.type.dtype)
     elif isinstance(c, _Accumulator):  # wgmmas on one accumulator may follow each other with no wait
         c = c.value
-    result = apply_to_held(partition, op, Handler(_product, Flow.MIX), [a, b, c, *use_c])
+    result = apply_to_held(partition, op, Handler(_product, Flow.MIX, _spread_of_dot), [a, b, c, *use_c])
     left = op.operand_types[0]
     cycles = op.type.size * left.shape[1] * left.dtype.itemsize // (2048 * len(partition.warps))
 

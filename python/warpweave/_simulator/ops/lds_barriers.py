@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..execution.handlers import handler
-from ..execution.held import spoil
 from ..ir.module import Op
 from ..memory.shared_memory import View
+from ..memory.undefined import spoil
 from ..sync.barriers import Waiting
 from ..sync.warps import Queue, Warp
 from . import mbarriers
@@ -33,7 +33,7 @@ def arrive(partition: Partition, op: Op, view: View) -> Any:
 
     partition.emit(signal)
     unknown = "the simulator does not know the phase that an arrive returns" + handle.site.explain("it is")
-    return spoil(np.int32(0), np.True_, unknown)
+    return spoil(np.int32(0), partition.cta.origins.tag(handle.site, "phase", lambda: unknown))
 
 
 @handler("amdg.wait_barrier")

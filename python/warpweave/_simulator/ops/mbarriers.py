@@ -50,7 +50,7 @@ class Handle:
     def initialise(self, warp: Warp, count: int) -> None:
         self._touch(warp, _INIT, warp.column, warp.tick())
         self.cta.shared.word(self._address)[:] = _ALIVE
-        self.cta.new_mbarrier(self._address, self._name(), count)
+        self.cta.new_mbarrier(self._address, self._name(), count, self.site)
 
     def invalidate(self, warp: Warp) -> None:
         self._touch(warp, _INVALIDATE, warp.column, warp.tick())

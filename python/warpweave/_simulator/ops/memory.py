@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..execution import global_races
+from ..execution import accesses
 from ..execution.handlers import Flow, handler
+from ..execution.held import used
 from ..ir.module import Op
 from ..memory.global_memory import ADDRESS_MASK
-from ..numerics import as_unsigned, unsigned
-from ..sync.races import READ, WRITE
+from ..numerics import as_unsigned
+from ..sync.releases import Order
 
 if TYPE_CHECKING:
     from ..execution.partition import Partition
@@ -28,6 +29,10 @@ RMW: dict[int, Callable[[Any, Any], Any]] = dict(
         start=1,
     )
 )
+_EXCHANGE = 10
+_ACQUIRE, _RELEASE, _ACQUIRE_RELEASE = 2, 3, 4
+_CTA = 2
+swap_if_equal = as_unsigned(lambda old, expected, new: np.where(old == expected, new, old))
 
 
 @handler("tt.addptr", flow=Flow.ELEMENTWISE)
@@ -40,39 +45,44 @@ def pointer_to_integer(partition: Partition, op: Op, pointer: Any) -> Any:
     return pointer & ADDRESS_MASK
 
 
-def _note_poll(partition: Partition, op: Op, pointers: Any, seen: Any) -> Any:
-    """A program that keeps seeing the same thing may be waiting for another, which must then get a turn."""
-    cta, observation = partition.cta, np.asarray(pointers).tobytes() + np.asarray(seen).tobytes()
-    if cta.polls.get(op) == observation:
-        cta.is_polling = True
-        partition.emit(lambda warp: None)  # pauses the partition
-    cta.polls[op] = observation
-    return seen
+def _order(op: Op) -> Order:
+    semantics = op.attrs["sem"]
+    return Order(
+        semantics in (_ACQUIRE, _ACQUIRE_RELEASE), semantics in (_RELEASE, _ACQUIRE_RELEASE), op.attrs["scope"] != _CTA
+    )
 
 
-@handler("tt.load")
-def load(partition: Partition, op: Op, *operands: Any) -> Any:
-    pointers, mask, other = op.optionals(operands)[:3]
-    loaded = partition.cta.memory.load(partition.site(), pointers, op.type.dtype, mask, other)
+def _readers(partition: Partition, op: Op) -> Any:
+    """One thread makes an atomic access to a scalar."""
+    return partition.warps if op.operand_types[0].shape else partition.warps[:1]
+
+
+def load_masked(partition: Partition, op: Op, pointers: Any, mask: Any, other: Any) -> Any:
     if op.attrs.get("isVolatile"):
-        return _note_poll(partition, op, pointers, loaded)
-    global_races.touch(partition, READ, pointers, mask, op.type, op.type.dtype.itemsize)
-    return loaded
+        loaded = accesses.poll(partition, Order(), pointers, mask, other, op.type.dtype, partition.warps)
+    else:
+        loaded = accesses.load(partition, pointers, mask, other, op.type.dtype, op.type)
+    return accesses.without_other(partition, loaded, mask) if other is None else loaded
+
+
+@handler("tt.load", flow=Flow.CARRY)
+def load(partition: Partition, op: Op, *operands: Any) -> Any:
+    return load_masked(partition, op, *op.optionals(operands)[:3])
 
 
 @handler("tt.atomic_load")
 def atomic_load(partition: Partition, op: Op, pointers: Any, mask: Any = None) -> Any:
-    return _note_poll(
-        partition, op, pointers, partition.cta.memory.load(partition.site(), pointers, op.type.dtype, mask)
-    )
+    return accesses.poll(partition, _order(op), pointers, mask, None, op.type.dtype, _readers(partition, op))
 
 
 @handler("tt.atomic_poll", flow=Flow.NESTED)
 def atomic_poll(partition: Partition, op: Op, pointers: Any, expected: Any, *timeout: Any) -> Any:
     """There is no clock, so any timeout lasts the same number of turns."""
+    pointers, expected = used(partition, pointers), used(partition, expected)
     seen = np.zeros(np.shape(pointers), np.bool_)
     for _ in range(_TURNS_TO_TIME_OUT) if timeout else itertools.count():
-        seen |= partition.cta.memory.load(partition.site(), pointers, expected.dtype) == expected
+        found = accesses.poll(partition, _order(op), pointers, None, None, expected.dtype, _readers(partition, op))
+        seen |= used(partition, found) == expected
         if seen.all():
             break
         partition.cta.is_polling = True
@@ -81,45 +91,22 @@ def atomic_poll(partition: Partition, op: Op, pointers: Any, expected: Any, *tim
     return seen[()]
 
 
-@handler("tt.store", "tt.atomic_store")
+@handler("tt.store", flow=Flow.CARRY)
 def store(partition: Partition, op: Op, pointers: Any, values: Any, mask: Any = None) -> None:
-    changed = partition.cta.memory.store(partition.site(), pointers, values, mask)
-    kind = global_races.ATOMIC if op.name == "tt.atomic_store" else WRITE
-    global_races.touch(partition, kind, pointers, mask, op.operand_types[0], values.dtype.itemsize, changed)
+    accesses.store(partition, pointers, mask, values, op.operand_types[0])
 
 
-def update(
-    partition: Partition, pointers: Any, mask: Any, combine: Callable[..., Any], *operands: Any
-) -> tuple[Any, Any]:
-    """Replaces each element by `combine(old, *operands)`. Returns the old, and a mask of those that changed.
-
-    Repeated addresses take turns.
-    """
-    memory, site, shape = partition.cta.memory, partition.site(), np.shape(pointers)
-    pointers, operands = np.ravel(pointers), tuple(np.broadcast_to(operand, shape).ravel() for operand in operands)
-    old, changed = np.zeros(pointers.shape, operands[0].dtype), np.zeros(pointers.shape, np.bool_)
-    left = np.flatnonzero(np.broadcast_to(True if mask is None else mask, shape))
-    while left.size:
-        _, firsts = np.unique(pointers[left] & ADDRESS_MASK, return_index=True)
-        turn, left = left[firsts], np.delete(left, firsts)
-        old[turn] = memory.load(site, pointers[turn], old.dtype)
-        new = combine(old[turn], *(operand[turn] for operand in operands))
-        changed[turn] = memory.store(site, pointers[turn], new, unsigned(new) != unsigned(old[turn]))
-    return _note_poll(partition, partition.op, pointers, old.reshape(shape)[()]), changed.reshape(shape)
-
-
-def _atomic(partition: Partition, op: Op, pointers: Any, mask: Any, combine: Callable[..., Any], *operands: Any) -> Any:
-    old, changed = update(partition, pointers, mask, combine, *operands)
-    global_races.touch(partition, global_races.ATOMIC, pointers, changed, op.operand_types[0], old.dtype.itemsize)
-    return old
+@handler("tt.atomic_store")
+def atomic_store(partition: Partition, op: Op, pointers: Any, values: Any, mask: Any = None) -> None:
+    accesses.update(partition, _order(op), pointers, mask, None, [values], op.operand_types[0])
 
 
 @handler("tt.atomic_rmw")
 def atomic_rmw(partition: Partition, op: Op, pointers: Any, values: Any, mask: Any = None) -> Any:
-    return _atomic(partition, op, pointers, mask, RMW[op.attrs["atomic_rmw_op"]], values)
+    combine = None if op.attrs["atomic_rmw_op"] == _EXCHANGE else RMW[op.attrs["atomic_rmw_op"]]
+    return accesses.update(partition, _order(op), pointers, mask, combine, [values], op.type)
 
 
 @handler("tt.atomic_cas")
 def atomic_cas(partition: Partition, op: Op, pointers: Any, expected: Any, values: Any) -> Any:
-    swap = as_unsigned(lambda old, expected, new: np.where(old == expected, new, old))
-    return _atomic(partition, op, pointers, None, swap, expected, values)
+    return accesses.update(partition, _order(op), pointers, None, swap_if_equal, [expected, values], op.type)

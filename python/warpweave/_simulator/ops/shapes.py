@@ -8,6 +8,7 @@ import numpy as np
 
 from ..errors import BoundsError
 from ..execution.handlers import Flow, handler
+from ..execution.held import either
 from ..ir.module import Op
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ def make_range(partition: Partition, op: Op) -> Any:
 @handler("tt.splat", flow=Flow.MOVE)
 def splat(partition: Partition, op: Op, x: Any) -> Any:
     if x.ndim:
-        raise partition.fault("the simulator cannot make a tensor of a scalar that differs between threads")
+        raise partition.unsupported("the simulator cannot make a tensor of a scalar that differs between threads")
     return np.broadcast_to(x, op.type.shape)
 
 
@@ -68,13 +69,21 @@ def check_indices(partition: Partition, indices: Any, size: int) -> None:
         )
 
 
-@handler("tt.gather", flow=Flow.MIX)
+def _spread_of_gather(op: Op, values: list[Any], tags: list[Any]) -> Any:
+    return either(tags[1], np.take_along_axis(tags[0], values[1] % tags[0].shape[op.attrs["axis"]], op.attrs["axis"]))
+
+
+@handler("tt.gather", flow=Flow.MIX, spread=_spread_of_gather)
 def gather(partition: Partition, op: Op, source: Any, indices: Any) -> Any:
     # Kernels mask the result of a wild index afterwards, and within a warp it does no harm.
     return np.take_along_axis(source, indices % source.shape[op.attrs["axis"]], op.attrs["axis"])
 
 
-@handler("tt.histogram", flow=Flow.MIX)
+def _spread_of_histogram(op: Op, values: list[Any], tags: list[Any]) -> Any:
+    return either(tags[0] * values[1], tags[1]).max() if values[1:] else tags[0].max()
+
+
+@handler("tt.histogram", flow=Flow.MIX, spread=_spread_of_histogram)
 def histogram(partition: Partition, op: Op, x: Any, mask: Any = np.True_) -> Any:
     bins = op.type.size
     return np.bincount(x[mask & (x >= 0) & (x < bins)], minlength=bins).astype(op.type.dtype)
@@ -88,7 +97,7 @@ def _combine(partition: Partition, op: Op, left: list[Any], right: list[Any]) ->
     return [np.broadcast_to(value, left[0].shape) for value in partition.evaluate(op.regions[0], left + right)]
 
 
-@handler("tt.reduce", flow=Flow.MIX)
+@handler("tt.reduce", flow=Flow.MIX, spread=lambda op, values, tags: either(*tags).max(op.attrs["axis"]))
 def reduce(partition: Partition, op: Op, *operands: Any) -> Any:
     values = [np.moveaxis(operand, op.attrs["axis"], 0) for operand in operands]
     while len(values[0]) > 1:
@@ -96,7 +105,13 @@ def reduce(partition: Partition, op: Op, *operands: Any) -> Any:
     return _results([value[0] for value in values])
 
 
-@handler("tt.scan", flow=Flow.MIX)
+def _spread_of_scan(op: Op, values: list[Any], tags: list[Any]) -> Any:
+    axis = op.attrs["axis"]
+    flipped = axis if op.attrs["reverse"] else ()
+    return np.flip(np.maximum.accumulate(np.flip(either(*tags), flipped), axis), flipped)
+
+
+@handler("tt.scan", flow=Flow.MIX, spread=_spread_of_scan)
 def scan(partition: Partition, op: Op, *operands: Any) -> Any:
     axis, direction = op.attrs["axis"], -1 if op.attrs["reverse"] else 1
     values = [np.moveaxis(operand, axis, 0)[::direction] for operand in operands]
@@ -110,6 +125,14 @@ def scan(partition: Partition, op: Op, *operands: Any) -> Any:
 
 @handler("tt.map_elementwise", flow=Flow.ELEMENTWISE)
 def map_elementwise(partition: Partition, op: Op, *operands: Any) -> Any:
-    if op.attrs["pack"] != 1:
-        raise partition.fault("the simulator does not know tt.map_elementwise with pack > 1")
-    return _results([np.broadcast_to(value, op.type.shape) for value in partition.evaluate(op.regions[0], operands)])
+    pack = op.attrs["pack"]
+    if pack == 1:
+        return _results(
+            [np.broadcast_to(value, op.type.shape) for value in partition.evaluate(op.regions[0], operands)]
+        )
+    groups = partition.program.distributions[op.type].by_thread().reshape(-1, pack).T
+    parts = partition.evaluate(op.regions[0], [part for operand in operands for part in operand.ravel()[groups]])
+    results = [np.empty(op.type.size, type_.dtype) for type_ in op.types]
+    for at, part in enumerate(parts):
+        results[at // pack][groups[at % pack]] = part
+    return _results([result.reshape(op.type.shape) for result in results])

@@ -6,19 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..errors import SimulationError
 from ..execution.handlers import Flow, handler
-from ..execution.held import Pending, Unwritten, spoil
 from ..ir import layouts
 from ..ir.module import Op
 from ..memory.shared_memory import View
 from ..memory.tensor_memory import TensorView
-from ..sync.races import READ, WRITE, byte_mask, name_buffer
+from ..memory.undefined import Pending, spoil, unwrap
+from ..sync.races import READ, WRITE, byte_mask
 from .memory import RMW
 from .shapes import check_indices
 
 if TYPE_CHECKING:
-    from ..execution.cta import CTA
     from ..execution.partition import Partition
 
 
@@ -33,20 +31,12 @@ class _LdsLoad(Pending):
         partition.wait_for_lds(self._stamp)
 
 
-def read(partition: Partition, view: View, cta: CTA | None = None) -> tuple[Any, Any, str]:
-    """The view's elements, which of them are unwritten, and the start of a report on those."""
+def read_defined(partition: Partition, view: View) -> Any:
     site = partition.site()
-    values, unwritten = (cta or partition.cta).shared.read(view, site)
-    if unwritten is None:
-        return values, np.False_, ""
-    if origin := (cta or partition.cta).shared.origins.get(view.buffer):
-        return values, unwritten, origin
-    element = [int(at) for at in np.argwhere(unwritten)[0]]
-    origin = f"read of unwritten shared memory: nothing has written element {element} of {name_buffer(view.buffer)}"
-    return values, unwritten, origin + site.explain(f"{site.op.name} reads it")
+    return partition.cta.origins.require(partition.cta.shared.read(view, site), site)
 
 
-@handler("ttg.local_alloc", flow=Flow.FORWARD)
+@handler("ttg.local_alloc", flow=Flow.CARRY)
 def allocate(partition: Partition, op: Op, values: Any = None) -> View:
     view = partition.program.view(op, op.type, partition.frame + op.attrs["allocation.offset"])
     partition.cta.shared.forget(view)
@@ -55,21 +45,15 @@ def allocate(partition: Partition, op: Op, values: Any = None) -> View:
     return view
 
 
-@handler("ttg.local_store", flow=Flow.FORWARD)
+@handler("ttg.local_store", flow=Flow.CARRY)
 def store(partition: Partition, op: Op, values: Any, view: View) -> None:
-    """A pipelined loop that runs no turn still moves garbage about, so that may be stored, and stays garbage."""
-    if isinstance(values, Pending):
-        values.use(partition)
-        values = values.value
-    partition.cta.shared.write(view, partition.site(), values.value if isinstance(values, Unwritten) else values)
-    if isinstance(values, Unwritten):
-        partition.cta.shared.spoil(view, values.where, values.origin)
+    partition.cta.shared.write(view, partition.site(), values)
     partition.touch(view.buffer, WRITE, partition.program.held_by_warps(view, op.operand_types[0]))
 
 
 @handler("ttg.local_load")
 def load(partition: Partition, op: Op, view: View, token: Any = None) -> Any:
-    values = spoil(*read(partition, view))
+    values = partition.cta.shared.read(view, partition.site())
     partition.touch(view.buffer, READ, partition.program.held_by_warps(view, op.type))
     return _LdsLoad(values, partition.lds_issued) if partition.program.is_amd else values
 
@@ -90,9 +74,9 @@ def _indexed(partition: Partition, op: Op, view: View, indices: Any, kind: Any) 
 
 @handler("ttg.local_gather")
 def gather(partition: Partition, op: Op, view: View, indices: Any, token: Any = None) -> Any:
-    values, unwritten, origin = read(partition, view)
+    values, tags = unwrap(partition.cta.shared.read(view, partition.site()))
     at = _indexed(partition, op, view, indices, READ)
-    gathered = spoil(values[at], np.broadcast_to(unwritten, values.shape)[at], origin)
+    gathered = spoil(values[at], np.broadcast_to(tags, values.shape)[at])
     return _LdsLoad(gathered, partition.lds_issued) if partition.program.is_amd else gathered
 
 
@@ -106,13 +90,12 @@ def scatter_atomically(
     partition: Partition, op: Op, view: View, values: Any, indices: Any, mask: Any = np.True_
 ) -> Any:
     """Warps that meet at one element within this op do not race."""
-    memory, unwritten, origin = read(partition, view)
+    memory, tags = unwrap(partition.cta.shared.read(view, partition.site()))
     at = _indexed(partition, op, view, np.where(mask, indices, 0), WRITE)
     places = np.ravel_multi_index(np.broadcast_arrays(*at), memory.shape).ravel()
     flat, old, combine = memory.flatten(), np.zeros(values.size, values.dtype), RMW[op.attrs["atomic_rmw_op"]]
     active = np.flatnonzero(np.broadcast_to(mask, values.shape))
-    if np.broadcast_to(unwritten, memory.shape).ravel()[places[active]].any():
-        raise SimulationError(origin)
+    partition.cta.origins.check(np.broadcast_to(tags, memory.shape).ravel()[places[active]], partition.site())
     for element, place in zip(active, places[active], strict=True):
         old[element], flat[place] = flat[place], combine(flat[place], values.flat[element])
     partition.cta.shared.write(

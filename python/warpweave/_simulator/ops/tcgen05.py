@@ -14,10 +14,11 @@ from ..execution.handlers import handler
 from ..ir.module import Op
 from ..memory.shared_memory import View
 from ..memory.tensor_memory import TensorView
+from ..memory.undefined import DEFINED, spoil, unwrap
 from ..numerics import unsigned
 from ..sync.races import Access, Footprint, Kind, Proxy
 from ..sync.warps import Warp
-from . import dots, shared, tma
+from . import dots, tma
 from .mbarriers import Handle
 
 if TYPE_CHECKING:
@@ -41,26 +42,22 @@ class Part(NamedTuple):
 
 class Matrix(NamedTuple):
     values: Any
-    garbage: Any
-    origin: str  # of the garbage
+    tags: Any  # of its undefined elements
 
     def transposed(self) -> Matrix:
-        return Matrix(self.values.T, self.garbage.T, self.origin)
+        return Matrix(self.values.T, self.tags.T)
 
 
 def read(partition: Partition, parts: Sequence[Part], axis: int = 0) -> Matrix:
     """The parts' elements, joined along `axis`."""
     site = partition.site()
     found = [
-        Matrix(*(cta.tensor.read(view, site) if isinstance(view, TensorView) else shared.read(partition, view, cta)))
-        for cta, view in parts
+        Matrix(*unwrap((cta.tensor if isinstance(v, TensorView) else cta.shared).read(v, site))) for cta, v in parts
     ]
     if len(found) == 1:
         return found[0]
-    origin = next((part.origin for part in found if part.origin), "")
-    garbage = [np.broadcast_to(part.garbage, part.values.shape) for part in found]
-    values = np.concatenate([part.values for part in found], axis)
-    return Matrix(values, np.concatenate(garbage, axis) if origin else np.False_, origin)
+    tags = [np.broadcast_to(part.tags, part.values.shape) for part in found]
+    return Matrix(np.concatenate([part.values for part in found], axis), np.concatenate(tags, axis))
 
 
 def _footprint(partition: Partition, view: View) -> Footprint:
@@ -100,15 +97,11 @@ def multiply(
     """D = A @ B, or D += A @ B. The parts of D follow each other in its rows."""
     site = partition.site()
     shape = (a.values.shape[0], b.values.shape[1])
-    old = read(partition, d) if accumulates else Matrix(np.zeros(shape, d[0].view.type.dtype), np.False_, "")
+    old = read(partition, d) if accumulates else Matrix(np.zeros(shape, d[0].view.type.dtype), DEFINED)
     result = dots.multiply(a.values, b.values, old.values, tf32=True)
-    origin, garbage = a.origin or b.origin or old.origin, np.zeros(shape if len(d) > 1 else (1, 1), np.bool_)
-    if origin:
-        rows, columns = (np.broadcast_to(x.garbage, x.values.shape).any(k, keepdims=True) for x, k in ((a, 1), (b, 0)))
-        garbage = old.garbage | rows | columns
-    for (cta, view), values, spoilt in zip(d, np.split(result, len(d)), np.split(garbage, len(d)), strict=True):
-        assert isinstance(view, TensorView)
-        cta.tensor.write(view, site, values, spoilt, origin)
+    tags = np.broadcast_to(dots.spread_of_product(a.tags, b.tags, old.tags), shape)
+    for (cta, view), values, own in zip(d, np.split(result, len(d)), np.split(tags, len(d)), strict=True):
+        cta.tensor.write(view, site, spoil(values, own))
     cycles = result.size * sources[0].view.type.shape[-1] * sources[0].view.type.dtype.itemsize
     accesses = [*((_MMA_READ, part) for part in sources), *((_MMA_WRITE, part) for part in d)]
     _issue(partition, issuer, accesses, cycles // (_BYTES_PER_CYCLE * len(d)))
@@ -152,10 +145,7 @@ def mma(partition: Partition, op: Op, *operands: Any) -> None:
 def _scaled(partition: Partition, x: Matrix, scale: Matrix, kind: int, size: int) -> Matrix:
     """`x` has K last, and `size` rows once it is unpacked."""
     values = dots.decode_scaled(partition, x.values, scale.values, kind, packs_k=x.values.shape[0] == size)
-    if not (origin := x.origin or scale.origin):
-        return Matrix(values, np.False_, "")
-    rows = [np.broadcast_to(part.garbage, part.values.shape).any(1, keepdims=True) for part in (x, scale)]
-    return Matrix(values, np.repeat(rows[0], size // len(x.values), 0) | rows[1], origin)
+    return Matrix(values, dots.spread_of_scaled(x.tags, scale.tags, size))
 
 
 @handler("ttng.tc_gen5_mma_scaled")
@@ -182,8 +172,8 @@ def commit_op(partition: Partition, op: Op, barrier: View, *rest: Any) -> None:
 @handler("ttng.tmem_copy")
 def copy(partition: Partition, op: Op, source: View, target: TensorView, *barrier: View) -> None:
     if source.type.shape != target.type.shape:
-        raise partition.fault("the simulator knows a copy to tensor memory only between buffers of one shape")
-    partition.cta.tensor.write(target, partition.site(), *shared.read(partition, source))
+        raise partition.unsupported("the simulator knows a copy to tensor memory only between buffers of one shape")
+    partition.cta.tensor.write(target, partition.site(), partition.cta.shared.read(source, partition.site()))
     accesses = [(_COPY_READ, Part(partition.cta, source)), (_COPY_WRITE, Part(partition.cta, target))]
     _issue(partition, partition.warps[0], accesses, source.type.size * source.type.dtype.itemsize // 128)
     _commit_each(partition, barrier, [True] * len(barrier))

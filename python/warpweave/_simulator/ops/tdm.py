@@ -10,15 +10,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..errors import SimulationError
+from ..execution import accesses
 from ..execution.global_races import GlobalAccess
 from ..execution.handlers import Flow, handler
 from ..ir.module import Op
-from ..memory.global_memory import Descriptor
+from ..memory.descriptors import Descriptor
 from ..memory.shared_memory import View
 from ..sync.races import Access, Footprint, Kind
 from ..sync.warps import MEMORY_LATENCY, Warp
-from . import shared
 from .lds_barriers import arrive_after
 from .mbarriers import Handle
 
@@ -85,12 +84,11 @@ def _shares(partition: Partition, view: View, count: int) -> list[Footprint]:
     return view.footprints(partition.program.footprints, ("tdm", count), parts)
 
 
-def _issue(partition: Partition, copies: list[_Copy], kind: Kind) -> None:
+def _issue(partition: Partition, copies: list[tuple[_Copy, GlobalAccess]], kind: Kind) -> None:
     """One instruction in each wave. For a wave that takes no part it does nothing, but is counted."""
     site, cta, work = partition.site(), partition.cta, {}
-    for copy in filter(lambda copy: copy.waves, copies):
-        size, handle = copy.view.type.dtype.itemsize, copy.mbarrier and Handle(partition, copy.mbarrier)
-        far_end = GlobalAccess(partition, _STORE if kind is _LOAD else _LOAD, copy.pointers, copy.inside, size, None)
+    for copy, far_end in copies:
+        handle = copy.mbarrier and Handle(partition, copy.mbarrier)
         for rank, share in zip(copy.waves, _shares(partition, copy.view, len(copy.waves)), strict=True):
             work[rank] = copy, share, handle, far_end
 
@@ -112,11 +110,12 @@ def _issue(partition: Partition, copies: list[_Copy], kind: Kind) -> None:
 
 
 def _load(partition: Partition, copies: list[_Copy]) -> None:
-    for view, pointers, inside, waves, _ in copies:
-        if waves:
-            values = partition.cta.memory.load(partition.site(), pointers, view.type.dtype, inside)
-            partition.cta.shared.write(view, partition.site(), values)
-    _issue(partition, copies, _LOAD)
+    started = []
+    for copy in filter(lambda copy: copy.waves, copies):
+        values, source = accesses.read(partition, _STORE, copy.pointers, copy.inside, None, copy.view.type.dtype)
+        partition.cta.shared.write(copy.view, partition.site(), values)
+        started.append((copy, source))
+    _issue(partition, started, _LOAD)
 
 
 @handler("amdg.async_tdm_copy_global_to_local")
@@ -133,13 +132,11 @@ def load_several(partition: Partition, op: Op, *operands: Any) -> None:
 
 @handler("amdg.async_tdm_copy_local_to_global")
 def store(partition: Partition, op: Op, *operands: Any) -> None:
-    copy = _copy(partition, operands, _EVERY_WAVE)
+    copy, started = _copy(partition, operands, _EVERY_WAVE), []
     if copy.waves:
-        values, unwritten, origin = shared.read(partition, copy.view)
-        if (unwritten & copy.inside).any():
-            raise SimulationError(origin)
-        partition.cta.memory.store(partition.site(), copy.pointers, values, copy.inside)
-    _issue(partition, [copy], _STORE)
+        values = partition.cta.shared.read(copy.view, partition.site())
+        started.append((copy, accesses.write(partition, _LOAD, copy.pointers, copy.inside, values)))
+    _issue(partition, started, _STORE)
 
 
 @handler("amdg.tdm_prefetch", flow=Flow.FORWARD)

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..errors import SimulationError
+from ..execution import accesses
 from ..execution.global_races import GlobalAccess
 from ..execution.handlers import handler
 from ..ir import layouts
 from ..ir.module import Op
-from ..memory.global_memory import Descriptor
+from ..memory.descriptors import Descriptor
 from ..memory.shared_memory import View
+from ..memory.undefined import spoil, unwrap
 from ..numerics import as_unsigned, round_to_tf32
 from ..sync.races import Access, Footprint, Kind, Proxy
 from ..sync.warps import MEMORY_LATENCY, Warp
-from . import memory, shared
 from .mbarriers import Handle
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def descriptor_at(partition: Partition, op: Op, address: Any) -> Any:
 def resolve(partition: Partition, descriptor: Any) -> Descriptor:
     found = descriptor if isinstance(descriptor, Descriptor) else partition.cta.tensormaps.get(int(descriptor))
     if found is None:
-        raise partition.fault("this descriptor was neither passed by the host nor made by this program")
+        raise partition.unsupported("the simulator knows only descriptors that the host passes or this program makes")
     return found
 
 
@@ -96,16 +96,21 @@ def load_block(
 ) -> None:
     descriptor = resolve(partition, descriptor)
     if len(corner) != len(descriptor.shape):
-        raise partition.fault("the simulator does not know TMA's im2col mode")
+        raise partition.unsupported("the simulator does not know TMA's im2col mode")
     pointers, inside = descriptor.block(tuple(corner), view.type.shape)
-    values = _fetch(partition, descriptor, view, pointers, inside)
-    deliver(partition, values, view, barrier, issuers, targets, (pointers, inside), signalled=signalled)
+    values, source = fetch(partition, view, pointers, inside, descriptor)
+    deliver(partition, values, view, barrier, issuers, targets, source, signalled=signalled)
 
 
-def _fetch(partition: Partition, descriptor: Descriptor, view: View, pointers: Any, inside: Any) -> Any:
-    padding = np.nan if descriptor.pads_with_nan else None
-    values = partition.cta.memory.load(partition.site(), pointers, view.type.dtype, inside, padding)
-    return round_to_tf32(values) if descriptor.rounds_to_tf32 else values
+def fetch(
+    partition: Partition, view: View, pointers: Any, inside: Any, descriptor: Descriptor | None = None
+) -> tuple[Any, GlobalAccess]:
+    padding = np.nan if descriptor and descriptor.pads_with_nan else None
+    values, access = accesses.read(partition, _SOURCE, pointers, inside, padding, view.type.dtype)
+    if descriptor and descriptor.rounds_to_tf32:
+        values, tags = unwrap(values)
+        values = spoil(round_to_tf32(values), tags)
+    return values, access
 
 
 def _rows(partition: Partition, op: Op, view: View) -> tuple[list[Warp], list[Footprint]]:
@@ -126,17 +131,9 @@ def gather(
 ) -> None:
     if partition.uniform(wanted):
         descriptor, (issuers, parts) = resolve(partition, descriptor), _rows(partition, op, view)
-        origin = descriptor.rows(rows, column, view.type.shape[1])
-        deliver(
-            partition,
-            _fetch(partition, descriptor, view, *origin),
-            view,
-            barrier,
-            issuers,
-            [partition.cta],
-            origin,
-            parts=parts,
-        )
+        pointers, inside = descriptor.rows(rows, column, view.type.shape[1])
+        values, source = fetch(partition, view, pointers, inside, descriptor)
+        deliver(partition, values, view, barrier, issuers, [partition.cta], source, parts=parts)
 
 
 @handler("ttng.async_tma_scatter")
@@ -155,18 +152,17 @@ def deliver(
     barrier: View,
     issuers: list[Warp],
     targets: list[CTA],
-    origin: tuple[Any, Any] | None = None,
+    source: GlobalAccess | None = None,
     *,
     kind: Kind = LOAD,
     signalled: list[CTA] | None = None,
     parts: list[Footprint] | None = None,
 ) -> None:
-    """Copies `values` to `view` in each target. `origin` has their pointers into global memory, and a mask.
+    """Copies `values` to `view` in each target. `source` is the read of them from global memory.
 
     By default a target's own mbarrier is signalled, and the issuers' parts are their `shares`.
     """
     site, parts = partition.site(), parts or shares(partition, view, len(issuers))
-    source = origin and GlobalAccess(partition, _SOURCE, *origin, view.type.dtype.itemsize, None)
     handles = {cta: Handle(partition, barrier, owner) for cta, owner in zip(targets, signalled or targets, strict=True)}
     for cta in targets:
         cta.shared.write(view, site, values)
@@ -208,18 +204,15 @@ def store_from(
 ) -> None:
     """Copies `view` to global memory, or with `kind` combines it with what is there."""
     site, parts = partition.site(), parts or shares(partition, view, len(issuers))
-    values, unwritten, origin = shared.read(partition, view)
-    if (unwritten & inside).any():
-        raise SimulationError(origin)
+    values = partition.cta.shared.read(view, site)
     if not kind:
-        changed = partition.cta.memory.store(site, pointers, values, inside)
+        target = accesses.write(partition, _TARGET, pointers, inside, values)
     elif combine := _REDUCTIONS.get(kind):
-        _, changed = memory.update(partition, pointers, inside, as_unsigned(combine) if unsigned else combine, values)
+        target = accesses.reduce(
+            partition, _REDUCED, pointers, inside, as_unsigned(combine) if unsigned else combine, values
+        )
     else:
-        raise partition.fault("the simulator does not know TMA's increment and decrement")
-    target = GlobalAccess(
-        partition, _REDUCED if kind else _TARGET, pointers, inside, view.type.dtype.itemsize, None, changed
-    )
+        raise partition.unsupported("the simulator does not know TMA's increment and decrement")
 
     def issue(warp: Warp) -> None:
         queue = warp.stores

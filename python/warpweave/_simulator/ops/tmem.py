@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..execution.handlers import Flow, handler
-from ..execution.held import Unwritten, spoil, used
+from ..execution.held import used
 from ..ir.module import Op
 from ..ir.syntax import Type
 from ..memory.tensor_memory import LANE_SHIFT, TensorView
+from ..memory.undefined import spoil, unwrap
 from ..sync.races import Access, Kind
 from ..sync.warps import Warp
 
@@ -39,8 +40,7 @@ def _touch(partition: Partition, kind: Kind, view: TensorView, tensor: Type) -> 
 
 
 def _store(partition: Partition, view: TensorView, values: Any, tensor: Type) -> None:
-    parts = (values.value, values.where, values.origin) if isinstance(values, Unwritten) else (values,)
-    partition.cta.tensor.write(view, partition.site(), *parts)
+    partition.cta.tensor.write(view, partition.site(), values)
     _touch(partition, _STORE, view, tensor)
 
 
@@ -71,13 +71,13 @@ def store(partition: Partition, op: Op, view: TensorView, *operands: Any) -> Non
 
 @handler("ttng.tmem_load")
 def load(partition: Partition, op: Op, view: TensorView, token: Any = None) -> Any:
-    values, garbage, origin = partition.cta.tensor.read(view, partition.site())
+    values, tags = unwrap(partition.cta.tensor.read(view, partition.site()))
     _touch(partition, _LOAD, view, op.type)
-    results = [spoil(values, garbage, origin)]
+    results = [spoil(values, tags)]
     if "redOp" in op.attrs:
         choices = (np.minimum, np.maximum) if op.attrs.get("NaN") else (np.fmin, np.fmax)
         rows = choices[op.attrs["redOp"] != _MINIMUM].reduce(np.abs(values) if op.attrs.get("abs") else values, -1)
-        results.append(spoil(rows, np.broadcast_to(garbage, values.shape).any(-1), origin))
+        results.append(spoil(rows, np.broadcast_to(tags, values.shape).max(-1)))
     return _with_token(op, *results)
 
 

@@ -80,6 +80,8 @@ class _Phase:
         # The newest of each column is enough, and keeps a phase small however long it lasts.
         self.signals: dict[int, _Event] = {}
         self.waits: dict[int, _Event] = {}
+        self.expected = self.delivered = 0  # bytes
+        self.expect: Site | None = None
 
     def unknown_to(self, clock: Array) -> _Event | None:
         """A signal that this phase needed, and that may be yet to come for a warp with `clock`."""
@@ -89,12 +91,12 @@ class _Phase:
 class MBarrier:
     """An mbarrier, which also checks that each signal and each wait meets the same phase in every order of warps."""
 
-    def __init__(self, name: str, count: int, column: int, columns: int, stamp: int) -> None:
-        self.name, self.count = name, count
+    def __init__(self, name: str, count: int, site: Site, column: int, columns: int, stamp: int) -> None:
+        self.name, self.count, self._site = name, count, site
         # Copies that complete on this mbarrier share a column. The stamp goes on from any earlier one at the address.
         self.column, self._first_stamp = column, stamp + 1
         self.completed = 0
-        self._arrivals, self._bytes = count, 0
+        self._arrivals = count
         self._older, self._last, self._open = _Phase(columns), _Phase(columns), _Phase(columns)
 
     @property
@@ -119,9 +121,12 @@ class MBarrier:
             raise SimulationError(
                 f"{self.name} gets more arrivals than its count of {self.count} in phase {self.completed}"
                 + event.site.explain(f"warp {event.warp} arrives {count} times, with {self._arrivals} to go,")
+                + self.explain_counts()
             )
         self._arrivals -= count
-        self._bytes += expect
+        if expect:
+            self._open.expected += expect
+            self._open.expect = event.site
         self._complete_if_due(event)
 
     def deliver(self, warp: Warp, site: Site, size: int, time: int) -> None:
@@ -130,13 +135,16 @@ class MBarrier:
         self._signal(event, warp.clock)
         self._open.clock[SEEN, self.column] = self.stamp
         self._open.clock[SEEN, TIME] = max(self._open.clock[SEEN, TIME], time)
-        self._bytes -= size
+        self._open.delivered += size
         self._complete_if_due(event)
 
     def wait(self, warp: Warp, site: Site, parity: int) -> Waiting:
         def reason() -> str:
-            missing = f"{self._arrivals} of {self.count} arrivals" + (f" and {self._bytes} bytes" * bool(self._bytes))
-            return f"for parity {parity} of {self.name}, whose phase {self.completed} lacks {missing},"
+            phase, faults = self._open, [f"lacks {self._arrivals} of {self.count} arrivals"] * bool(self._arrivals)
+            if phase.expected != phase.delivered:
+                where = f" at {phase.expect.op.location}" if phase.expect else ""
+                faults.append(f"expects {phase.expected} bytes{where} and has got {phase.delivered}")
+            return f"for parity {parity} of {self.name}, whose phase {self.completed} {' and '.join(faults)},"
 
         while self.completed % 2 == parity:
             yield reason
@@ -146,9 +154,17 @@ class MBarrier:
                 f"{self.completed - 2} is over"
                 + site.explain(f"warp {warp.id} waits for phase {self.completed - 1}")
                 + signal.site.explain(f"warp {signal.warp} signals phase {self.completed - 2}")
+                + self.explain_counts()
             )
         warp.acquire(self._last.clock)
         self._last.waits[warp.id] = _Event(site, warp.id, warp.column, warp.tick())
+
+    def explain_counts(self) -> str:
+        """Too low a count ends a phase early, and that shows only later."""
+        text = self._site.explain(f"a phase takes {self.count} arrival{'s' * (self.count > 1)}, as set")
+        if self._last.expect:
+            text += self._last.expect.explain(f"phase {self.completed - 1} expected {self._last.expected} bytes")
+        return text
 
     def _signal(self, event: _Event, clock: Array) -> None:
         if signal := self._last.unknown_to(clock):
@@ -156,12 +172,13 @@ class MBarrier:
                 f"a signal to {self.name} can count towards the wrong phase: nothing orders these two"
                 + signal.site.explain(f"warp {signal.warp} signals phase {self.completed - 1}")
                 + event.site.explain(f"warp {event.warp} signals phase {self.completed}")
+                + self.explain_counts()
             )
         np.maximum(self._open.clock, clock, out=self._open.clock)
         self._open.signals[event.column] = event
 
     def _complete_if_due(self, event: _Event) -> None:
-        if self._arrivals or self._bytes:
+        if self._arrivals or self._open.expected != self._open.delivered:
             return
         if late := [wait for wait in self._last.waits.values() if not wait.precedes(self._open.clock)]:
             awaited = f"phase {self.completed - 1}" if self.completed else "parity 1 of the fresh mbarrier"
@@ -169,6 +186,7 @@ class MBarrier:
                 f"missed phase on {self.name}: it can flip again before a waiter looks, who then waits for ever"
                 + late[0].site.explain(f"the wait of {name_warps(wait.warp for wait in late)} for {awaited} is")
                 + event.site.explain(f"warp {event.warp} completes phase {self.completed}, with no sign of that wait,")
+                + self.explain_counts()
             )
         self.completed += 1
         self._arrivals = self.count

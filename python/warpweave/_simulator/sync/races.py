@@ -113,6 +113,7 @@ class RaceDetector:
             if (generic if earlier.kind.proxy is Proxy.GENERIC else seen)[earlier.column] < earlier.stamp
             # The warps of one op may write the same value twice; a wave's LDS accesses keep their order, as do MMAs.
             and earlier.site is not access.site
+            and not (earlier.site.op.is_intended or access.site.op.is_intended)
             and not (earlier.column == access.column and access.column in (warp.lds.column, warp.mmas.column))
         ]
         if conflicts:

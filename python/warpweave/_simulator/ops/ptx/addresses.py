@@ -51,7 +51,7 @@ def _end(view: View) -> int:
 @handler("llvm.ptrtoint")
 def take_address(partition: Partition, op: Op, view: Any) -> Any:
     if not isinstance(view, View):
-        raise partition.fault("the simulator knows llvm.ptrtoint only for the base of a buffer")
+        raise partition.unsupported("the simulator knows llvm.ptrtoint only for the base of a buffer")
     partition.exposed.appendleft(view)
     return op.type.dtype.type(view.base)
 
@@ -85,6 +85,6 @@ def locate(partition: Partition, address: Any) -> Place:
     views = (view for view in partition.exposed if not isinstance(view, TensorView))
     origin = next((view for view in views if (start - view.base) & OFFSET_MASK < _end(view) - view.base), None)
     if origin is None:
-        raise partition.fault(f"the simulator cannot tell which buffer the address {start} is in")
+        raise partition.unsupported(f"the simulator cannot tell which buffer the address {start} is in")
     origin.check(partition.site())
     return Place(peer(partition, tag - 2) if tag and origin.base >= 0 else partition.cta, start, origin)

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...errors import BoundsError, SimulationError
+from ...errors import BoundsError
 from ...ir import layouts
 from ...memory.shared_memory import View
 from ...sync.races import WRITE, Access, Kind, Proxy, byte_mask
 from ...sync.warps import Warp
-from .. import shared, tma
+from .. import tma
 from ..mbarriers import Handle
 from .addresses import OFFSET_MASK, Place, locate, peer, peers
 
@@ -101,10 +101,8 @@ def _copy_bytes(partition: Partition, issuers: list[Warp], loads: bool, values: 
     pointers = pointer + np.arange(view.type.size) * view.type.dtype.itemsize
     inside = np.ones(pointers.shape, np.bool_)
     if loads:
-        loaded = partition.cta.memory.load(partition.site(), pointers, view.type.dtype)
-        tma.deliver(
-            partition, loaded, view, locate(partition, values[3]).origin, issuers, [partition.cta], (pointers, inside)
-        )
+        loaded, source = tma.fetch(partition, view, pointers, inside)
+        tma.deliver(partition, loaded, view, locate(partition, values[3]).origin, issuers, [partition.cta], source)
     else:
         tma.store_from(partition, view, pointers, inside, issuers)
 
@@ -112,9 +110,7 @@ def _copy_bytes(partition: Partition, issuers: list[Warp], loads: bool, values: 
 def _send(partition: Partition, issuer: Warp, to: Any, from_: Any, size: Any, barrier: Any) -> None:
     site, target, signal = partition.site(), locate(partition, to), locate(partition, barrier)
     source = _span(partition, locate(partition, from_), size)
-    values, unwritten, origin = shared.read(partition, source)
-    if unwritten.any():
-        raise SimulationError(origin)
+    values = partition.cta.shared.read(source, site)
     handle, footprint = Handle(partition, signal.origin, signal.cta), tma.shares(partition, source, 1)[0]
 
     def read(warp: Warp) -> None:

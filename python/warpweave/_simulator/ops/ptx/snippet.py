@@ -1,87 +1,68 @@
-"""Inline PTX, taken at its word: a few instructions, interpreted for all of a partition's threads at once."""
+"""Inline PTX, taken at its word: interpreted for all of a partition's threads at once."""
 
 from __future__ import annotations
 
-import operator
 import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ...errors import SimulationError
 from ...execution.handlers import Flow, handler
-from ...execution.held import spoil
+from ...execution.held import either
 from ...ir.module import Op
 from ...memory.shared_memory import View
-from ...numerics import truncate_to_tf32, unsigned
+from ...memory.undefined import DEFINED, spoil, unwrap
 from ...sync.warps import Warp
 from .. import mbarriers
-from . import addresses, bulk, packed, stealing, tcgen05_ptx
+from . import addresses, bulk, global_space, packed, scalar, stealing, tcgen05_ptx
 
 if TYPE_CHECKING:
     from ...execution.partition import Partition
 
 _STATEMENT = re.compile(r"(?:@(!?\S+)\s+)?(\S+)\s*(.*)", re.DOTALL)
-_ARITHMETIC: dict[str, Callable[..., Any]] = {
-    "mov": lambda x: x,
-    "not": operator.invert,
-    "and": operator.and_,
-    "or": operator.or_,
-    "xor": operator.xor,
-    "add": operator.add,
-    "sub": operator.sub,
-    "mul": operator.mul,
-    "mad": lambda a, b, c: a * b + c,
-    "fma": lambda a, b, c: (a.astype(np.float64) * b + c).astype(a.dtype),
-    "rsqrt": lambda x: 1 / np.sqrt(x),
-    "sin": np.sin,
-    "cos": np.cos,
-    "neg": operator.neg,
-    "abs": np.abs,
-    "shl": operator.lshift,
-    "shr": operator.rshift,
-    "min": np.minimum,
-    "max": np.maximum,
-    "selp": lambda a, b, predicate: np.where(predicate, a, b),
-    "tanh": np.tanh,
-    "ex2": np.exp2,
-    "lg2": np.log2,
-    "rcp": np.reciprocal,
-    "sqrt": np.sqrt,
-}
-# Those that would need their operands' bits read as another type are left out.
-_TYPES = {"pred": "b", "b32": "ibf", "s32": "i", "u32": "i", "b64": "if", "s64": "i", "u64": "i", "f32": "f"}
 
 
 class Snippet:
     def __init__(self, partition: Partition, op: Op, operands: tuple[Any, ...]) -> None:
         self.partition = partition
-        self.registers: dict[str, Any] = {f"${len(op.results) + at}": value for at, value in enumerate(operands)}
-        if all(type_.kind != "tensor" for type_ in op.types):
-            threads = partition.threads
-            self.registers |= {"%tid.x": threads, "%laneid": threads % 32, "%warpid": threads // 32}
-            # Few SMs, so that even a small grid makes a persistent kernel's programs take several tiles each.
-            processors = np.int32(1 + (partition.cta.launch.seed + 1) % 3)
-            self.registers |= {"%nsmid": processors, "%smid": partition.cta.ids[0] % processors}
-            self.registers |= {
-                "%tid.y": np.int32(0),
-                "%tid.z": np.int32(0),
-                "%clock64": np.int64(partition.warps[0].time),
-            }
-        self.registers |= {
-            "%cluster_ctarank": np.int32(partition.cta.rank),
-            "%cluster_nctarank": np.int32(partition.cta.cluster.size),
-        }
+        # Whatever it computes is undefined where an operand is, or a value that it loads.
+        self.tags = either(DEFINED, *(unwrap(operand)[1] for operand in operands))
+        self.operands = [unwrap(operand)[0] for operand in operands]
+        self.registers: dict[str, Any] = {f"${len(op.results) + at}": value for at, value in enumerate(self.operands)}
+        self._is_scalar = all(type_.kind != "tensor" for type_ in op.types)
         self.guard: Any = np.True_
         self.statement = ""
 
+    def _special(self, name: str) -> Any:
+        partition, cta, launch = self.partition, self.partition.cta, self.partition.cta.launch
+        threads, axis = partition.threads, "xyz".find(name[-1])
+        if self._is_scalar and name in ("%tid.x", "%laneid", "%warpid"):
+            return threads if name == "%tid.x" else threads % 32 if name == "%laneid" else threads // 32
+        if name.startswith(("%clock", "%globaltimer")):  # Time passes with each op, so that a wait for it ends.
+            return np.int64(1000 * launch.steps) >> 32 * name.endswith("_hi")
+        number = {
+            "%nsmid": launch.processors,
+            "%smid": cta.ids[0] % launch.processors,
+            "%ctaid": cta.ids[axis],
+            "%nctaid": launch.grid[axis],
+            "%ntid": 1 if axis else 32 * partition.program.total_warps,
+            "%tid": 0 if axis else None,
+            "%cluster_ctarank": cta.rank,
+            "%cluster_nctarank": cta.cluster.size,
+        }.get(name.partition(".")[0])
+        if number is None:
+            raise self.unknown()
+        return np.int32(number)
+
     def unknown(self) -> Exception:
-        return self.partition.fault(f"the simulator does not know the inline assembly `{self.statement}`")
+        return self.partition.unsupported(f"the simulator does not know the inline assembly `{self.statement}`")
 
     def issuer(self) -> Warp | None:
         """The warp of the one thread that runs the statement, if any does."""
         if self.partition.by_warp(self.guard).sum() > 1:
-            raise self.partition.fault(f"the simulator knows `{self.statement}` only where one thread runs it")
+            raise self.partition.unsupported(f"the simulator knows `{self.statement}` only where one thread runs it")
         return next(iter(self.partition.warps_where(self.guard)), None)
 
     def read(self, name: str) -> Any:
@@ -93,77 +74,45 @@ class Snippet:
         if re.fullmatch(r"-?(0x[0-9a-fA-F]+|0|[1-9]\d*)", name):
             number = int(name, 0)
             return np.uint64(number % 2**64).astype(np.int32 if -(2**31) <= number < 2**32 else np.int64)
-        if name not in self.registers:
-            raise self.unknown()
-        return self.registers[name]
+        return self.registers[name] if name in self.registers else self._special(name)
+
+    def number(self, name: str, dtype: np.dtype[Any]) -> Any:
+        """An operand of an instruction of that type."""
+        if exact := re.fullmatch(r"0([fFdD])([0-9a-fA-F]+)", name):
+            size = 4 if exact[1] in "fF" else 8
+            value = np.array(int(exact[2], 16), f"u{size}").view(f"f{size}")
+            return (value.view(dtype) if dtype.kind in "iu" else value.astype(dtype))[()]
+        if re.fullmatch(r"-?\d+\.\d*([eE][-+]?\d+)?", name):
+            return np.array(float(name), dtype)[()]
+        if re.fullmatch(r"-?(0[xX][0-9a-fA-F]+|0[bB][01]+|0|[1-9]\d*)U?", name):
+            return scalar.typed(np.uint64(int(name.removesuffix("U"), 0) % 2**64), dtype)
+        return scalar.typed(self.read(name), dtype)
 
     def write(self, name: str, value: Any) -> None:
-        self.registers[name] = value if self.guard.all() else np.where(self.guard, value, self.registers.get(name, 0))
+        if not self.guard.all():
+            value = np.where(self.guard, value, scalar.typed(self.registers.get(name, np.int32(0)), value.dtype))
+        self.registers[name] = value
+
+    def write_loaded(self, name: str, values: Any) -> None:
+        values, tags = unwrap(values)
+        self.tags = either(self.tags, tags)
+        self.write(name, values.astype(np.int32) if values.dtype.kind in "iu" and values.itemsize < 4 else values)
+
+    def require_defined(self) -> None:
+        self.partition.cta.origins.check(self.tags * self.guard, self.partition.site())
 
     def run(self, text: str) -> None:
-        for statement in re.sub(r"//.*", "", text).split(";"):
+        for statement in re.sub(r"//.*|/\*(?s:.*?)\*/", "", text).split(";"):
             self.statement = statement.lstrip("{} \t\n").rstrip()
             parts = _STATEMENT.fullmatch(re.sub("[{}]", "", self.statement))
-            if not parts or parts[2] == ".reg":
+            if not parts or parts[2].startswith(".reg"):
                 continue
             self.guard = self.read(parts[1]) if parts[1] else np.True_
             opcode, *modifiers = parts[2].split(".")
-            instruction = _INSTRUCTIONS.get(opcode, _arithmetic)
+            instruction = _INSTRUCTIONS.get(opcode, scalar.compute)
+            if opcode in _EFFECTS:
+                self.require_defined()
             instruction(self, opcode, modifiers, *filter(None, map(str.strip, parts[3].split(","))))
-
-
-def _arithmetic(snippet: Snippet, opcode: str, modifiers: list[str], target: str = "", *sources: str) -> None:
-    if (opcode, modifiers) == ("mov", ["b128"]) and len(sources) == 2:
-        snippet.registers[target] = np.array([*map(snippet.read, sources)], np.int64)
-        return
-    if opcode == "mov" and sources[1:]:
-        packed.move(snippet, modifiers, target, *sources)
-        return
-    if opcode in ("add", "sub", "mul", "fma") and modifiers in (["f32x2"], ["rn", "f32x2"]):
-        snippet.write(target, packed.on_halves(_ARITHMETIC[opcode], [snippet.read(source) for source in sources]))
-        return
-    if opcode not in _ARITHMETIC or not modifiers or modifiers[-1] not in _TYPES or {"sat", "hi"} & set(modifiers):
-        raise snippet.unknown()
-    values = [snippet.read(source) for source in sources]
-    if values[0].dtype.kind not in _TYPES[modifiers[-1]] or (
-        values[0].dtype.kind == "f" and modifiers[-1][0] == "b" and opcode != "mov"
-    ):
-        raise snippet.unknown()
-    if "wide" in modifiers:
-        values[:2] = [(unsigned(value) if modifiers[-1][0] == "u" else value).astype(np.int64) for value in values[:2]]
-    if modifiers[-1][0] in "ub" and opcode in ("shr", "min", "max"):
-        values = [value.view(f"u{value.itemsize}") for value in values]
-        snippet.write(target, _ARITHMETIC[opcode](*values).view(f"i{values[0].itemsize}"))
-    else:
-        snippet.write(target, _ARITHMETIC[opcode](*values))
-
-
-def _widen(snippet: Snippet, opcode: str, modifiers: list[str], target: str, source: str) -> None:
-    value = snippet.read(source)
-    if modifiers not in (["s64", "s32"], ["u64", "u32"]) or value.dtype != np.int32:
-        raise snippet.unknown()
-    snippet.write(target, (unsigned(value) if modifiers[1] == "u32" else value).astype(np.int64))
-
-
-def _compare(snippet: Snippet, opcode: str, modifiers: list[str], target: str, *sources: str) -> None:
-    if modifiers[0] not in ("eq", "ne", "lt", "le", "gt", "ge") or len(sources) != 2:
-        raise snippet.unknown()
-    values = [snippet.read(source) for source in sources]
-    if modifiers[-1][0] == "u":
-        values = [value.view(f"u{value.itemsize}") for value in values]
-    snippet.write(target, getattr(operator, modifiers[0])(*values))
-
-
-def _convert(snippet: Snippet, opcode: str, modifiers: list[str], target: str, *sources: str) -> None:
-    """Of single floats, only what Triton itself spells out, for `input_precision="tf32x3"`: to nearest, ties away."""
-    if sources[1:]:
-        packed.narrow(snippet, modifiers, target, *sources)
-        return
-    if modifiers != ["rna", "tf32", "f32"]:
-        _widen(snippet, opcode, modifiers, target, *sources)
-        return
-    value = snippet.read(sources[0])
-    snippet.write(target, np.where(np.isfinite(value), truncate_to_tf32(value.view(np.int32) + 0x1000), value))
 
 
 def _elect(snippet: Snippet, opcode: str, modifiers: list[str], targets: str, members: str) -> None:
@@ -215,23 +164,17 @@ def _mbarrier(snippet: Snippet, opcode: str, modifiers: list[str], *operands: st
         mbarriers.arrive(partition, place.origin, warps, active * count, active * expect, active == 32, place.cta)
 
 
-def _atomic(snippet: Snippet, opcode: str, modifiers: list[str], target: str, *sources: str) -> None:
-    if modifiers[-3:] not in (["global", "cas", "b128"], ["global", "add", "u32"]):
-        raise snippet.unknown()
-    if not snippet.issuer():
-        return
-    memory, site, (address, *operands) = (
-        snippet.partition.cta.memory,
-        snippet.partition.site(),
-        map(snippet.read, sources),
-    )
-    if "cas" in modifiers:
-        words = address + np.array([0, 8])
-        snippet.registers[target] = old = memory.load(site, words, np.dtype(np.int64))
-        memory.store(site, words, operands[1], np.bool_((old == operands[0]).all()))
-    else:
-        snippet.write(target, old := memory.load(site, address, np.dtype(np.int32)))
-        memory.store(site, address, old + operands[0])
+def _load(snippet: Snippet, opcode: str, modifiers: list[str], *operands: str) -> None:
+    (stealing.load if "shared" in modifiers else global_space.load)(snippet, opcode, modifiers, *operands)
+
+
+def _store(snippet: Snippet, opcode: str, modifiers: list[str], *operands: str) -> None:
+    (bulk.store if "shared::cluster" in modifiers else global_space.store)(snippet, opcode, modifiers, *operands)
+
+
+def _trap(snippet: Snippet, opcode: str, modifiers: list[str]) -> None:
+    if snippet.guard.any():
+        raise SimulationError("the kernel traps" + snippet.partition.site().explain("it does so"))
 
 
 def _reduce_lanes(snippet: Snippet, opcode: str, modifiers: list[str], target: str, source: str, lanes: str) -> None:
@@ -249,73 +192,73 @@ def _create_policy(snippet: Snippet, opcode: str, modifiers: list[str], target: 
     snippet.write(target, np.int64(0))
 
 
-def _fence(snippet: Snippet, opcode: str, modifiers: list[str]) -> None:
-    if modifiers[:2] == ["proxy", "async"] and "global" not in modifiers:
-        snippet.partition.emit(Warp.fence, snippet.partition.warps_where(snippet.guard))
-
-
 def _nothing(snippet: Snippet, opcode: str, modifiers: list[str], *operands: str) -> None:
     pass
 
 
 _INSTRUCTIONS: dict[str, Callable[..., None]] = {
-    "setp": _compare,
-    "cvt": _convert,
+    "mov": scalar.move,
+    "selp": scalar.select,
+    "setp": scalar.compare,
+    "cvt": scalar.convert,
+    "cvta": scalar.move,
+    "trap": _trap,
     "elect": _elect,
     "bar": _barrier,
     "barrier": _barrier,
     "mbarrier": _mbarrier,
-    "fence": _fence,
-    "atom": _atomic,
+    **dict.fromkeys(("fence", "membar"), global_space.fence),
+    **dict.fromkeys(("atom", "red"), global_space.update),
     "redux": _reduce_lanes,
     "mapa": _map_to_peer,
     "createpolicy": _create_policy,
     "cp": bulk.copy,
-    "st": bulk.store,
-    "ld": stealing.load,
+    "st": _store,
+    "ld": _load,
     "clusterlaunchcontrol": stealing.control,
     "tcgen05": tcgen05_ptx.instruction,
-    **dict.fromkeys(("membar", "griddepcontrol", "nanosleep", "setmaxnreg", "prefetch"), _nothing),
+    **dict.fromkeys(("griddepcontrol", "nanosleep", "setmaxnreg", "prefetch"), _nothing),
 }
+_EFFECTS = ("bar", "barrier", "mbarrier", "cp", "tcgen05", "clusterlaunchcontrol", "trap")
 
 
-@handler("llvm.inline_asm", "ttg.inline_asm")
-@handler("tt.elementwise_inline_asm", flow=Flow.ELEMENTWISE)
+@handler("llvm.inline_asm", "ttg.inline_asm", "tt.elementwise_inline_asm", flow=Flow.CARRY)
 def inline_asm(partition: Partition, op: Op, *operands: Any) -> Any:
     snippet = Snippet(partition, op, operands)
-    snippet.statement = op.attrs["asm_string"].strip()
+    snippet.statement = text = op.attrs["asm_string"].strip()
     # `ttg.inline_asm` numbers each register of a tensor.
     is_packed = op.name == "ttg.inline_asm" and any(t.kind == "tensor" for t in (*op.operand_types, *op.types))
-    if op.types and op.type.kind == "tensor" and "shared::cluster" in snippet.statement:
-        bulk.spread_over_threads(snippet, op.attrs["packed_element"], operands)
-    elif partition.program.is_amd and not snippet.statement and len(op.types) == 1:  # a fence for LLVM's scheduler
-        return spoil(np.zeros(op.type.shape, op.type.dtype), np.True_, "empty inline assembly gives no value")
+    if op.types and op.type.kind == "tensor" and "shared::cluster" in text:
+        snippet.require_defined()
+        bulk.spread_over_threads(snippet, op.attrs["packed_element"], tuple(snippet.operands))
+    elif partition.program.is_amd and not text and len(op.types) == 1:  # a fence for LLVM's scheduler
+        tag = partition.cta.origins.tag(partition.site(), "empty", lambda: "empty inline assembly gives no value")
+        return spoil(np.zeros(op.type.shape, op.type.dtype), tag)
     elif partition.program.is_amd or is_packed:
         raise snippet.unknown()
     elif op.attrs.get("packed_element", 1) != 1:
-        return _run_in_groups(snippet, op, operands)
+        return _results(snippet, _run_in_groups(snippet, op))
     # A `void` result takes no operand number.
     if op.types and op.type.text == "!llvm.void":
-        snippet.registers |= {f"${at}": value for at, value in enumerate(operands)}
-    snippet.run(op.attrs["asm_string"])
-    results = [_output(snippet.registers.get(f"${at}"), type_) for at, type_ in enumerate(op.types)]
-    return results[0] if len(results) == 1 else results
+        snippet.registers |= {f"${at}": value for at, value in enumerate(snippet.operands)}
+    snippet.run(text)
+    return _results(snippet, [_output(snippet.registers.get(f"${at}"), type_) for at, type_ in enumerate(op.types)])
 
 
-def _run_in_groups(snippet: Snippet, op: Op, operands: tuple[Any, ...]) -> Any:
-    """Which elements share a group depends on the layout, so the snippet must give the same for another grouping."""
+def _results(snippet: Snippet, values: list[Any]) -> Any:
+    tags = snippet.tags
+    values = [spoil(x, tags if np.shape(x) == tags.shape else tags.max()) if x is not None else x for x in values]
+    return values[0] if len(values) == 1 else values
 
+
+def _run_in_groups(snippet: Snippet, op: Op) -> list[Any]:
     def run(registers: list[Any], outputs: int) -> list[Any]:
         snippet.registers = {f"${at}": register for at, register in enumerate(registers, outputs)}
         snippet.run(op.attrs["asm_string"])
         return [snippet.read(f"${at}") for at in range(outputs)]
 
-    if not operands or np.size(operands[0]) % op.attrs["packed_element"]:
-        raise snippet.unknown()
-    results, others = (packed.in_groups(run, op, operands, roll) for roll in (0, 1))
-    if any(result.tobytes() != other.tobytes() for result, other in zip(results, others, strict=True)):
-        raise snippet.partition.fault("the simulator does not know inline assembly that mixes the elements of a pack")
-    return results[0] if len(results) == 1 else results
+    spread = snippet.partition.program.distributions.get(op.type)
+    return packed.in_groups(run, op, snippet.operands, spread.by_thread() if spread else np.zeros((1, 1), int))
 
 
 def _output(value: Any, type_: Any) -> Any:
@@ -323,7 +266,7 @@ def _output(value: Any, type_: Any) -> Any:
         return value
     if value is None:  # Triton demands a result even of a snippet that has none
         value = np.zeros((), type_.dtype)[()]
-    value = value.view(type_.dtype) if value.itemsize == type_.dtype.itemsize else value.astype(type_.dtype)
+    value = scalar.typed(value, type_.dtype)
     return np.broadcast_to(value, type_.shape) if type_.shape else value
 
 
@@ -331,7 +274,7 @@ def _output(value: Any, type_: Any) -> Any:
 def base_address(partition: Partition, op: Op, struct: Any) -> Any:
     """A memdesc lowers to a struct of its base and its origin. The view goes on standing for that address."""
     if not isinstance(struct, View):
-        raise partition.fault("the simulator knows llvm.extractvalue only for the fields of a shared buffer")
+        raise partition.unsupported("the simulator knows llvm.extractvalue only for the fields of a shared buffer")
     if field := op.attrs["position"][0]:
         return np.int32(struct.origin[field - 1])
     return partition.program.view(struct.buffer, struct.type, struct.base, fault=struct.fault)

@@ -61,9 +61,7 @@ def try_cancel(partition: Partition, op: Op, response: View, barrier: View) -> N
 
 
 def _read(partition: Partition, view: View) -> Any:
-    values, unwritten, origin = shared.read(partition, view)
-    if unwritten.any():
-        raise SimulationError(origin)
+    values = shared.read_defined(partition, view)
     partition.touch(view.buffer, READ, tma.shares(partition, view, 1) * len(partition.warps))
     return values
 

@@ -70,7 +70,7 @@ def _in_tensor_memory(partition: Partition, address: int, rows: int, width: int,
     column = address % (1 << LANE_SHIFT)
     origin = next((view for view in partition.exposed if isinstance(view, TensorView) and column in view.columns), None)
     if origin is None:
-        raise partition.fault(f"the simulator cannot tell which buffer column {column} of tensor memory is in")
+        raise partition.unsupported(f"the simulator cannot tell which buffer column {column} of tensor memory is in")
     if address >> LANE_SHIFT not in ((0,) if rows == LANES else (0, 16)):
         raise partition.fault(f"an MMA of {rows} rows cannot start at lane {address >> LANE_SHIFT} of tensor memory")
     layout = f"#ttng.tensor_memory_encoding<blockM = {rows}, blockN = {width}, colStride = {stride}>"
@@ -103,11 +103,11 @@ def _mma(snippet: Snippet, modifiers: list[str], *operands: str) -> None:
     a_type, b_type = (_OPERAND_TYPES[kind].get(_bits(instruction, at, 3)) for at in (7, 10))
     d_type, rows = _RESULT_TYPES[kind].get(_bits(instruction, 4, 2)), m // len(ctas)
     if not (a_type and b_type and d_type) or _bits(instruction, 0, 4) or _bits(instruction, 29, 3):
-        raise partition.fault(
+        raise partition.unsupported(
             f"the simulator does not know the instruction descriptor {instruction % 2**32:#x} for {kind}"
         )
     if m not in ((64, 128), (256,))[len(ctas) - 1] or not 0 < n <= 256 or n % (16 if rows == LANES else 8):
-        raise partition.fault(f"the simulator does not know an MMA of {m} by {n} with {modifiers[1]}")
+        raise partition.unsupported(f"the simulator does not know an MMA of {m} by {n} with {modifiers[1]}")
     if operands[1].startswith("["):
         left = _in_tensor_memory(partition, a, rows, _K_BYTES // DTYPES[a_type].itemsize, a_type, 1)
     else:
@@ -148,7 +148,7 @@ def _allocate(snippet: Snippet, modifiers: list[str], word: str, count: str) -> 
     if not 32 <= columns <= MOST_COLUMNS or columns & columns - 1:
         raise partition.fault(f"tensor memory comes in a power of two of columns, from 32 to 512, not {columns}")
     if tensor.columns:
-        raise partition.fault("the simulator knows only one allocation of tensor memory at a time")
+        raise partition.unsupported("the simulator knows only one allocation of tensor memory at a time")
     tensor.reserve(columns)
     view = locate(partition, snippet.read(word)).view(partition, (1,), "i32")
     partition.cta.shared.write(view, site, np.zeros(1, np.int32))
