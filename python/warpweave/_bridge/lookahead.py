@@ -24,13 +24,13 @@ class Workarounds(NamedTuple):
 
     separate_descriptors: bool = False
     await_operands: bool = False
-    await_each: bool = False
+    each: bool = False  # whether they apply to each wgmma, needed or not
 
     @staticmethod
     def against(kinds: set[Kind]) -> list[Workarounds]:
         """The cheapest first."""
         first = Workarounds(bool(kinds - {Kind.REUSED_OPERAND}), Kind.REUSED_OPERAND in kinds)
-        return [first, *[first._replace(await_each=True)] * first.await_operands]
+        return [first, first._replace(each=True)]
 
 
 # Takes TTGIR, the metadata, the options and the workarounds, and returns LLVM IR.

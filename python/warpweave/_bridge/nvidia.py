@@ -123,10 +123,10 @@ class _Compilation(Compilation):
             if "membar" in self._passes or _has_changed(module):
                 separates = workarounds.separate_descriptors
                 runs["membar"] = {"lower": True, "replace": bool(ctas), "separate-descriptors": separates}
-            elif workarounds.separate_descriptors:
-                runs["separate-descriptors"] = {}
+            if workarounds.separate_descriptors and (workarounds.each or not runs):
+                runs["separate-descriptors"] = {"each": workarounds.each}
             if workarounds.await_operands:
-                runs["await-register-operands"] = {"each": workarounds.await_each}
+                runs["await-register-operands"] = {"each": workarounds.each}
             for name, settings in runs.items():
                 module, decisions = run_pass(module, name, settings)
                 metadata[REPORT] = [*metadata[REPORT], *decisions]

@@ -193,7 +193,8 @@ def _make_llir(
 ) -> Any:
     stock_membar = _versions.membar_pass()
     membar = f"membar{{lower=true separate-descriptors={workarounds.separate_descriptors:d}}}"
-    membar += f",await-register-operands{{each={workarounds.await_each:d}}}" * workarounds.await_operands
+    membar += ",separate-descriptors{each=1}" * (workarounds.separate_descriptors and workarounds.each)
+    membar += f",await-register-operands{{each={workarounds.each:d}}}" * workarounds.await_operands
 
     def lower(module: Any) -> Any:
         module = _run(module, f"tlx-unpack,{membar},tlx-emit-ptx", metadata)
