@@ -12,7 +12,7 @@ TEST_TORCH_TRITON := 3.7.1
 TORCH_TESTS := test/inductor test/kernels/test_kernels_torch.py test/kernels/test_kernels_arguments.py \
 	test/bench/test_corpus_harness.py \
 	test/simulator/test_sim_arguments.py::test_cpu_tensors_are_changed_in_place \
-	test/simulator/test_sim_check_command.py::test_a_script_written_for_a_gpu_runs_unchanged
+	test/simulator/test_sim_pytorch.py
 PYTEST_ARGS ?= -n auto --maxprocesses 8
 
 BIN := .venv/bin

@@ -1,4 +1,7 @@
-"""Compiler passes that make unchanged Triton kernels run at library speed."""
+"""Compiler passes that make unchanged Triton kernels run at library speed.
+
+PYTEST_DONT_REWRITE: it may be imported ahead of pytest, which would then warn.
+"""
 
 from __future__ import annotations
 

@@ -1,6 +1,5 @@
 """`warpweave check`, and the timeline."""
 
-import importlib.util
 import itertools
 import json
 import os
@@ -12,7 +11,7 @@ from pathlib import Path
 
 import pytest
 import triton
-from sim_harness import MINOR
+from sim_harness import MINOR, spread
 
 from warpweave._cli import main
 from warpweave._simulator.host import checker
@@ -58,7 +57,7 @@ def test_a_correct_script_runs_with_its_values_and_its_arguments(check, target):
     done = check(RIGHT, "--target", target, "--seed=3", "--size", "--seed", "4")
     assert (done.returncode, done.stdout) == (0, "200.0 ['--size', '--seed', '4']\n")
     assert "ok  double, grid (4, 1, 1)" in done.stderr
-    assert done.stderr.endswith(f"no fault in 1 launch for {target}\n")
+    assert done.stderr.splitlines()[-1].startswith(f"no fault in 1 launch for {target}; not checked: paths that")
 
 
 def test_a_script_with_a_byte_order_mark_and_crlf(check):
@@ -160,8 +159,10 @@ def test_the_scripts_own_failure_is_passed_on(check):
     [
         (Path("absent.py"), (), "no such script: absent.py"),
         (KERNEL, (), "launched no Triton kernel"),
-        (RIGHT, ("--target", "sm_75"), "unknown target 'sm_75'; the targets are sm_90"),
+        (RIGHT, ("--target", "sm_75"), "unknown target 'sm_75'; the targets are sm_80"),
         (RIGHT, ("--passes", "faster"), "faster"),
+        (RIGHT, ("--programs", "0"), "--programs must be positive"),
+        (Path("-m"), ("absent",), "no such module: absent"),
         (RIGHT, ("--max-steps", "0"), "--max-steps must be positive"),
         (RIGHT, ("--timeline", "script.py"), "would overwrite script.py"),
         (RIGHT, ("--timeline", "absent/trace.json"), "cannot write absent/trace.json"),
@@ -198,17 +199,113 @@ def test_the_timeline_has_a_row_for_each_warp_with_its_work_and_waits(check, for
 def test_the_verdict_is_the_last_thing_that_the_process_prints(tmp_path):
     (tmp_path / "script.py").write_text(RIGHT)
     command = [sys.executable, "-m", "warpweave", "check", tmp_path / "script.py"]
-    assert subprocess.run(command, capture_output=True, text=True).stderr.endswith("no fault in 1 launch for sm_90\n")
+    assert subprocess.run(command, capture_output=True, text=True).stderr.splitlines()[-1].startswith("no fault in 1")
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs PyTorch")
-def test_a_script_written_for_a_gpu_runs_unchanged(tmp_path):
-    (tmp_path / "script.py").write_text(
-        KERNEL + "import torch\nassert torch.cuda.is_available()\n"
-        "x = torch.ones(100, device='cuda', dtype=torch.bfloat16) + torch.ones(100).cuda().to(torch.bfloat16)\n"
-        "double[lambda meta: (triton.cdiv(100, meta['BLOCK']),)](x, 100, BLOCK=32)\n"
-        "torch.cuda.synchronize()\nprint(x.sum().item())\n"
+def last_line(done):
+    return done.stderr.splitlines()[-1]
+
+
+def test_a_module(check):
+    Path("kernels.py").write_text(RIGHT)
+    assert check(Path("-m"), "kernels", "--seed", "1", "-x").stdout == "200.0 ['-x']\n"
+
+
+def test_a_grid_past_the_limit_is_refused_unless_it_is_sampled(check):
+    script = NUMPY + "double[(10**9,)](x, 100, 32)\nprint(x.sum())"
+    refused, sampled = check(script), check(script, "--programs", "4")
+    assert refused.returncode == 3 and "the limit is 100,000" in refused.stderr and "--programs N" in refused.stderr
+    assert sampled.returncode == 0 and "a sample of 4 programs" in sampled.stderr
+    assert "values are incomplete; not checked: 999,999,996 programs of double" in last_line(sampled)
+
+
+UNKNOWN = """
+@triton.jit
+def vote(x):
+    tl.store(x, tl.inline_asm_elementwise("activemask.b32 $0;", "=r", [], tl.int32, False, 1))
+"""
+
+
+def test_what_is_unsupported_has_its_own_status_and_can_be_skipped(check):
+    script = f"{NUMPY}{UNKNOWN}vote[(1,)](x)\n"
+    done = check(script)
+    assert done.returncode == 3 and done.stderr.startswith("UnsupportedError: vote") and "activemask" in done.stderr
+    skipped = check(script + "double[(4,)](x, 100, 32)", "--skip-unsupported")
+    assert skipped.returncode == 0 and "not checked: 1 launch of vote, unsupported" in last_line(skipped)
+    assert check(script + WRONG, "--skip-unsupported").returncode == 1
+
+
+def test_the_last_line_counts_the_lines_that_are_intended(check):
+    script = NUMPY.replace("size), at < size)", "size), at < 100)  # warpweave: intended") + "double[(4,)](x, 90, 32)"
+    assert "not checked: 1 line marked as intended" in last_line(check(script))
+    assert "UndefinedValueError" in check(script.replace("intended", "")).stderr
+
+
+COPY = """
+@triton.jit
+def copy(x, y):
+    tl.store(y + tl.arange(0, 64), tl.load(x + tl.arange(0, 64)))
+"""
+
+
+def test_a_repeated_launch_is_checked_once_and_still_gives_its_values(check):
+    loop = (
+        "for turn in range(9):\n    y = np.zeros(64, np.float32)\n    copy[(1,)](x, y)\n    print(y.sum(), end=' ')\n"
     )
-    command = [sys.executable, "-m", "warpweave", "check", tmp_path / "script.py"]
-    done = subprocess.run(command, env={**os.environ, "CUDA_VISIBLE_DEVICES": ""}, capture_output=True, text=True)
-    assert (done.returncode, done.stdout) == (0, "400.0\n"), done.stderr
+    done = check(NUMPY + COPY + loop + "    x[3] += turn == 6\n")
+    assert done.stdout == "64.0 " * 7 + "65.0 " * 2 and last_line(done).startswith(
+        "no fault in 2 launches and 7 repeats"
+    )
+    assert check(NUMPY + "for _ in range(3):\n    double[(4,)](x, 100, 32)\nprint(x[0])").stdout == "8.0\n"
+
+
+def test_a_benchmark_checks_a_sample_with_the_edges(check):
+    script = (
+        NUMPY
+        + "x = np.ones(32 * 10**6, np.int8)\ntriton.testing.do_bench(lambda: double[(10**6,)](x, x.size + {}, 32))"
+    )
+    assert "outside the sample" in last_line(check(script.format(0)))
+    assert "BoundsError" in check(script.format("32 * 2").replace("(10**6,)", "(10**6 + 1,)")).stderr
+
+
+SUITE = f"""{NUMPY}{UNKNOWN}
+import pytest
+
+def test_wrong():
+    {WRONG}
+
+@pytest.mark.xfail
+def test_caught():
+    with pytest.raises(Exception):
+        {WRONG}
+
+def test_unsupported():
+    vote[(1,)](x)
+
+def test_right():
+    double[(4,)](y := np.ones(100, np.float32), 100, 32)
+    assert y.sum() == 200 and triton.runtime.driver.active.get_current_target().arch == 89
+"""
+
+
+@spread
+@pytest.mark.parametrize(
+    ("command", "status", "words"),
+    [
+        ("warpweave check --target sm_89 -m pytest", 1, r"(?s)BoundsError.*3 failed, 1 passed.*2 faults in 3 launches"),
+        (
+            "pytest --warpweave-check --warpweave-target=sm_89 --warpweave-skip-unsupported -n 2",
+            1,
+            r"(?s)2 failed, 1 passed, 1 skipped.*2 faults in 3 launches for sm_89.*1 launch of vote, unsupported",
+        ),
+        ("warpweave check -m pytest --target sm_89 -k un", 3, "UnsupportedError"),
+    ],
+)
+def test_pytest_fails_the_test_and_goes_on(tmp_path, command, status, words):
+    (tmp_path / "test_kernels.py").write_text(SUITE)
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST")}
+    done = subprocess.run(
+        [sys.executable, "-m", *command.split()], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == status and re.search(words, done.stdout), done.stdout + done.stderr
+    assert done.stdout.splitlines()[-1].startswith("warpweave: ")

@@ -1,5 +1,6 @@
 // RUN: %opt --membar='lower=true separate-descriptors=true' | FileCheck %s
 // RUN: %opt --separate-descriptors | FileCheck %s
+// RUN: %opt --separate-descriptors=each=true | FileCheck %s --check-prefix=EACH
 
 // -----
 
@@ -28,6 +29,11 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
 
 // -----
 
+// EACH-LABEL: @the_first_dot_always_runs
+// EACH: ttng.warp_group_dot
+// EACH: ttg.memdesc_reinterpret
+// EACH: ttng.warp_group_dot
+// EACH: tt.return
 // CHECK-LABEL: @the_first_dot_always_runs
 // CHECK-NOT: ttg.memdesc_reinterpret
 // CHECK: tt.return

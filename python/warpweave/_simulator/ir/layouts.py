@@ -169,6 +169,11 @@ def tma_box(type_: Type) -> tuple[int, ...]:
     return _box(per_cta(type_, type_.shape), _encoding(type_.encoding)[1])
 
 
+def tma_box_numbers(type_: Type) -> Array:
+    """For each element, which of its CTA's instructions moves it."""
+    return _in_each_cta(type_, box_numbers(per_cta(type_, type_.shape), tma_box(type_)), type_.shape)
+
+
 def _box(shape: tuple[int, ...], fields: dict[str, Any]) -> tuple[int, ...]:
     box = [min(size, 256) for size in shape]
     if width := fields.get("swizzlingByteWidth"):

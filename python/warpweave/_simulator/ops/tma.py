@@ -71,7 +71,7 @@ def shares(partition: Partition, view: View, count: int) -> list[Footprint]:
     def parts() -> list[Any]:
         if count == 1:
             return [np.arange(view.type.size)]
-        numbers = layouts.box_numbers(view.type.shape, layouts.tma_box(view.type)) % count
+        numbers = layouts.tma_box_numbers(view.type) % count
         return [np.flatnonzero(numbers == rank) for rank in range(numbers.max() + 1)]
 
     return view.footprints(partition.program.footprints, ("tma", count), parts)

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import collections
-import contextlib
 import ctypes
 import functools
 import inspect
 import itertools
 import os
-from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
 

@@ -20,7 +20,21 @@ from .cuda import DEVICE
 
 _BASE = torch._C.TensorBase
 _ALLOCATIONS = {"empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided"}
-_FACTORIES = ("arange", "as_tensor", "empty", "eye", "full", "linspace", "ones", "rand", "randint", "randn", "randperm", "tensor", "zeros")
+_FACTORIES = (
+    "arange",
+    "as_tensor",
+    "empty",
+    "eye",
+    "full",
+    "linspace",
+    "ones",
+    "rand",
+    "randint",
+    "randn",
+    "randperm",
+    "tensor",
+    "zeros",
+)
 _GEMMS = {"mm", "bmm", "addmm", "baddbmm"}
 _LARGE_GEMM = 10**10  # operations
 # A larger block comes from the operating system, as zeros.
@@ -214,7 +228,9 @@ def _taking_numbers(factory: Callable[..., Any]) -> Callable[..., Any]:
     def create(*args: Any, **kwargs: Any) -> Any:
         if type(kwargs.get("device")) is int:
             kwargs["device"] = DEVICE
-        return factory(*args, **kwargs) if not kwargs.pop("pin_memory", False) else factory(*args, **kwargs).pin_memory()
+        return (
+            factory(*args, **kwargs) if not kwargs.pop("pin_memory", False) else factory(*args, **kwargs).pin_memory()
+        )
 
     return create
 
@@ -266,9 +282,10 @@ def install(skips_large_gemm: Callable[[], bool]) -> None:
     for name, method in methods.items():
         setattr(torch.Tensor, name, method)
     _kept.append(_allocate_without_the_mode())
-    for name in _FACTORIES:
+    constructors = torch.utils._device._device_constructors()  # that take the default device
+    for name in ["tensor"] if torch.backends.cuda.is_built() else _FACTORIES:
         setattr(torch, name, _taking_numbers(getattr(torch, name)))
-    torch.utils._device._device_constructors.cache_clear()
+        constructors.add(getattr(torch, name))
 
     def enter() -> None:
         torch._C._set_only_lift_cpu_tensors(True)  # `torch.tensor` then moves its result by an op
