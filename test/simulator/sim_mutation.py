@@ -169,7 +169,7 @@ def _finds_a_fault(run):
 
 def runs_of_recipe(recipe):
     """Enough trips and programs to go round any ring, and the counts at which a loop is skipped or runs once."""
-    case = Generated(dataclasses.replace(recipe, trips=19, grid=(20,)))
+    case = Generated(dataclasses.replace(recipe, trips=19, grid=(36,)))
 
     arrays = case.arrays()
 
@@ -177,7 +177,7 @@ def runs_of_recipe(recipe):
         with launches(seed=_ONE_SM):
             return case.launch(arrays, describe, trips=trips, grid=(programs,), warpweave=True)
 
-    return [functools.partial(run, *choice) for choice in ((19, 1), (1, 20), (0, 10), (9, 3), (2, 10))]
+    return [functools.partial(run, *choice) for choice in ((19, 1), (1, 36), (0, 10), (9, 3), (2, 10))]
 
 
 def runs_of_example(name):

@@ -70,8 +70,8 @@ def test_bad_arguments(grid, change, error, words):
 def test_what_cannot_be_simulated_is_named():
     with pytest.raises(TypeError, match=r"takes what triton.compile or a launch returns, not JITFunction"):
         warpweave.simulate(scale, 1)
-    with pytest.raises(warpweave.SimulationError, match=r"knows sm_90.*but not sm_80"):
-        warpweave.simulate(compile_scale(GPUTarget("cuda", 80, 32)), 1)
+    with pytest.raises(warpweave.SimulationError, match=r"knows sm_80.*but not sm_75"):
+        warpweave.simulate(compile_scale(GPUTarget("cuda", 75, 32)), 1)
 
 
 @spread

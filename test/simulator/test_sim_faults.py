@@ -78,7 +78,7 @@ def test_a_producer_and_a_consumer_are_clean_in_any_order(use_tma):
             "race on buffer 'tiles'|wrong phase|missed phase",
         ),
         ("wrong parity", True, DeadlockError, r"warps 4-7 wait for parity 0 of mbarrier 0 .* lacks 1 of 1 arrivals"),
-        ("too many bytes", True, DeadlockError, r"warps 0-3 wait for .* lacks 0 of 1 arrivals and 8192 bytes"),
+        ("too many bytes", True, DeadlockError, r"warps 0-3 wait for .* expects \\d+ bytes at \\S+ and has got \\d+"),
         ("one trip short", False, DeadlockError, r"(?s)lacks 128 of 128 arrivals.*iteration 6.*4-7 wait for barrier 1"),
     ],
 )
@@ -150,7 +150,7 @@ def take_over(buffer, out, TEXT: gl.constexpr):
             DeadlockError,
             "barrier 9, which needs 8 warps and has only warps 4-7",
         ),
-        ("bar.arrive 9, 256;", "trap;", SimulationError, "does not know the inline assembly `trap`"),
+        ("bar.arrive 9, 256;", "brkpt;", SimulationError, "does not know the inline assembly `brkpt`"),
     ],
 )
 def test_named_barriers(giver, taker, error, words):
@@ -314,7 +314,8 @@ def test_accesses_out_of_bounds(read_at, write_at, words, code):
 def test_arguments_that_overlap_share_their_memory():
     memory = np.arange(32, dtype=np.float32)
     with launches():
-        shifted_copy[(2,)](memory, memory[4:], 0, 0)
+        for _ in range(2):
+            shifted_copy[(1,)](memory, memory[4:], 0, 0)
     assert memory.tolist() == [0, 1, 2, 3] * 2 + list(range(12)) + list(range(20, 32))
 
 
@@ -359,6 +360,6 @@ def test_an_unknown_op_is_named(monkeypatch):
     def kernel(x):
         tl.store(x, tl.sin(tl.load(x)))
 
-    monkeypatch.delitem(warpweave._simulator.handlers.HANDLERS, "math.sin")
+    monkeypatch.delitem(warpweave._simulator.execution.handlers.HANDLERS, "math.sin")
     with launches(), pytest.raises(SimulationError, match=r"does not know the op math.sin \(at \S*test_sim_faults.py"):
         kernel[(1,)](np.zeros(1, np.float32))

@@ -1,5 +1,8 @@
 """Faults around sm_100's tensor memory, and the barriers that `membar` adds against them."""
 
+import contextlib
+from unittest import mock
+
 import numpy as np
 import pytest
 import triton
@@ -7,7 +10,7 @@ import triton.language as tl
 from sim_examples import run_example
 from sim_generator import Generated
 from sim_harness import MINOR, describe, integers, launches, spread, wide, without_code_generation
-from sim_mutation import mutants, mutate
+from sim_mutation import mutate
 from sim_recipes import Operand, Recipe
 from sim_tensor_memory import one_accumulator, product, run
 
@@ -62,8 +65,9 @@ def test_one_accumulator_is_safe_with_the_passes_on():
 )
 def test_each_added_barrier_is_needed(before, error, message):
     program = load(simulate(one_accumulator, warpweave=True))
-    (mutant,) = [m for m, _ in mutants(program) if m.change.endswith("barrier") and m.op.location.code == before]
-    with mutant.applied(), pytest.raises(error, match=message):
+    with contextlib.ExitStack() as stack, pytest.raises(error, match=message):
+        for op in (op for op in program.entry.walk() if op.location.code == before):
+            stack.enter_context(mock.patch.multiple(op, before=[], attrs={**op.attrs, "asm_string": ""}))
         simulate(one_accumulator, warpweave=True)
 
 

@@ -62,10 +62,10 @@ def _fetch(partition: Partition, pointers: Any, mask: Any, other: Any, dtype: An
 
 
 def without_other(partition: Partition, values: Any, mask: Any) -> Any:
-    """What a masked load with no `other` gives."""
-    mask, site = unwrap(mask)[0], partition.site()
-    if mask is None or mask.all():
+    """A masked load with no `other` leaves elements undefined."""
+    if not partition.op.lacks_other or (mask := unwrap(mask)[0]).all():
         return values
+    site = partition.site()
 
     def explain() -> str:
         element = f"element {np.argwhere(~mask)[0].tolist()}" if mask.ndim else "its result"

@@ -41,6 +41,7 @@ class Program:
         self.module = lowered.module
         self.distributions: dict[Type, Distribution] = lowered.distributions
         _reject_unknown_ops(self.module)
+        stages.mark_loads_without_other(compiled, self.module)
         attrs = self.module.attrs
         self.lanes: int = attrs["ttg.threads-per-warp"]
         self.warps: int = attrs["ttg.num-warps"]

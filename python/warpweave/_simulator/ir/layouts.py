@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import math
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +28,8 @@ def _span(bases: Bases, shape: Sequence[int]) -> Array:
     return span
 
 
-class Distribution(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Distribution:
     """A register layout, as a linear map from the bits of a register, lane and warp number to coordinates."""
 
     shape: tuple[int, ...]
@@ -38,6 +40,10 @@ class Distribution(NamedTuple):
 
     def elements(self) -> list[Array]:
         """The row-major indices of what each warp holds, in any of the program's CTAs."""
+        return self._elements
+
+    @functools.cached_property
+    def _elements(self) -> list[Array]:
         first = _span([basis for basis in (*self.registers, *self.lanes, *self.ctas) if any(basis)], self.shape)
         return [first ^ origin for origin in _span(self.warps, self.shape)]
 

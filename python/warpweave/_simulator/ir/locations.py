@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from .syntax import STRING, split, unquote
 
-_FILE = re.compile(rf"({STRING}):(\d+)")
+_FILE = re.compile(rf"({STRING}):(\d+)(?::(\d+))?")
 _NAMED = re.compile(rf"({STRING})(?:\((.*)\))?")
 _CALL = re.compile(rf"callsite\(((?:{STRING}|[^\"])*?) at (.*)\)")
 _INTENDED = re.compile(r"#\s*warpweave:\s*intended\b")
@@ -20,6 +20,7 @@ _LIBRARY = re.compile(r"/triton/(?:language|experimental|tools)/")
 class Location(NamedTuple):
     frames: tuple[tuple[str, int], ...] = ()  # (file, line), innermost first
     name: str = ""  # the variable that the op's result was assigned to
+    column: int = 0  # in the innermost frame
 
     def __str__(self) -> str:
         places = [f"{_short(file)}:{line}" for file, line in self.frames]
@@ -55,12 +56,12 @@ def _parse(text: str, aliases: Mapping[str, str]) -> Location:
     if text in aliases:
         return _parse(aliases[text], aliases)
     if file := _FILE.match(text):
-        return Location(((unquote(file[1]), int(file[2])),))
+        return Location(((unquote(file[1]), int(file[2])),), column=int(file[3] or 0))
     if named := _NAMED.fullmatch(text):
-        return Location(_parse(named[2] or "", aliases).frames, unquote(named[1]))
+        return _parse(named[2] or "", aliases)._replace(name=unquote(named[1]))
     if call := _CALL.fullmatch(text):
         callee, caller = _parse(call[1], aliases), _parse(call[2], aliases)
-        return Location(callee.frames + caller.frames, callee.name or caller.name)
+        return Location(callee.frames + caller.frames, callee.name or caller.name, callee.column)
     if text.startswith("fused"):
         return _parse(split(text[text.index("[") + 1 : -1])[0], aliases)
     return Location()

@@ -32,6 +32,7 @@ class Op:
     before: list[Any] = field(default_factory=list)
     after: list[Any] = field(default_factory=list)
     lds_copies: int = 1  # instructions in an AMD asynchronous copy, which is what a wait counts
+    lacks_other: bool = False  # whether it is a load whose source has a mask and no `other`
     hints: Any = None  # what `tl.multiple_of` and its kin promise of its result
     memo: Any = None  # for the op's handler to keep what it derives from the op alone
 

@@ -22,6 +22,8 @@ from ..ir.syntax import Type, parse_type
 _CONVERSION = "add_to_llvmir"
 # Which of these follows the conversion depends on the backend and on Triton's version.
 _NEXT_PASSES = ("add_canonicalizer", "add_initialize_ws_cluster_barriers", "add_warp_specialize_to_llvm")
+# Where each load has its mask among its operands. `other` follows.
+_LOADS = {"tt.load": 1, "ttg.async_copy_global_to_local": 2, "amdg.buffer_load": 3, "amdg.buffer_load_to_local": 3}
 
 
 class Lowered(NamedTuple):
@@ -68,12 +70,34 @@ def lower(compiled: Any) -> Lowered:
     raise UnsupportedError("the simulator cannot follow this Triton's lowering to LLVM")
 
 
-def _make_llir(compiled: Any) -> None:
-    target = compiled.metadata.target
-    backend = make_backend(target)
+def mark_loads_without_other(compiled: Any, module: Op) -> None:
+    """The source decides. Passes drop an `other` of zero, and add masks of their own."""
+    loads = [op for op in module.walk() if op.name in _LOADS and _has_mask_alone(op)]
+    if loads and "ttir" in compiled.asm:
+        source = exchange.from_generic(compiled.asm["ttir"], _context(make_backend(compiled.metadata.target)))
+        ops = Parser(exchange.to_generic(source)).parse().walk()
+        places = {op.location._replace(name="") for op in ops if op.name == "tt.load" and _has_mask_alone(op)}
+        loads = [op for op in loads if op.location._replace(name="") in places]
+    for op in loads:
+        op.lacks_other = "ttir" in compiled.asm or op.name == "tt.load"
+
+
+def _has_mask_alone(load: Op) -> bool:
+    at = _LOADS[load.name]
+    return load.attrs["operandSegmentSizes"][at : at + 2] == [1, 0]
+
+
+def _context(backend: Any) -> Any:
     context = ir.context()
     ir.load_dialects(context)
     backend.load_dialects(context)
+    return context
+
+
+def _make_llir(compiled: Any) -> None:
+    target = compiled.metadata.target
+    backend = make_backend(target)
+    context = _context(backend)
     rest = (_options(backend, compiled.metadata), *([target.arch] if target.backend == "cuda" else []))
     settings = _settings.resolve(getattr(compiled.metadata, "warpweave", None), _settings.OFF)
     if f"{tlx.KERNEL_MARK} = " in compiled.asm["ttgir"]:

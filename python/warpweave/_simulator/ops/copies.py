@@ -26,7 +26,7 @@ def copy(partition: Partition, op: Op, pointers: Any, layout: Type, view: View, 
     values, source = accesses.read(
         partition, _SOURCE, pointers, mask, other if program.is_amd else None, view.type.dtype, layout
     )
-    partition.cta.shared.write(view, site, accesses.without_other(partition, values, mask) if other is None else values)
+    partition.cta.shared.write(view, site, accesses.without_other(partition, values, mask))
     footprints, distribution = program.held_by_warps(view, layout), program.distributions[layout]
 
     def issue(warp: Warp) -> None:

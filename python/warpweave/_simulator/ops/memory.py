@@ -62,7 +62,7 @@ def load_masked(partition: Partition, op: Op, pointers: Any, mask: Any, other: A
         loaded = accesses.poll(partition, Order(), pointers, mask, other, op.type.dtype, partition.warps)
     else:
         loaded = accesses.load(partition, pointers, mask, other, op.type.dtype, op.type)
-    return accesses.without_other(partition, loaded, mask) if other is None else loaded
+    return accesses.without_other(partition, loaded, mask)
 
 
 @handler("tt.load", flow=Flow.CARRY)

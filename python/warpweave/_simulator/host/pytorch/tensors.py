@@ -35,7 +35,12 @@ _FACTORIES = (
     "tensor",
     "zeros",
 )
+# In 16 bits a CPU computes these slowly or coarsely, and a GPU sums in 32.
+_HALVES = (torch.float16, torch.bfloat16)
 _GEMMS = {"mm", "bmm", "addmm", "baddbmm"}
+_SUMS = {
+    f"{name}{way}" for name in ("native_layer_norm", "native_group_norm", "convolution") for way in ("", "_backward")
+}
 _LARGE_GEMM = 10**10  # operations
 # A larger block comes from the operating system, as zeros.
 _REUSED_BYTES = 32 << 20
@@ -161,7 +166,7 @@ class _Gpu(_python_dispatch.TorchDispatchMode):  # type: ignore[misc]
         if graphs.is_capturing() and targets and func.namespace == "aten" and not changes_shape:
             graphs.run_or_capture(functools.partial(_without_grad, func, *args, **kwargs))
             return None if not func._schema.returns else targets[0] if len(targets) == 1 else tuple(targets)
-        result = self._multiply(func, args, kwargs) if name in _GEMMS else func(*args, **kwargs)
+        result = self._compute(func, args, kwargs)
         for tensor in tensors_in(result) if name != "copy_" else ():
             _put(tensor, "gpu")
         for tensor in targets if name != "set_" else ():
@@ -173,20 +178,25 @@ class _Gpu(_python_dispatch.TorchDispatchMode):  # type: ignore[misc]
             graphs.run_or_capture(functools.partial(_without_grad, _refill, result, func, args, kwargs))
         return result
 
-    def _multiply(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        """A CPU is slow in 16 bits, and a GPU sums in 32."""
-        *_, a, b = operands = list(tensors_in(args))
-        if any(each.layout != torch.strided for each in operands) or not a.is_floating_point():
+    def _compute(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        name, operands = func._opname, list(tensors_in(args))
+        if name not in _GEMMS | _SUMS or any(each.layout != torch.strided for each in operands):
             return func(*args, **kwargs)
-        out, shape = kwargs.get("out"), (*a.shape[:-1], b.shape[-1])
-        dtype = args[-1] if isinstance(args[-1], torch.dtype) else a.dtype
-        if 2 * math.prod(shape) * a.shape[-1] > _LARGE_GEMM and self._skips_large_gemm():
-            return _zeros(torch.empty(shape, dtype=dtype)) if out is None else out
-        if a.element_size() > 2 or a.dtype != b.dtype:
+        out, options = kwargs.get("out"), {key: value for key, value in kwargs.items() if key != "out"}
+        dtype = args[-1] if isinstance(args[-1], torch.dtype) else operands[0].dtype
+        if name in _GEMMS:
+            *_, a, b = operands
+            shape = *a.shape[:-1], b.shape[-1]
+            if 2 * math.prod(shape) * a.shape[-1] > _LARGE_GEMM and self._skips_large_gemm():
+                return _zeros(torch.empty(shape, dtype=dtype)) if out is None else out
+        if operands[0].dtype not in _HALVES or (name in _GEMMS and a.dtype != b.dtype):
             return func(*args, **kwargs)
-        scales = {key: kwargs[key] for key in ("alpha", "beta") if key in kwargs}
-        result = func.overloadpacket(*(each.float() for each in operands), **scales).to(dtype)
-        return result if out is None else out.resize_(shape).copy_(result)
+        wide = [each.float() if torch.is_tensor(each) and each.dtype in _HALVES else each for each in args]
+        result = func.overloadpacket(*(each for each in wide if not isinstance(each, torch.dtype)), **options)
+        if isinstance(result, tuple):  # A norm's statistics stay in 32 bits.
+            narrowed = len(result) if name.endswith("backward") else 1
+            return *(each if each is None else each.to(dtype) for each in result[:narrowed]), *result[narrowed:]
+        return result.to(dtype) if out is None else out.resize_(result.shape).copy_(result)
 
 
 def _without_grad(function: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
