@@ -17,6 +17,8 @@ PYTEST_ARGS ?= -n auto --maxprocesses 8
 
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
+# Hundreds of the tests' processes import the package.
+unexport PYTHONDONTWRITEBYTECODE
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 DEFAULT_TRITON := build/triton/$(firstword $(ALL_TRITONS))
 CXX_FILES = $(shell find include lib python/src third_party -name '*.cpp' -o -name '*.h')

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from typing import Any, NamedTuple
 
@@ -55,6 +56,7 @@ class Usage(NamedTuple):
     most_threads: int
 
 
+@functools.lru_cache(maxsize=256)
 def usage_of(binary: bytes, name: str, device: Device) -> Usage:
     if not binary:
         return Usage(0, 0, 1024)

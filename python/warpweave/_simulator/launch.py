@@ -28,13 +28,14 @@ MAX_STEPS = 1_000_000
 MOST_PROGRAMS = 100_000
 # The rounds in which all of a sample's programs poll in vain, before it takes in others.
 _PATIENCE = 32
+_ELEMENTS_PER_STEP = 256  # of global memory, which take about as long
 
 
 class Options(NamedTuple):
     seed: int = 0
     max_steps: int = MAX_STEPS
     programs: int | None = None  # the size of a sample
-    budget: int | None = None  # the steps after which a sample is large enough
+    budget: int | None = None  # the work after which a sample is large enough, in steps
 
     def check(self) -> None:
         if not isinstance(self.seed, (int, np.integer)):
@@ -164,7 +165,9 @@ class Launch:
     def _sample(self) -> Iterator[Ids]:
         count = -(-self.wanted // math.prod(self.program.cluster_shape))
         for ids in itertools.islice(self._in_programs(order.edges_first, self.seed), count):
-            if len(self._taken) > 1 and self.steps > (self._options.budget or math.inf):
+            if len(self._taken) > 1 and self.steps + self.memory.accessed // _ELEMENTS_PER_STEP > (
+                self._options.budget or math.inf
+            ):
                 return
             self._taken.add(ids)
             yield ids

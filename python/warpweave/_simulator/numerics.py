@@ -86,7 +86,9 @@ def rounded(function: Callable[..., Any], operands: Sequence[Any], dtype: np.dty
         return result[()]
     for at in np.ndindex(result.shape):
         if all(math.isfinite(x[at]) for x in (*operands, wide)):
-            exact, near = function(*(Fraction(x[at].item()) for x in operands)), float(result[at])
+            exact = function(*(Fraction(x[at].item()) for x in operands))
+            result[at] = float(exact)
+            near = float(result[at])
             goes_up = mode == "ru" or (mode == "rz" and exact < 0)
             if near < exact if goes_up else near > exact:
                 result[at] = np.nextafter(result[at], np.array(math.inf if goes_up else -math.inf, dtype))

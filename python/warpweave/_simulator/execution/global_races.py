@@ -1,6 +1,6 @@
 """Finds races in global memory among the warps of one program.
 
-Two accesses race if one writes and nothing orders them. Kernels write one value twice, so within a partition a write
+Two accesses race if one writes and nothing orders them. Kernels write one value twice, so a write
 counts against earlier accesses only where it changes memory. Atomics do not race with each other, and volatile loads
 are exempt.
 """
@@ -51,7 +51,7 @@ class GlobalAccess:
         self.ends: dict[Warp, tuple[int, int]] = {}  # the column and stamp that show each warp's part to be over
         self._parts: dict[Warp, Array] = {}
         self._meets: dict[int, bool] = {}
-        self._serial = next(partition.cta.stamps)
+        self.serial = next(partition.cta.stamps)
         # Between programs.
         self.trace: Trace | None = None
         self.conflicts: Conflicts = {}
@@ -91,9 +91,9 @@ class GlobalAccess:
         return self.bounds[0] < other.bounds[1] and other.bounds[0] < self.bounds[1]
 
     def common_address(self, warp: Warp, other: GlobalAccess, other_warp: Warp) -> int | None:
-        if other._serial not in self._meets:
-            self._meets[other._serial] = _common(self._sorted, self.size, other._sorted, other.size) is not None
-        if not self._meets[other._serial]:
+        if other.serial not in self._meets:
+            self._meets[other.serial] = _common(self._sorted, self.size, other._sorted, other.size) is not None
+        if not self._meets[other.serial]:
             return None
         return _common(self._part(warp), self.size, other._part(other_warp), other.size)
 
@@ -121,12 +121,12 @@ class GlobalRaceDetector:
         for earlier in (*self._writes, *self._reads) if access.kind.writes else self._writes:
             if earlier is access or (earlier.kind.is_atomic and access.kind.is_atomic):
                 continue
-            is_copy = earlier.kind.completion and not earlier.kind.writes
-            _check(
-                earlier,
-                access if is_copy or earlier.partition is not access.partition else access.changes or access,
-                warp,
-            )
+            # A copy, or another partition, may read at any time.
+            is_late = not earlier.kind.writes and (earlier.kind.completion or earlier.partition is not access.partition)
+            if earlier.changes and access.changes and earlier.serial > access.serial:
+                _check(earlier, earlier.changes, access, warp)
+            else:
+                _check(earlier, earlier, access if is_late else access.changes or access, warp)
         if not access.ends:
             self._remember(access)
         access.ends[warp] = column, stamp
@@ -148,11 +148,12 @@ class GlobalRaceDetector:
         return all((warp.clock[SEEN, columns] >= stamps).all() for partition in partitions for warp in partition.warps)
 
 
-def _check(earlier: GlobalAccess, access: GlobalAccess, warp: Warp) -> None:
-    if not access.is_near(earlier):
+def _check(earlier: GlobalAccess, part: GlobalAccess, access: GlobalAccess, warp: Warp) -> None:
+    """`part` has the elements of `earlier` that count."""
+    if not access.is_near(part):
         return
     for other, (column, stamp) in earlier.ends.items():
-        if warp.clock[SEEN, column] >= stamp or (address := access.common_address(warp, earlier, other)) is None:
+        if warp.clock[SEEN, column] >= stamp or (address := access.common_address(warp, part, other)) is None:
             continue
         needs = earlier.kind.completion
         raise RaceError(

@@ -7,7 +7,6 @@ import copy
 import functools
 import math
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
@@ -23,10 +22,9 @@ from .checker import Checker
 @contextlib.contextmanager
 def standing_in(checker: Checker) -> Iterator[None]:
     stock_prune, stock_bench, stock_report = Autotuner.prune_configs, Autotuner._bench, triton.testing.Mark.run
-    state = threading.local()
 
     def do_bench(function: Callable[[], Any], *args: Any, **kwargs: Any) -> Any:
-        with contextlib.nullcontext() if getattr(state, "is_tuning", False) else checker.benchmarking():
+        with checker.benchmarking():
             return run_once(function, *args, **kwargs)
 
     @functools.wraps(stock_prune)
@@ -40,7 +38,7 @@ def standing_in(checker: Checker) -> Iterator[None]:
         if checked >= (checker.most_configs or math.inf):
             checker.coverage.configs += 1
             return [math.inf] * 3
-        with mock.patch.object(state, "is_tuning", True, create=True):
+        with checker.benchmarking(is_trial=True):
             times = stock_bench(self, *args, **kwargs)
         self._warpweave_checked = checked + (times != [math.inf] * 3)
         return times

@@ -20,7 +20,7 @@ _ON_TERMINAL, _IN_LOG = 0.5, 5.0
 # In a persistent kernel, the first few programs do all the work.
 _ENOUGH_TO_JUDGE = 8
 _LONG_SECONDS = 60
-_BENCHMARK_STEPS = 10_000
+_BENCHMARK_WORK = 20_000
 _CONFIGS_IN_A_SAMPLE = 2
 
 
@@ -39,8 +39,8 @@ class Checker:
         self._interval = _ON_TERMINAL if output and output.isatty() else _IN_LOG
         self._next_report = 0.0
         self._repeats = Repeats()
-        self._sampled: set[Hashable] = set()
-        self._benchmarks = 0
+        self._sampled: dict[Hashable, int] = {}  # with the programs left out, until those are counted
+        self._scopes: list[bool] = []  # of `benchmarking`
         self.coverage = Coverage()
         self.tells_devices_apart: Callable[[], bool] = lambda: False
         # Kept here too, since the script may catch them.
@@ -48,17 +48,17 @@ class Checker:
         self.skipped: list[UnsupportedError] = []
 
     @contextlib.contextmanager
-    def benchmarking(self) -> Iterator[None]:
-        """Nobody reads a benchmark's values, so a sample of each large launch will do."""
-        self._benchmarks += 1
+    def benchmarking(self, is_trial: bool = False) -> Iterator[None]:
+        """Nobody reads the values of a benchmark or of an autotuner's trial, so a sample of a large launch will do."""
+        self._scopes.append(is_trial)
         try:
             yield
         finally:
-            self._benchmarks -= 1
+            self._scopes.pop()
 
     @property
     def is_sampling(self) -> bool:
-        return bool(self._benchmarks or self._options.programs)
+        return bool(self._scopes or self._options.programs)
 
     def skips_large_gemm(self) -> bool:
         """Of PyTorch's, which would take the CPU longer than the sample takes."""
@@ -68,13 +68,16 @@ class Checker:
     @property
     def most_configs(self) -> int | None:
         """Of an autotuner."""
-        return 1 if self._benchmarks else _CONFIGS_IN_A_SAMPLE if self._options.programs else None
+        return 1 if False in self._scopes else _CONFIGS_IN_A_SAMPLE if self._options.programs else None
 
     def __call__(self, compiled: Any, grid: tuple[int, ...], args: tuple[Any, ...]) -> None:
         self._check_places(compiled, args)
         key = compiled.hash, grid, key_of(args)
         if self.is_sampling and key in self._sampled:
             self.coverage.repeats += 1
+            if True not in self._scopes and (left := self._sampled[key]):
+                self.coverage.unsampled[compiled.name] += left
+                self._sampled[key] = 0
             _forget_unwritten(args)
             return
         was_incomplete = self.coverage.is_incomplete
@@ -108,7 +111,7 @@ class Checker:
     def _check(self, compiled: Any, grid: tuple[int, ...], args: tuple[Any, ...], key: Hashable) -> None:
         start = time.monotonic()
         self._next_report = start + self._interval
-        options = self._options._replace(budget=_BENCHMARK_STEPS if self._benchmarks else None)
+        options = self._options._replace(budget=_BENCHMARK_WORK if self._scopes else None)
         launch = Launch(load(compiled), compiled, grid, args, options)
         launch.on_progress = lambda: self._report(launch, start)
         self.coverage.intended.update(map(str, launch.program.intended_lines))
@@ -125,8 +128,12 @@ class Checker:
         self.coverage.launches += 1
         sample = ""
         if launch.finished < launch.size:
-            self._sampled.add(key)
-            self.coverage.unsampled[compiled.name] += launch.size - launch.finished
+            left = launch.size - launch.finished
+            if True in self._scopes:
+                self.coverage.trials += 1
+            else:
+                self.coverage.unsampled[compiled.name] += left
+            self._sampled[key] = left * (True in self._scopes)
             sample = f", a sample of {launch.finished:,} programs"
         self._say(f"ok  {compiled.name}, grid {grid}{sample}, {time.monotonic() - start:.1f} s")
 
@@ -140,7 +147,7 @@ class Checker:
             return
         self._next_report = now + self._interval
         text = f"... {launch.program.name}: {launch.finished:,} of {launch.wanted:,} programs after {now - start:.0f} s"
-        if launch.finished >= _ENOUGH_TO_JUDGE and not self._benchmarks:
+        if launch.finished >= _ENOUGH_TO_JUDGE and not self._scopes:
             left = (now - start) * (launch.wanted / launch.finished - 1)
             text += f", about {left:.0f} s to go" + "; --programs N checks a sample" * (left > _LONG_SECONDS)
         self._output.write(f"\r\x1b[K{text}" if self._output.isatty() else f"{text}\n")

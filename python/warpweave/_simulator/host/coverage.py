@@ -22,6 +22,7 @@ class Coverage:
     clusters: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
     intended: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)  # by source line
     configs: int = 0
+    trials: int = 0  # of an autotuner's configs, on a sample
     sizes: int = 0
     gemms: int = 0
     processes: int = 0
@@ -49,6 +50,7 @@ class Coverage:
             f"{_count(self.unsupported.total(), 'launch')} of {of(self.unsupported)}, unsupported": self.unsupported,
             f"{_count(self.gemms, 'large GEMM')} of PyTorch's, left as zeros": self.gemms,
             f"{_count(self.configs, 'config')} of autotuners": self.configs,
+            f"the programs outside a sample in {_count(self.trials, 'trial')} of autotuners": self.trials,
             f"{_count(self.sizes, 'further size')} of benchmarks": self.sizes,
             f"{_count(len(self.intended), 'line')} marked as intended": self.intended,
             f"the order among the CTAs of one program in {of(self.clusters)}": self.clusters,

@@ -19,6 +19,8 @@ _MOST_BYTES = 32 << 20  # of one launch's arrays
 
 def key_of(value: Any) -> Hashable:
     """All of an argument but its address and its contents."""
+    if type(value) is int:
+        return value
     if isinstance(value, (tuple, list)):
         return tuple(map(key_of, value))
     if is_array(value):

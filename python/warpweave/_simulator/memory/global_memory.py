@@ -58,7 +58,7 @@ class GlobalMemory:
     def __init__(self) -> None:
         self.extents: list[Extent] = []
         self.origins = Origins()
-        self.stores = 0
+        self.stores = self.accessed = 0
         self.live: list[Extent] | None = None  # once an address has been found in none of the arguments
 
     def add(self, extent: Extent) -> np.int64:
@@ -76,6 +76,7 @@ class GlobalMemory:
         pointers = np.asarray(pointers)
         active = None if mask is None or mask.all() else np.broadcast_to(mask, pointers.shape)
         chosen = pointers.ravel() if active is None else pointers[active]
+        self.accessed += chosen.size
         parts = [self._part(site, *group, size, writes) for group in self._groups(site, chosen)] if chosen.size else []
         return Located(pointers.shape, active, chosen.size, size, parts)
 
