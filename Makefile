@@ -48,7 +48,7 @@ pytest-3.7.0: TESTS := test/api test/nvidia test/simulator/test_sim_examples.py
 
 # Only these tests see PyTorch, so the others do not pay for importing it.
 test-torch: build build/triton/$(TEST_TORCH_TRITON)/.installed build/torch/$(TEST_TORCH)/.installed
-	PYTHONPATH="$(CURDIR)/build/triton/$(TEST_TORCH_TRITON):$(CURDIR)/build/torch/$(TEST_TORCH)" \
+	WARPWEAVE_TEST_ALL=1 PYTHONPATH="$(CURDIR)/build/triton/$(TEST_TORCH_TRITON):$(CURDIR)/build/torch/$(TEST_TORCH)" \
 		$(BIN)/python -m pytest $(PYTEST_ARGS) --junitxml=build/torch/results.xml $(TORCH_TESTS)
 	@grep -q ' skipped="0"' build/torch/results.xml || { echo "A test that needs PyTorch was skipped."; exit 1; }
 	@echo "PyTorch $(TEST_TORCH): all tests pass."

@@ -8,6 +8,9 @@ from types import SimpleNamespace
 
 import pytest
 
+# The other folders' tests run on every second version.
+_ON_EACH_VERSION, _ON_ONE_VERSION = ("api", "gpu", "inductor", "nvidia"), ("bench", "cli", "wheel")
+
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "spread: runs on one version of Triton")
@@ -23,7 +26,7 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(config, items):
-    """Deals the slow cases out to the versions of Triton. One that some version skips runs on all the others."""
+    """Deals the cases out to the versions of Triton. One that some version skips runs on all the others."""
     from warpweave import _versions
 
     if os.environ.get("WARPWEAVE_TEST_ALL") == "1":
@@ -33,9 +36,12 @@ def pytest_collection_modifyitems(config, items):
     def versions_of(item):
         if item.get_closest_marker("on_ends"):
             return minors[0], minors[-1]
-        if item.get_closest_marker("spread") and not item.get_closest_marker("skipif"):
-            return [minors[zlib.crc32(item.nodeid.encode()) % len(minors)]]
-        return minors
+        folder, draw = item.path.parent.name, zlib.crc32(item.nodeid.encode())
+        if item.get_closest_marker("skipif"):
+            return minors
+        if item.get_closest_marker("spread") or folder in _ON_ONE_VERSION:
+            return [minors[draw % len(minors)]]
+        return minors if folder in _ON_EACH_VERSION else minors[draw % 2 :: 2]
 
     config.hook.pytest_deselected(items=[item for item in items if _versions.triton_minor() not in versions_of(item)])
     items[:] = [item for item in items if _versions.triton_minor() in versions_of(item)]

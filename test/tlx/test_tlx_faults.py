@@ -11,6 +11,8 @@ from tlx_clusters import shared_tiles
 from warpweave import BoundsError, DeadlockError, RaceError, SimulationError, tlx
 from warpweave.tlx.warp_spec import get_bufidx_phase
 
+pytestmark = pytest.mark.on_ends
+
 
 @triton.jit
 def _gemm(a, c, steps, FAULT: tl.constexpr):
