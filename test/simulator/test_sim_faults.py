@@ -78,7 +78,7 @@ def test_a_producer_and_a_consumer_are_clean_in_any_order(use_tma):
             "race on buffer 'tiles'|wrong phase|missed phase",
         ),
         ("wrong parity", True, DeadlockError, r"warps 4-7 wait for parity 0 of mbarrier 0 .* lacks 1 of 1 arrivals"),
-        ("too many bytes", True, DeadlockError, r"warps 0-3 wait for .* expects \\d+ bytes at \\S+ and has got \\d+"),
+        ("too many bytes", True, DeadlockError, r"warps 0-3 wait for .* expects 16384 bytes at .* and has got 8192"),
         ("one trip short", False, DeadlockError, r"(?s)lacks 128 of 128 arrivals.*iteration 6.*4-7 wait for barrier 1"),
     ],
 )

@@ -39,7 +39,7 @@ def _gemm(a, c, steps, FAULT: tl.constexpr):
     ("fault", "error", "message"),
     [
         ("producer's phase", DeadlockError, r"warp \d waits for parity 0 of mbarrier 0.*\n.*barrier_wait\(empty"),
-        ("byte count", DeadlockError, "expects \\d+ bytes at \\S+ and has got \\d+"),
+        ("byte count", DeadlockError, "expects [0-9]+ bytes at .* and has got [0-9]+"),
         ("consumer's phase", (RaceError, DeadlockError), r"can pass too early|missed phase|async_dot\("),
         ("early release", RaceError, r"(?s)async_dot\(ring.*async_descriptor_load"),
         ("slot", BoundsError, "index 2 is outside the 2 slots"),
