@@ -1,4 +1,4 @@
-"""Measure the simulator on one core: a 512³ GEMM, and the same with ten times the trip count."""
+"""Measure the simulator on one core: a 512³ GEMM with one and ten times the trip count, and grids of two sizes."""
 
 import argparse
 import gc
@@ -20,6 +20,7 @@ import numpy as np
 from examples.kernels import Config, DescriptorGemm, Gemm, Problem, compile_launch
 
 import warpweave
+from bench import simulator_grids
 from bench.tables import align
 from warpweave._simulator.driver import HostTensor
 
@@ -106,6 +107,8 @@ def main() -> None:
     print(align(rows))
     print(f"Limits, with ! if missed: {SECONDS_LIMIT:g} s; {TIME_RATIO_LIMIT:g} times the time, ", end="")
     print(f"{MEMORY_RATIO_LIMIT:g} times the memory.")
+    if not only:
+        print(align(simulator_grids.table(LONGER)))
 
 
 if __name__ == "__main__":

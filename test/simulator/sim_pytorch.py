@@ -43,7 +43,7 @@ def test_devices():
     with torch.device("cuda"):
         assert torch.arange(3).is_cuda
     torch.set_default_device("cuda")
-    default = torch.tensor([1.0]), torch.randn(2)
+    default = torch.tensor([1.0]), torch.randn(2).to(torch.half)
     torch.set_default_device(None)
     assert all(each.is_cuda for each in default)
 

@@ -41,6 +41,10 @@ _GEMMS = {"mm", "bmm", "addmm", "baddbmm"}
 _SUMS = {
     f"{name}{way}" for name in ("native_layer_norm", "native_group_norm", "convolution") for way in ("", "_backward")
 }
+_COMPRESSED = {
+    **dict.fromkeys((torch.sparse_csr, torch.sparse_bsr), ("crow_indices", "col_indices")),
+    **dict.fromkeys((torch.sparse_csc, torch.sparse_bsc), ("ccol_indices", "row_indices")),
+}
 _LARGE_GEMM = 10**10  # operations
 # A larger block comes from the operating system, as zeros.
 _REUSED_BYTES = 32 << 20
@@ -54,12 +58,8 @@ def _storage(tensor: Any) -> Any:
             tensor
         ):
             return None
-        if tensor.layout != torch.strided:
-            return (
-                tensor
-                if tensor.layout == torch._mkldnn
-                else _storage(_BASE._values(tensor) if tensor.is_sparse else _BASE.values(tensor))
-            )
+        if tensor.layout not in (torch.strided, torch._mkldnn):
+            return _storage(_BASE._values(tensor) if tensor.is_sparse else _BASE.values(tensor))
         if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
             return _storage(torch._C._functorch.get_unwrapped(tensor))
         return tensor.untyped_storage() if torch._C._has_storage(tensor) else None
@@ -70,7 +70,10 @@ def is_on_gpu(tensor: Any) -> bool:
 
 
 def _put(tensor: Any, place: str | None) -> Any:
-    if (storage := _storage(tensor)) is not None and _BASE.is_cpu.__get__(tensor):
+    if tensor.layout in _COMPRESSED:  # A kernel may be given its indices too.
+        for indices in _COMPRESSED[tensor.layout]:
+            _put(getattr(tensor, indices)(), place)
+    if (storage := _storage(tensor)) is not None and storage.device.type == "cpu":
         vars(storage).pop(PLACE, None)
         if place:
             setattr(storage, PLACE, place)
@@ -212,6 +215,8 @@ def _refill(result: Any, func: Any, args: Any, kwargs: dict[str, Any]) -> None:
 def _to(self: Any, *args: Any, copy: bool = False, **kwargs: Any) -> Any:
     if _storage(self) is None:
         return _BASE.to(self, *args, copy=copy, **kwargs) if copy else _BASE.to(self, *args, **kwargs)
+    if torch.overrides.has_torch_function_unary(self):  # or the stock method would call this one again
+        return torch.overrides.handle_torch_function(_to, (self,), self, *args, copy=copy, **kwargs)
     if len(args) > 2 and all(isinstance(flag, bool) for flag in args[-2:]):
         args, copy = args[:-1], args[-1]
     args = (DEVICE, *args[1:]) if args and type(args[0]) is int else args
