@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import pytest
-from examples.kernels import VARIANTS, Config, compile_variant
+from examples.kernels import VARIANTS, Config, Gemm, compile_launch, compile_variant
 from triton import knobs
 
 import warpweave
@@ -75,6 +75,12 @@ def test_a_declined_loop_is_named_with_its_reason(name, config, reason):
     with open(decision.file) as source:
         assert source.readlines()[decision.line - 1].lstrip().startswith("for ")
     assert compiled.metadata.num_warps == config.warps
+
+
+def test_an_fp8_operand_that_lies_by_rows_is_declined_for_that():
+    problem = Gemm(1024, 1024, 1024, "fp8", "nn")
+    compiled = compile_launch(problem.launch(problem.specs(), Config(128, 128, 128, warps=8)), warpweave=True)
+    assert "only with K contiguous" in decisions(compiled)[0].reason
 
 
 def test_forcing_has_its_own_cache_entries(monkeypatch):

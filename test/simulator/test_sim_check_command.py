@@ -239,6 +239,7 @@ def test_the_last_line_counts_the_lines_that_are_intended(check):
     script = NUMPY.replace("size), at < size)", "size), at < 100)  # warpweave: intended") + "double[(4,)](x, 90, 32)"
     assert "not checked: 1 line marked as intended" in last_line(check(script))
     assert "UndefinedValueError" in check(script.replace("intended", "")).stderr
+    assert "not checked: masked loads with no" in last_line(check(script.replace("intended", ""), "--zero-fill"))
 
 
 COPY = """

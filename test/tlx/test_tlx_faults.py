@@ -50,6 +50,26 @@ def test_a_wrong_ring(fault, error, message, run):
         run(_gemm, (1,), Block(integers((320, 64)), (64, 64)), np.zeros((64, 64), np.float32), 5, fault)
 
 
+@triton.jit
+def _two_readers(x, COUNT: tl.constexpr):
+    slot, read = tlx.local_alloc((128,), tl.float32, 1)[0], tlx.alloc_barriers(1, arrive_count=COUNT)[0]
+    tlx.local_store(slot, tl.load(x + tl.arange(0, 128)))
+    with tlx.async_tasks():
+        with tlx.async_task("default"):
+            tlx.barrier_wait(read, 0)
+            tlx.local_store(slot, tl.zeros((128,), tl.float32))
+        with tlx.async_task(num_warps=1, replicate=2):
+            tl.store(x + 128 * (1 + tlx.async_task_replica_id()) + tl.arange(0, 128), tlx.local_load(slot))
+            tlx.barrier_arrive(read)
+
+
+@pytest.mark.parametrize(("count", "words"), [(1, "count of that is 1|takes 1 arrival"), (3, "lacks 1 of 3 arrivals")])
+def test_a_wrong_arrival_count_is_named(count, words, run):
+    for seed in range(6):
+        with pytest.raises((RaceError, DeadlockError), match=words):
+            run(_two_readers, (1,), np.zeros(384, np.float32), count, seeds=[seed])
+
+
 def test_the_right_ring_passes_in_any_order(run):
     a, c = integers((5, 64, 64)).astype(np.float32), np.zeros((64, 64), np.float32)
     run(_gemm, (1,), Block(a.reshape(320, 64).astype(np.float16), (64, 64)), c, 5, "", seeds=range(4))

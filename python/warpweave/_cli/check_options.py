@@ -21,6 +21,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "seed": {"type": int, "default": 0, "help": "varies the order of warps and programs"},
     "programs": {"type": int, "metavar": "N", "help": "check only so many programs of a larger grid"},
     "max-steps": {"type": int, "metavar": "N", "help": "ops after which a program is a runaway (default: a million)"},
+    "zero-fill": {"action": "store_true", "help": "take a masked load with no `other` to give zeros"},
     "skip-unsupported": {"action": "store_true", "help": "leave out a launch that the simulator cannot run"},
 }
 UNSUPPORTED_STATUS = 3
@@ -39,7 +40,7 @@ def checking(option: Callable[[str], Any], output: TextIO | None, timeline: Any 
     for name in "max-steps", "programs":
         if option(name) is not None and option(name) < 1:
             raise UserError(f"--{name} must be positive, not {option(name)}")
-    options = Options(option("seed"), option("max-steps") or MAX_STEPS, option("programs"))
+    options = Options(option("seed"), option("max-steps") or MAX_STEPS, option("programs"), None, option("zero-fill"))
     checker = Checker(output, options, option("skip-unsupported"), timeline)
     with session.checking(option("target"), _chosen_settings(option("passes")), checker):
         yield checker

@@ -36,6 +36,7 @@ class Options(NamedTuple):
     max_steps: int = MAX_STEPS
     programs: int | None = None  # the size of a sample
     budget: int | None = None  # the work after which a sample is large enough, in steps
+    zero_fill: bool = False  # whether a masked load with no `other` is taken to give zeros
 
     def check(self) -> None:
         if not isinstance(self.seed, (int, np.integer)):
@@ -79,6 +80,7 @@ class Launch:
         self.grid: Ids = _check_grid(grid)
         check_cluster_grid(self.grid, program.cluster_shape)
         self.seed, self.max_steps, self._options = int(options.seed), options.max_steps, options
+        self.zero_fill: bool = options.zero_fill
         self.size: int = math.prod(self.grid)
         self.wanted = min(self.size, options.programs or self.size)
         if self.size > MOST_PROGRAMS and not (options.programs or options.budget):

@@ -63,7 +63,7 @@ def _fetch(partition: Partition, pointers: Any, mask: Any, other: Any, dtype: An
 
 def without_other(partition: Partition, values: Any, mask: Any) -> Any:
     """A masked load with no `other` leaves elements undefined."""
-    if not partition.op.lacks_other or (mask := unwrap(mask)[0]).all():
+    if not partition.op.lacks_other or partition.cta.launch.zero_fill or (mask := unwrap(mask)[0]).all():
         return values
     site = partition.site()
 
@@ -71,7 +71,8 @@ def without_other(partition: Partition, values: Any, mask: Any) -> Any:
         element = f"element {np.argwhere(~mask)[0].tolist()}" if mask.ndim else "its result"
         return f"a masked load with no `other` leaves {element} undefined" + site.explain("the load is")
 
-    return spoil(values, ~mask * partition.cta.origins.tag(site, "masked", explain, is_tame=True))
+    # A pipelined loop masks all of the loads that it issues past its end.
+    return spoil(values, ~mask * partition.cta.origins.tag(site, "masked", explain, True, is_telling=mask.any()))
 
 
 def read(

@@ -115,6 +115,7 @@ class Checker:
         launch = Launch(load(compiled), compiled, grid, args, options)
         launch.on_progress = lambda: self._report(launch, start)
         self.coverage.intended.update(map(str, launch.program.intended_lines))
+        self.coverage.zero_filled += launch.zero_fill
         if launch.program.ctas > 1:
             self.coverage.clusters[compiled.name] += 1
         try:

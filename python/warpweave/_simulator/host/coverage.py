@@ -25,6 +25,7 @@ class Coverage:
     trials: int = 0  # of an autotuner's configs, on a sample
     sizes: int = 0
     gemms: int = 0
+    zero_filled: int = 0
     processes: int = 0
 
     def add(self, fields: dict[str, Any]) -> None:
@@ -55,6 +56,7 @@ class Coverage:
             f"{_count(len(self.intended), 'line')} marked as intended": self.intended,
             f"the order among the CTAs of one program in {of(self.clusters)}": self.clusters,
             _count(self.processes, "child process"): self.processes,
+            "masked loads with no `other`": self.zero_filled,
             "paths that these inputs do not take": True,
             "races between launches": True,
         }

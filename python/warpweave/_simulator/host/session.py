@@ -46,4 +46,4 @@ def _redirect_pytorch(target: str, checker: Checker) -> None:
     from . import pytorch
 
     pytorch.redirect(target, checker.skips_large_gemm)
-    checker.tells_devices_apart = pytorch.tensors.is_tracking
+    checker.tells_devices_apart = pytorch.ops.is_tracking

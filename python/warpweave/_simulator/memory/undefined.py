@@ -61,18 +61,21 @@ class _Origin(NamedTuple):
 
 
 class Origins:
-    """The ops of a launch that have made undefined values. Each is reported as of the last time that it did."""
+    """The ops of a launch that have made undefined values. Each is reported as of the last telling time."""
 
     def __init__(self) -> None:
         self._tags: dict[Hashable, int] = {}
         self._origins: dict[int, _Origin] = {}
 
-    def tag(self, site: Site, kind: str, explain: Callable[[], str], is_tame: bool = False) -> np.uint8:
+    def tag(
+        self, site: Site, kind: str, explain: Callable[[], str], is_tame: bool = False, is_telling: bool = True
+    ) -> np.uint8:
         """A tame value is a definite one on the hardware. To load through it is no worse than to use it."""
         if site.op.is_intended:
             return DEFINED
         tag = self._tags.setdefault((site.op, kind), min(len(self._tags) + 1, NEVER_WRITTEN - 1))
-        self._origins[tag] = _Origin(explain, is_tame)
+        if is_telling or tag not in self._origins:
+            self._origins[tag] = _Origin(explain, is_tame)
         return np.uint8(tag)
 
     def check(self, tags: Any, site: Site, allow_tame: bool = False) -> None:

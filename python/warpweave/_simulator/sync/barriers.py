@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -157,7 +158,17 @@ class MBarrier:
                 + self.explain_counts()
             )
         warp.acquire(self._last.clock)
+        warp.explain_wait = functools.partial(self._explain_wait, site, self._last)
         self._last.waits[warp.id] = _Event(site, warp.id, warp.column, warp.tick())
+
+    def _explain_wait(self, site: Site, phase: _Phase, absent: int) -> str:
+        signallers = {event.warp for event in phase.signals.values()}
+        if absent in signallers or not signallers:
+            return ""
+        return (
+            f"\n  Its last wait, {site}, was on {self.name}. "
+            f"The count of that is {self.count}, and {name_warps(signallers)} met it without warp {absent}."
+        )
 
     def explain_counts(self) -> str:
         """Too low a count ends a phase early, and that shows only later."""

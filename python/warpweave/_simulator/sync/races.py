@@ -171,5 +171,5 @@ def _report(warp: Warp, first: Access, second: Access, place: str) -> str:
         return (
             f"{text}\n  Warp {second.warp} cannot know that the first is over. That takes {first.kind.completion}, "
             f"by warp {second.warp} or by a warp that then signals it through a barrier or an mbarrier."
-        )
-    return f"{text}\n  No barrier or mbarrier orders them."
+        ) + warp.explain_wait(first.warp)
+    return f"{text}\n  No barrier or mbarrier orders them.{warp.explain_wait(first.warp)}"

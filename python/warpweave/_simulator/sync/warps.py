@@ -97,6 +97,8 @@ class Warp:
         self.actions: deque[tuple[Site, str, Action]] = deque()
         self.suspended: Iterator[Callable[[], str]] | None = None
         self.waits_for: Callable[[], str] | None = None
+        # Explains its last wait on an mbarrier, if a given warp had no part in that phase.
+        self.explain_wait: Callable[[int], str] = lambda _: ""
         self._ticks = 0
 
     @property

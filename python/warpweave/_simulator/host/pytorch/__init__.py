@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ...._on_import import when_imported
-from . import autocast, cuda, tensors
+from . import autocast, cuda, ops, tensors
 
 
 def redirect(target: str, skips_large_gemm: Callable[[], bool] = lambda: False) -> None:
     """Lasts for the rest of the process."""
     cuda.install(target)
-    tensors.install(skips_large_gemm)
+    tensors.install()
+    ops.install(skips_large_gemm)
     autocast.install()
     when_imported("torch._inductor.compile_fx", _redirect_inductor)
 

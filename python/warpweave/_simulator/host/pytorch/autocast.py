@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_map_only
 
-from .tensors import is_on_gpu, tensors_in
+from .marks import is_on_gpu, tensors_in
 
 
 def _names(text: str) -> set[str]:

@@ -12,7 +12,7 @@ import torch
 from torch.autograd.function import BackwardCFunction
 from torch.autograd.graph import get_gradient_edge
 
-from .tensors import is_on_gpu
+from .marks import is_on_gpu
 
 
 def _call(node: Any, gradients: list[Any]) -> list[Any]:
