@@ -66,6 +66,14 @@ def test_memory_that_nothing_wrote(request):
     assert plus_one(plus_one(x))[0, 0] == 3
 
 
+def test_a_kernel_may_read_past_a_view_but_not_write(request):
+    x, y = torch.ones(2, 64, device="cuda")
+    add[(2,)](x, out := torch.empty(128, device="cuda"), 128)
+    assert out.sum() == 256
+    reports(request, lambda: add[(2,)](out, x, 128), "element 64 is out of bounds of y")
+    reports(request, lambda: add[(2,)](y, out, 128), "element 64 is out of bounds of x")
+
+
 def test_a_table_of_pointers():
     @triton.jit
     def fill(table):

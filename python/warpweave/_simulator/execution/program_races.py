@@ -55,7 +55,7 @@ class ProgramRaceDetector:
     def __init__(self, memory: GlobalMemory) -> None:
         self.graph, self._memory = Graph(), memory
         self._shadows: dict[Extent, Shadow] = {}
-        for group in overlapping(memory.extents):
+        for group in overlapping([*memory.extents, *(extent.whole for extent in memory.extents if extent.whole)]):
             self._shadows.update(dict.fromkeys(group, Shadow(group)))
             may_change = any(extent.may_change for extent in group)
             for extent in group:

@@ -62,7 +62,8 @@ class Repeats:
         effects = self._effects.pop(key, None)
         if is_new := effects is None or any(e and d not in e.states for e, d in zip(effects, before, strict=True)):
             launch.run(*options)
-            if launch.memory.live is not None or launch.finished < launch.size:
+            strays = launch.memory.live is not None or any(extent.whole and extent.whole.was_read for extent in extents)
+            if strays or launch.finished < launch.size:
                 return True
             effects = [_effect(extent, digest) for extent, digest in zip(extents, before, strict=True)]
         else:

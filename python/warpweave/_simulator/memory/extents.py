@@ -30,6 +30,7 @@ class Extent:
     writable: bool
     owner: Any  # keeps the memory alive
     written: Array | None = None  # for each byte from `start` on, if some may be unwritten
+    whole: Extent | None = None  # all of the tensor that it is a view of, which a kernel may read
     may_change: bool = True  # in this launch, through this array or one that overlaps it
     was_read: bool = False
     was_written: bool = False
@@ -83,9 +84,15 @@ def extent_of(name: str, array: Any) -> Extent:
     wrapped = getattr(array, "array", array)
     writable = not isinstance(wrapped, np.ndarray) or wrapped.flags.writeable
     extent = Extent(name, pointer, *((pointer, pointer) if 0 in shape else (start, stop)), writable, array)
-    if (written := getattr(storage, WRITTEN, None)) is not None and extent.stop > extent.start:
-        own = written[extent.start - storage.data_ptr() : extent.stop - storage.data_ptr()]
-        extent.written = own if own.size and not own[own.argmin()] else None
+    if storage is None or extent.start == extent.stop:
+        return extent
+    whole = Extent(
+        name, pointer, storage.data_ptr(), storage.data_ptr() + storage.nbytes(), False, array, may_change=False
+    )
+    if (written := getattr(storage, WRITTEN, None)) is not None and len(written) == storage.nbytes():
+        whole.written, own = written, written[extent.start - whole.start : extent.stop - whole.start]
+        extent.written = None if own[own.argmin()] else own
+    extent.whole = whole if (whole.start, whole.stop) != (extent.start, extent.stop) else None
     return extent
 
 

@@ -69,6 +69,7 @@ class GlobalMemory:
 
     def name_element(self, address: int, size: int) -> str:
         holders = [extent for extent in self.extents if extent.start <= address < extent.stop]
+        holders = holders or [e.whole for e in self.extents if e.whole and e.whole.start <= address < e.whole.stop]
         return ", which is ".join(f"element {(address - e.pointer) // size} of {e.name}" for e in holders)
 
     def locate(self, site: Site, pointers: Any, mask: Any, size: int, writes: bool) -> Located:
@@ -161,7 +162,10 @@ class GlobalMemory:
         if not 0 < tag <= len(self.extents):
             raise fault(f"address {low:#x} is in none of the kernel's arguments, and in no other live array")
         extent = self.extents[tag - 1]
-        if low < extent.start or high + size > extent.stop:
+        is_outside = low < extent.start or high + size > extent.stop
+        if is_outside and not writes and extent.whole and extent.whole.start <= low <= high <= extent.whole.stop - size:
+            extent = extent.whole
+        elif is_outside:
             outside = addresses[(addresses < extent.start) | (addresses + size > extent.stop)]
             first, last = (extent.start - extent.pointer) // size, (extent.stop - extent.pointer) // size - 1
             raise fault(

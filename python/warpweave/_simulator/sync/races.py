@@ -97,6 +97,7 @@ class RaceDetector:
 
     def __init__(self, name_place: Callable[[Footprint], str] = _name_bytes) -> None:
         self._name_place = name_place
+        self._warps: dict[int, Warp] = {}
         self._reads: dict[Footprint, dict[int, tuple[int, Access]]] = defaultdict(dict)
         self._writes: dict[Footprint, dict[int, tuple[int, Access]]] = defaultdict(dict)
         self._count = 0
@@ -118,7 +119,11 @@ class RaceDetector:
         ]
         if conflicts:
             _, earlier, other = max(conflicts, key=lambda c: (seen[c[1].column] < c[1].stamp, c[0]))
-            raise RaceError(_report(warp, earlier, access, self._name_place(Footprint(other.mask & footprint.mask))))
+            place = self._name_place(Footprint(other.mask & footprint.mask))
+            # Either warp may be the one whose wait ended too soon.
+            wait = warp.explain_wait(earlier.warp) or self._warps[earlier.warp].explain_wait(warp.id)
+            raise RaceError(_report(warp, earlier, access, place, wait))
+        self._warps[access.warp] = warp
         self._count += 1
         (self._writes if access.kind.writes else self._reads)[footprint][access.column] = (self._count, access)
 
@@ -159,7 +164,7 @@ def _given_up(access: Access, event: str) -> RaceError:
     )
 
 
-def _report(warp: Warp, first: Access, second: Access, place: str) -> str:
+def _report(warp: Warp, first: Access, second: Access, place: str, wait: str) -> str:
     text = f"race on {name_buffer(first.buffer)}, within {place}"
     if second.buffer is not first.buffer:
         text += f", which are reused for {name_buffer(second.buffer)}"
@@ -171,5 +176,5 @@ def _report(warp: Warp, first: Access, second: Access, place: str) -> str:
         return (
             f"{text}\n  Warp {second.warp} cannot know that the first is over. That takes {first.kind.completion}, "
             f"by warp {second.warp} or by a warp that then signals it through a barrier or an mbarrier."
-        ) + warp.explain_wait(first.warp)
-    return f"{text}\n  No barrier or mbarrier orders them.{warp.explain_wait(first.warp)}"
+        ) + wait
+    return f"{text}\n  No barrier or mbarrier orders them.{wait}"
