@@ -84,7 +84,7 @@ def mark_loads_without_other(compiled: Any, module: Op) -> None:
 
 def _has_mask_alone(load: Op) -> bool:
     at = _LOADS[load.name]
-    return load.attrs["operandSegmentSizes"][at : at + 2] == [1, 0]
+    return list(load.attrs["operandSegmentSizes"][at : at + 2]) == [1, 0]
 
 
 def _context(backend: Any) -> Any:
