@@ -101,13 +101,15 @@ class _Compilation(Compilation):
             ttgir, drains = run_pass(ttgir, "relax-schedule", {"drain": True})
             marked, decisions = self._check(ttgir, *arguments)
             decisions += [] if marked.get_int_attr("ww.faulty") else drains
-        if marked.get_int_attr("ww.faulty"):
-            return None, [entry for entry in decisions if entry["applied"]]
-        if count := marked.get_int_attr("ww.fences"):
-            fences = [marked.get_int_attr(f"ww.fence.{n}") for n in range(count)]
+        # Triton places more fences as it lowers, and may leave one out once ours are there. No op is fenced twice.
+        while not marked.get_int_attr("ww.faulty"):
+            fences = [marked.get_int_attr(f"ww.fence.{n}") for n in range(marked.get_int_attr("ww.fences") or 0)]
+            if not fences:
+                return ttgir, decisions
             ttgir, added = run_pass(ttgir, "relax-schedule", {"fences": _List(fences)})
-            decisions += added
-        return ttgir, decisions
+            marked, again = self._check(ttgir, *arguments)
+            decisions = again if marked.get_int_attr("ww.faulty") else decisions + added
+        return None, [entry for entry in decisions if entry["applied"]]
 
     def _check(self, ttgir: Any, metadata: Metadata, options: Any, capability: int) -> tuple[Any, Decisions]:
         """Lowers a copy until its buffers have their places."""
