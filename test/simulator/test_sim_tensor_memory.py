@@ -145,6 +145,16 @@ def test_garbage_may_pass_through_shared_memory():
     np.testing.assert_array_equal(wide(results["sm_100"]["out"]), wide(results["sm_90"]["out"]))
 
 
+@pytest.mark.skipif(MINOR not in (7, 8), reason="only these releases leave the fence out")
+def test_a_fence_that_triton_leaves_out_once_ours_are_there():
+    a, b = Operand("host descriptor", k_major=False, mask="whole steps", negated=True), Operand("gathered")
+    shape = {"hint": "loop_unroll_factor=2", "nesting": "tiles", "extra": "sum", "epilogue": "descriptor"}
+    case = Generated(Recipe(a=a, b=b, body="attention", grid=(2,), m=64, step_bytes=128, warps=4, trips=7, **shape))
+    with without_code_generation(), launches("sm_100"):
+        compiled = case.launch(case.arrays(), describe, warpweave=True)
+    assert str(warpweave.report(compiled)).count("proxy fence added") >= 2
+
+
 def test_an_operand_of_two_mmas_is_not_refilled_under_the_second():
     a, b = Operand("carried", k_major=False, negated=True), Operand("host descriptor")
     case = Generated(Recipe(a=a, b=b, body="two accumulators", n=128, step_bytes=128, stages=2, trips=3))
