@@ -26,6 +26,7 @@ launches = []
 kernels = []
 # Whether launches run. They are still checked and recorded.
 simulates = True
+zero_fill = False
 
 _MOST_SHARED_BYTES = 227 * 1024
 _PROCESSORS = "WARPWEAVE_TEST_PROCESSORS"
@@ -83,7 +84,7 @@ def _simulate(compiled, grid, arguments):
     if simulates:
         import warpweave
 
-        warpweave.simulate(compiled, grid, *arguments)
+        warpweave.simulate(compiled, grid, *arguments, zero_fill=zero_fill)
 
 
 def _time(_, fn, fn_args=None, fn_kwargs=None, **__):

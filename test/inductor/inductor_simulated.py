@@ -32,7 +32,12 @@ def run(function, *args, processors=2, simulates=True):
 
 def flex_error(name):
     inductor_gpu.allow_flex_attention()
-    return inductor_flex.error(name, "cpu")
+    # At ragged lengths PyTorch's backward template loads `lse` with a mask and no `other`.
+    inductor_gpu.zero_fill = name.startswith("ragged")
+    try:
+        return inductor_flex.error(name, "cpu")
+    finally:
+        inductor_gpu.zero_fill = False
 
 
 def binary(name):

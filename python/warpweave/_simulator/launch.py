@@ -53,6 +53,7 @@ def simulate(
     seed: int = 0,
     max_steps: int = MAX_STEPS,
     programs: int | None = None,
+    zero_fill: bool = False,
     timeline: str | os.PathLike[str] | None = None,
 ) -> None:
     """Runs a compiled kernel on NumPy arrays or CPU tensors, in place, and checks its synchronisation.
@@ -65,7 +66,7 @@ def simulate(
     Raises `RaceError`, `DeadlockError`, `BoundsError`, `UndefinedValueError`, or their base `SimulationError` for any
     other fault; and `UnsupportedError` for what it cannot run.
     """
-    launch = Launch(load(compiled), compiled, grid, args, Options(seed, max_steps, programs))
+    launch = Launch(load(compiled), compiled, grid, args, Options(seed, max_steps, programs, zero_fill=zero_fill))
     if timeline is None:
         launch.run()
         return
