@@ -60,8 +60,8 @@ def simulate(
 
     `compiled` is what `triton.compile` or a launch returns, and `args` are its run-time arguments. `seed` varies the
     order of warps and of programs. A program that has not ended after `max_steps` ops is an error. With `programs`,
-    only a sample of so many runs, and the values are incomplete. `timeline` names a file for Perfetto, which gets the
-    first program's work and waits even if the run fails.
+    only a sample of so many runs, and the values are incomplete. With `zero_fill`, a masked load with no `other` gives
+    zeros. `timeline` names a file for Perfetto, which gets the first program's work and waits even if the run fails.
 
     Raises `RaceError`, `DeadlockError`, `BoundsError`, `UndefinedValueError`, or their base `SimulationError` for any
     other fault; and `UnsupportedError` for what it cannot run.
