@@ -14,12 +14,12 @@ import numpy as np
 import triton
 
 import warpweave
-from warpweave._bridge import amdgcn
+from warpweave._compat.versions import triton_minor
+from warpweave._compiler.amd import amdgcn
 from warpweave._simulator.devices import DEVICES
 from warpweave._simulator.driver import simulating
 from warpweave._stage import ARCHITECTURES
 from warpweave._table import format_table
-from warpweave._versions import triton_minor
 
 from . import amd_kernels as kernels
 

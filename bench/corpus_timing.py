@@ -16,7 +16,7 @@ import torch
 import triton
 
 import warpweave
-from warpweave import _schedules
+from warpweave._compiler.schedules import DEFAULT, HOPPER
 
 from . import corpus_cases
 from .corpus_cases import CASES, PACKAGES
@@ -98,7 +98,7 @@ def print_table(rows: dict[str, list[Row]], schedules: list[str]) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench.corpus_timing", description=__doc__)
     parser.add_argument("--only", action="append", choices=CASES, metavar="CASE", help=", ".join(CASES))
-    others = list(_schedules.HOPPER)[1:]
+    others = list(HOPPER)[1:]
     parser.add_argument("--tune", nargs="*", choices=others, help="also time these schedules; if none is named, all")
     parser.add_argument("--json", type=Path, metavar="FILE", help="every timing, rewritten after each case")
     options = parser.parse_args()
@@ -106,7 +106,7 @@ def main() -> int:
         parser.error("this needs a Hopper GPU; `python -m bench.corpus` needs none")
     if missing := [name for name in ("fla", "flag_gems", "conch", "torchao") if not importlib.util.find_spec(name)]:
         parser.error(f"{missing[0]} is missing. Run: {sys.executable} -m pip install --no-deps {PACKAGES}")
-    schedules = [_schedules.DEFAULT, *(() if options.tune is None else options.tune or others)]
+    schedules = [DEFAULT, *(() if options.tune is None else options.tune or others)]
     names, rows, faults = options.only or list(CASES), {}, []
     with tempfile.TemporaryDirectory() as folder:
         jobs = [(name, folder, schedules) for name in names]

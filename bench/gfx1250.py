@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import triton
 
 from warpweave import kernels
-from warpweave._bridge import amdgcn
+from warpweave._compiler.amd import amdgcn
 from warpweave._simulator import driver
 
 from . import settings_timing

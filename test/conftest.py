@@ -27,11 +27,11 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(config, items):
     """Deals the cases out to the versions of Triton. One that some version skips runs on all the others."""
-    from warpweave import _versions
+    from warpweave._compat import versions
 
     if os.environ.get("WARPWEAVE_TEST_ALL") == "1":
         return
-    minors = sorted({int(version.split(".")[1]) for version in _versions.TESTED})
+    minors = sorted({int(version.split(".")[1]) for version in versions.TESTED})
 
     def versions_of(item):
         if item.get_closest_marker("on_ends"):
@@ -43,8 +43,8 @@ def pytest_collection_modifyitems(config, items):
             return [minors[draw % len(minors)]]
         return minors if folder in _ON_EACH_VERSION else minors[draw % 2 :: 2]
 
-    config.hook.pytest_deselected(items=[item for item in items if _versions.triton_minor() not in versions_of(item)])
-    items[:] = [item for item in items if _versions.triton_minor() in versions_of(item)]
+    config.hook.pytest_deselected(items=[item for item in items if versions.triton_minor() not in versions_of(item)])
+    items[:] = [item for item in items if versions.triton_minor() in versions_of(item)]
 
 
 @pytest.fixture(autouse=True)

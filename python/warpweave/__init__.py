@@ -9,7 +9,7 @@ import importlib
 from typing import Any
 
 from . import _hooks, _inductor
-from ._on_import import when_imported
+from ._compat.on_import import when_imported
 from ._report import Decision, Report, report
 from ._switch import disable, enable, enabled
 

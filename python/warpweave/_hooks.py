@@ -12,15 +12,18 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from . import _callers, _fallbacks, _launch_caches, _patches, _schedules, _settings, _tlx_alias, _versions
-from ._availability import passes_can_run, triton_problem
-from ._build_id import cache_key
+from . import _settings
+from ._compat import callers, patches, tlx_alias, versions
+from ._compat.availability import passes_can_run, triton_problem
+from ._compiler import schedules
+from ._runtime import fallbacks, launch_caches
+from ._runtime.build_id import cache_key
 from ._settings import OFF, Settings
 
 # The passes that exist for each `GPUTarget.backend`.
 _BUILT = {"cuda": frozenset({"warp-pipeline", "membar"}), "hip": frozenset(_settings.PASSES)}
 
-_OUR_OPTIONS = ("warpweave", "auto_stage", _schedules.OPTION)
+_OUR_OPTIONS = ("warpweave", "auto_stage", schedules.OPTION)
 
 _lock = threading.Lock()
 _installed = False
@@ -36,33 +39,33 @@ def install() -> None:
         if _installed:
             return
         _settings.start_with(_settings.from_environment(os.environ))
-        can_weave = _versions.is_tested() and not triton_problem()
+        can_weave = versions.is_tested() and not triton_problem()
         for backend in backends.values():
             _options_parser(backend.compiler).patch(_accept_option)
-        _launch_caches.hash_configs()
+        launch_caches.hash_configs()
         if can_weave:
             for name in _BUILT:
-                _patches.TRITON[f"{name} stages"].patch(_weave_stages)
-            _fallbacks.install()
-            _launch_caches.separate_kernels(_with_settings)
-            _launch_caches.separate_tunings()
-            _tlx_alias.install()
+                patches.TRITON[f"{name} stages"].patch(_weave_stages)
+            fallbacks.install()
+            launch_caches.separate_kernels(_with_settings)
+            launch_caches.separate_tunings()
+            tlx_alias.install()
         _installed = True
     prepare_tuning(_settings.current)
 
 
 def prepare_tuning(settings: Settings) -> None:
-    if settings.tune and _versions.is_tested() and not triton_problem():
-        from . import _tuning
+    if settings.tune and versions.is_tested() and not triton_problem():
+        from ._runtime import tuning
 
-        _tuning.install(settings.strict)
+        tuning.install(settings.strict)
 
 
-def _options_parser(backend_class: Any) -> _patches.Function:
+def _options_parser(backend_class: Any) -> patches.Function:
     """Backends that have no passes take our options too, so that one program serves them all."""
     module, name = backend_class.__module__, backend_class.__qualname__
-    known = [_patches.TRITON[f"{built} options"] for built in _BUILT]
-    other = _patches.Function(module, f"{name}.parse_options(self, opts)", f"{name}.parse_options(self, options)")
+    known = [patches.TRITON[f"{built} options"] for built in _BUILT]
+    other = patches.Function(module, f"{name}.parse_options(self, opts)", f"{name}.parse_options(self, options)")
     return next((function for function in known if function.module == module), other)
 
 
@@ -71,10 +74,10 @@ def _accept_option(stock: Any) -> Callable[..., Any]:
     def parse_options(self: Any, opts: dict[str, Any]) -> Any:
         settings = _settings.resolve(option := opts.get("warpweave"), _settings.current)
         given = opts
-        if settings.passes and option is None and _callers.is_inductor():
+        if settings.passes and option is None and callers.is_inductor():
             settings = OFF
-        elif settings.passes and _callers.is_launcher_writer():
-            given = {**opts, _schedules.OPTION: _schedules.FIXED_CTA}
+        elif settings.passes and callers.is_launcher_writer():
+            given = {**opts, schedules.OPTION: schedules.FIXED_CTA}
         return _with_settings(_with_schedule(stock(self, opts), given), settings, self.target)
 
     return parse_options
@@ -85,9 +88,9 @@ def _with_schedule(options: Any, given: dict[str, Any]) -> Any:
     fields: dict[str, object] = {}
     if (staged := given.get("auto_stage")) is not None:
         fields["auto_stage"] = _settings.flag("auto_stage", staged)
-    if (name := given.get(_schedules.OPTION)) is not None:
-        _schedules.check(name)
-        fields[_schedules.OPTION] = name
+    if (name := given.get(schedules.OPTION)) is not None:
+        schedules.check(name)
+        fields[schedules.OPTION] = name
     return _instance(options.__class__, {**vars(options), **fields}) if fields else options
 
 
@@ -117,7 +120,7 @@ def _options_class(stock: Any) -> Any:
             key: str = _without_settings(self).hash()
             if self.warpweave == OFF.text:
                 return key
-            schedule = _schedules.chosen_in(self), _schedules.wants_stages(self)
+            schedule = schedules.chosen_in(self), schedules.wants_stages(self)
             return hashlib.sha256(
                 f"{key}-{self.warpweave}-{schedule}-{_settings.is_forced()}-{cache_key()}".encode()
             ).hexdigest()
@@ -151,11 +154,11 @@ def _weave_stages(stock: Any) -> Callable[..., Any]:
         settings = _settings.resolve(getattr(options, "warpweave", None), OFF)
         woven = self
         if settings.passes:
-            from ._bridge.backends import weave
+            from ._compiler.backends import weave
 
             woven = weave(self, settings.passes, settings.strict)
-        if _tlx_alias.is_loaded():
-            from ._bridge import tlx
+        if tlx_alias.is_loaded():
+            from ._compiler.nvidia import tlx
 
             woven = tlx.weave(self, woven)
         return stock(woven, stages, options, *args, **kwargs)

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterable, Iterator
 
 from . import _hooks, _settings
-from ._availability import passes_can_run
+from ._compat.availability import passes_can_run
 
 
 def enable(passes: Iterable[str] | None = None, strict: bool = False, tune: bool = False) -> None:

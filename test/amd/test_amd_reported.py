@@ -10,7 +10,7 @@ import triton.language as tl
 from sim_harness import MINOR, integers, launches, wide
 
 import warpweave
-from warpweave._bridge import amdgcn
+from warpweave._compiler.amd import amdgcn
 
 
 @triton.jit

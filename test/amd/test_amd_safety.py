@@ -14,7 +14,7 @@ from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 
 from warpweave import warp_pipeline_stage as stage
-from warpweave._bridge import amd, amdgcn
+from warpweave._compiler.amd import amdgcn, backend
 
 BLOCKED = gl.constexpr(gl.BlockedLayout([1], [64], [8], [0]))
 SHARED = gl.constexpr(gl.SwizzledSharedLayout(1, 1, 1, [0]))
@@ -96,14 +96,14 @@ def test_stages_give_way_to_the_occupancy_of_programs_that_wait() -> None:
 
 def test_a_lowering_that_loses_occupancy_is_held_to_stocks(monkeypatch: pytest.MonkeyPatch, empty_cache: Any) -> None:
     """No pass is known to cost a wave, so this one is given a budget of registers that does."""
-    run_passes, budgets = amd._Compilation._run_passes, []
+    run_passes, budgets = backend._Compilation._run_passes, []
 
     def wasteful(self: Any, source: str, context: Any, metadata: dict[str, Any], options: Any) -> str:
         budgets.append(options.waves_per_eu)
         options = dataclasses.replace(options, waves_per_eu=options.waves_per_eu or 2)
         return run_passes(self, source, context, metadata, options)
 
-    monkeypatch.setattr(amd._Compilation, "_run_passes", wasteful)
+    monkeypatch.setattr(backend._Compilation, "_run_passes", wasteful)
     data = np.zeros(4096, np.int8)
     constants = amd_kernels.moving([3, 4, 5, 0, 1, 2, *range(6, 12)], 64, convert=False)
     options = {"num_warps": 1, "launch_cooperative_grid": True, **constants}

@@ -15,7 +15,7 @@ from triton.compiler import ASTSource
 from triton.compiler import compile as compile_kernel
 from triton.experimental.gluon._runtime import GluonASTSource
 
-from warpweave._bridge import amdgcn
+from warpweave._compiler.amd import amdgcn
 
 DTYPES = {"i8": np.int8, "fp8e5": ml_dtypes.float8_e5m2, "fp16": np.float16, "bf16": ml_dtypes.bfloat16}
 

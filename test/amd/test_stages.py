@@ -12,7 +12,7 @@ from bench import amd_kernels
 from sim_harness import MINOR, integers, launches, normal, wide
 
 import warpweave
-from warpweave._bridge import amdgcn
+from warpweave._compiler.amd import amdgcn
 
 WRITTEN, AUTOMATIC = {"STAGES": True}, {"auto_stage": True}
 

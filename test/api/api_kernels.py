@@ -45,3 +45,8 @@ def compile_matmul(target=SM90, **options):
     signature = {"a": "*fp16", "b": "*fp16", "out": "*fp16", "K": "i32"}
     source = ASTSource(matmul, signature, attrs={(index,): [["tt.divisibility", 16]] for index in range(4)})
     return triton.compile(source, target=target, options={"num_warps": 8, **options})
+
+
+def compiled_with(kernel):
+    """With the passes off, the disk cache is shared with processes that never import warpweave."""
+    return getattr(kernel.metadata, "warpweave", "off")

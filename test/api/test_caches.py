@@ -9,11 +9,12 @@ from pathlib import Path
 
 import pytest
 import triton
-from api_kernels import BOTH, MEMBAR, PIPELINE, POINTER, compile_fill, new_fill
+from api_kernels import BOTH, MEMBAR, PIPELINE, POINTER, compile_fill, compiled_with, new_fill
 from triton import knobs
 
 import warpweave
-from warpweave import _build_id, _hooks, _launch_caches
+from warpweave import _hooks
+from warpweave._runtime import build_id, launch_caches
 
 SETTINGS = {"off": [], BOTH: None, MEMBAR: ["membar"], PIPELINE: ["warp-pipeline"]}
 
@@ -52,21 +53,21 @@ def test_another_build_misses_the_disk_cache_only_when_on(monkeypatch):
 
 
 def test_the_key_follows_the_driver(monkeypatch):
-    before = _build_id.cache_key()
-    monkeypatch.setattr(_build_id, "cuda_major", lambda: 99)
-    assert _build_id.cache_key() != before
+    before = build_id.cache_key()
+    monkeypatch.setattr(build_id, "cuda_major", lambda: 99)
+    assert build_id.cache_key() != before
 
 
 def test_build_id_follows_the_contents_of_sources_and_extension(tmp_path, monkeypatch):
     from warpweave import _C
 
-    original = _build_id.build_id()
+    original = build_id.build_id()
     package = shutil.copytree(Path(warpweave.__file__).parent, tmp_path / "warpweave")
-    monkeypatch.setattr(_build_id, "__file__", str(package / "_build_id.py"))
-    ids = [_build_id.build_id.__wrapped__()]
-    for name in (Path(_C.__file__).name, "_bridge/nvidia.py"):
+    monkeypatch.setattr(build_id, "__file__", str(package / "_runtime/build_id.py"))
+    ids = [build_id.build_id.__wrapped__()]
+    for name in (Path(_C.__file__).name, "_compiler/nvidia/backend.py"):
         (package / name).write_bytes((package / name).read_bytes() + b"\n")
-        ids.append(_build_id.build_id.__wrapped__())
+        ids.append(build_id.build_id.__wrapped__())
     assert ids[0] == original
     assert len(set(ids)) == 3
 
@@ -94,7 +95,7 @@ def test_a_string_argument_cannot_pass_for_settings(stub_driver):
     def labelled(LABEL: triton.language.constexpr):
         pass
 
-    assert labelled[(1,)](_launch_caches._KEY_MARK + BOTH).metadata.warpweave == "off"
+    assert compiled_with(labelled[(1,)](launch_caches._KEY_MARK + BOTH)) == "off"
 
 
 @pytest.mark.parametrize(("before", "after"), [("off", BOTH), (BOTH, "off"), (MEMBAR, PIPELINE)])
@@ -110,7 +111,7 @@ def test_a_switch_between_lookup_and_compile(before, after, stub_driver):
     fill._pack_args = switch_first
     for text in (before, after, before):
         warpweave.enable(SETTINGS[text], strict=True)
-        assert fill[(1,)](POINTER, 32).metadata.warpweave == text
+        assert compiled_with(fill[(1,)](POINTER, 32)) == text
 
 
 def test_threads_that_switch_and_launch_leave_a_sound_cache(stub_driver, empty_cache):
@@ -124,10 +125,10 @@ def test_threads_that_switch_and_launch_leave_a_sound_cache(stub_driver, empty_c
     jobs = list(itertools.product((32, 64), SETTINGS.values()))
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, jobs * 3))
-    assert fill[(1,)](POINTER, 32).metadata.warpweave == "off"
+    assert compiled_with(fill[(1,)](POINTER, 32)) == "off"
     for block, (text, passes) in itertools.product((32, 64), SETTINGS.items()):
         with warpweave.enabled(passes, strict=True):
-            assert fill[(1,)](POINTER, block).metadata.warpweave == text
+            assert compiled_with(fill[(1,)](POINTER, block)) == text
 
 
 def test_async_compiles_keep_the_settings_of_their_launch(stub_driver):
@@ -142,7 +143,7 @@ def test_async_compiles_keep_the_settings_of_their_launch(stub_driver):
         assert "warp-pipeline" in str(warpweave.report(future))
     for text, passes in SETTINGS.items():
         warpweave.enable(passes, strict=True)
-        assert fill[(1,)](POINTER, 32).metadata.warpweave == text
+        assert compiled_with(fill[(1,)](POINTER, 32)) == text
 
 
 def test_preloading_what_stock_recorded_builds_a_stock_kernel(stub_driver, monkeypatch):
@@ -154,8 +155,8 @@ def test_preloading_what_stock_recorded_builds_a_stock_kernel(stub_driver, monke
     fill = new_fill()
     data["name"] = fill._fn_name
     warpweave.enable(strict=True)
-    assert fill.preload(json.dumps(data)).metadata.warpweave == "off"
-    assert fill[(1,)](POINTER, 32).metadata.warpweave == BOTH
+    assert compiled_with(fill.preload(json.dumps(data))) == "off"
+    assert compiled_with(fill[(1,)](POINTER, 32)) == BOTH
 
 
 def new_tuner(stub_driver, timed, configs=None, **options):
@@ -192,7 +193,7 @@ def test_autotuner_results_on_disk(stub_driver, empty_cache, monkeypatch):
 
     assert [best(False), best(True), best(False), best(True)] == [1, 2, 1, 2]
     assert timed == ["off", "off", BOTH, BOTH]
-    monkeypatch.setattr(_launch_caches, "cache_key", lambda: "another")
+    monkeypatch.setattr(launch_caches, "cache_key", lambda: "another")
     assert [best(False), best(True)] == [1, 2]
     assert timed[4:] == [BOTH, BOTH]
 
@@ -202,5 +203,5 @@ def test_autotuner_reads_a_list_of_passes_back_from_disk(stub_driver, empty_cach
     configs = [triton.Config({"warpweave": option}, num_warps=2) for option in (False, ["membar"])]
     for _ in range(2):
         tuner = new_tuner(stub_driver, timed, configs, cache_results=True)
-        assert tuner[(1,)](POINTER, 32).metadata.warpweave == MEMBAR
+        assert compiled_with(tuner[(1,)](POINTER, 32)) == MEMBAR
     assert timed == ["off", MEMBAR]

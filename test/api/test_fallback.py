@@ -13,7 +13,8 @@ import triton
 from api_kernels import GFX942, SM90, compile_fill, compile_matmul, matmul
 
 import warpweave
-from warpweave import _C, _availability
+from warpweave import _C
+from warpweave._compat import availability
 
 # A process of its own, because the warning is given once per process.
 PROGRAM = """
@@ -46,8 +47,8 @@ def test_falls_back_with_one_warning(empty_cache):
 
 def test_an_extension_that_does_not_load(monkeypatch, request):
     monkeypatch.setitem(sys.modules, "warpweave._C", None)
-    _availability.extension_problem.cache_clear()
-    request.addfinalizer(_availability.extension_problem.cache_clear)
+    availability.extension_problem.cache_clear()
+    request.addfinalizer(availability.extension_problem.cache_clear)
     with pytest.raises(ImportError, match="extension does not load"):
         warpweave.enable(strict=True)
     with pytest.warns(RuntimeWarning, match="install warpweave again") as warned:

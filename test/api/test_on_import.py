@@ -3,12 +3,12 @@ import sys
 
 import pytest
 
-from warpweave._on_import import when_imported
+from warpweave._compat.on_import import when_imported
 
 # Asks twice, halfway through its own import.
 SELF_WATCHING = """
 import os, sys
-from warpweave._on_import import when_imported
+from warpweave._compat.on_import import when_imported
 seen = sys.modules["watcher"]
 if not seen.asked:
     seen.asked = True

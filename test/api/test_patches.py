@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from warpweave import _patches
+from warpweave._compat import patches
 
 PROGRAM = """
 import json, sys, warnings
@@ -97,14 +97,14 @@ def test_a_change_that_only_tlx_depends_on():
 
 @pytest.mark.parametrize("group", ["TRITON", "TUNING", "TLX", "SIMULATOR"])
 def test_this_triton_has_every_function(group):
-    assert _patches.first_problem(getattr(_patches, group)) is None
+    assert patches.first_problem(getattr(patches, group)) is None
 
 
 def test_another_tools_wrapper_is_no_change(monkeypatch):
     from triton.runtime import JITFunction
 
     monkeypatch.setattr(JITFunction, "run", functools.wraps(JITFunction.run)(lambda *args, **kwargs: None))
-    assert _patches.TUNING["launch"].problem() is None
+    assert patches.TUNING["launch"].problem() is None
 
 
 SNAPSHOT = """
@@ -117,9 +117,9 @@ def functions():
 
 before = functions()
 import warpweave.tlx
-from warpweave import _patches
+from warpweave._compat import patches
 warpweave.enable(tune=True)
-listed = {f._find()[:2] for group in (_patches.TRITON, _patches.TUNING, _patches.TLX) for f in group.values()}
+listed = {f._find()[:2] for group in (patches.TRITON, patches.TUNING, patches.TLX) for f in group.values()}
 after = functions()
 replaced = {place for place in before if after[place] is not before[place]}
 print(len(replaced) > 15, replaced - listed)

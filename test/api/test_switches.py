@@ -6,7 +6,7 @@ import re
 
 import pytest
 import triton
-from api_kernels import BOTH, GFX942, MEMBAR, PIPELINE, POINTER, SM90, compile_fill, new_fill
+from api_kernels import BOTH, GFX942, MEMBAR, PIPELINE, POINTER, SM90, compile_fill, compiled_with, new_fill
 from triton.compiler import make_backend
 
 import warpweave
@@ -17,11 +17,11 @@ def in_force(**options):
 
 
 def test_enable_and_disable():
-    assert compile_fill().metadata.warpweave == "off"
+    assert compiled_with(compile_fill()) == "off"
     warpweave.enable(strict=True)
-    assert compile_fill().metadata.warpweave == BOTH
+    assert compiled_with(compile_fill()) == BOTH
     warpweave.disable()
-    assert compile_fill().metadata.warpweave == "off"
+    assert compiled_with(compile_fill()) == "off"
 
 
 @pytest.mark.parametrize(
@@ -103,11 +103,11 @@ def test_strict_must_be_a_bool():
 @pytest.mark.parametrize(("option", "expected"), [(True, BOTH), (False, "off"), (["membar"], MEMBAR)])
 def test_a_kernels_own_switch_wins(process, option, expected, stub_driver):
     warpweave.enable(process, strict=True)
-    assert compile_fill(warpweave=option).metadata.warpweave == expected
-    assert new_fill()[(1,)](POINTER, 32, warpweave=option).metadata.warpweave == expected
+    assert compiled_with(compile_fill(warpweave=option)) == expected
+    assert compiled_with(new_fill()[(1,)](POINTER, 32, warpweave=option)) == expected
     configs = [triton.Config({"BLOCK": 32, "warpweave": option}, num_warps=warps) for warps in (1, 4)]
     tuned = triton.autotune(configs, key=[], do_bench=lambda call, quantiles: [1.0] * 3)(new_fill())
-    assert tuned[(1,)](POINTER).metadata.warpweave == expected
+    assert compiled_with(tuned[(1,)](POINTER)) == expected
 
 
 def test_an_iterator_is_refused_at_a_launch(stub_driver):

@@ -10,8 +10,9 @@ import triton.language as tl
 from api_kernels import GFX942, POINTER, compile_matmul, matmul, new_fill
 
 import warpweave
-from warpweave import _C, _settings, _tuning
-from warpweave._tuning import contest, records
+from warpweave import _C, _settings
+from warpweave._runtime import tuning
+from warpweave._runtime.tuning import contest, records
 
 HALF = triton.MockTensor(tl.float16)
 # For this kernel the default is "producer", and no dot runs late.
@@ -70,7 +71,7 @@ def gpu(stub_driver, monkeypatch, tmp_path):
     stub_driver.get_device_interface = lambda: gpu
     # Records go to a folder of this test's own, and kernels to the shared cache.
     monkeypatch.setattr(records.Record, "_cache", lambda record: in_folder(tmp_path / record._key))
-    monkeypatch.setattr(_tuning, "_problems", {})
+    monkeypatch.setattr(tuning, "_problems", {})
     matmul.device_caches.clear()
     warpweave.enable(strict=True, tune=True)
     yield gpu
@@ -85,7 +86,7 @@ def in_folder(folder):
 
 
 def restart():
-    _tuning._problems.clear()
+    tuning._problems.clear()
 
 
 @pytest.mark.parametrize("fastest", DISTINCT)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import triton
 
-from warpweave import _versions
+from warpweave._compat import versions
 
 PROGRAM = """
 import sys, warnings
@@ -51,9 +51,9 @@ def test_one_warning_and_stock_kernels(empty_cache):
 )
 def test_which_versions_count(version, minor, tested, monkeypatch):
     monkeypatch.setattr(triton, "__version__", version)
-    assert (_versions.triton_minor(), _versions.is_tested()) == (minor, tested)
+    assert (versions.triton_minor(), versions.is_tested()) == (minor, tested)
 
 
 def test_the_makefile_tests_every_listed_version():
     makefile = (Path(__file__).parents[2] / "Makefile").read_text()
-    assert f"ALL_TRITONS := {' '.join(_versions.TESTED)}\n" in makefile
+    assert f"ALL_TRITONS := {' '.join(versions.TESTED)}\n" in makefile

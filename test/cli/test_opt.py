@@ -9,7 +9,8 @@ from types import SimpleNamespace
 import pytest
 import triton
 
-from warpweave import _C, _versions
+from warpweave import _C
+from warpweave._compat import versions
 from warpweave._demo import cases
 
 ALL_PASSES = [f"--{name}" for name in reversed(_C.passes())]
@@ -97,7 +98,7 @@ def test_passes_run_in_order_with_their_options_and_report(opt, monkeypatch):
     monkeypatch.setattr(_C, "run", run)
     monkeypatch.setattr(_C, "passes", lambda: {"membar": "", "warp-pipeline": ""})
     result = opt(SMALL, "--report", "--warp-pipeline=a=1 b=2", "--membar")
-    comment = f"// membar: declined at k.py:3: warp-pipeline{{a=1 b=2}},membar on {_versions.triton_minor()}\n"
+    comment = f"// membar: declined at k.py:3: warp-pipeline{{a=1 b=2}},membar on {versions.triton_minor()}\n"
     assert result.stdout == SMALL.replace("twice", "renamed") + comment
 
 

@@ -39,7 +39,7 @@ def test_script_and_its_children_have_the_passes_on(python, tmp_path):
 
 
 def test_tune(python):
-    program = "import triton, warpweave as w; print(w._settings.current.tune, w._tuning._installed)"
+    program = "import triton, warpweave as w; print(w._settings.current.tune, w._runtime.tuning._installed)"
     assert python(*RUN, "--tune", sys.executable, "-c", program).stdout == "True True\n"
 
 

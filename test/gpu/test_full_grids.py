@@ -25,7 +25,7 @@ def wrong_runs(recipe):
     from sim_generator import Generated
     from sim_harness import describe, launches
 
-    from warpweave._cubin import Cubin
+    from warpweave._compiler.nvidia.cubin import Cubin
 
     gpu_harness.start()
     watch("compiling and running", gpu_harness.COMPILE_SECONDS)

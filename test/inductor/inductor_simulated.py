@@ -16,7 +16,7 @@ from torch._inductor.codecache import CudaKernelParamCache
 from torch._inductor.runtime.hints import DeviceProperties
 
 import warpweave
-from warpweave._bridge import ptxas
+from warpweave._compiler.nvidia import ptxas
 
 
 def run(function, *args, processors=2, simulates=True):

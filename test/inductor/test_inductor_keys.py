@@ -8,7 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 import warpweave
-from warpweave import _availability, _inductor, _patches
+from warpweave import _inductor
+from warpweave._compat import availability, patches
 from warpweave._inductor import fallbacks, wrappers
 
 
@@ -24,8 +25,8 @@ def stand_in(monkeypatch):
 
         monkeypatch.setitem(sys.modules, "stand_in_inductor", SimpleNamespace(Kernel=Kernel))
         table = {
-            "kernel metadata": _patches.Function("stand_in_inductor", "Kernel.metadata(cls)"),
-            "compile options": _patches.Function("stand_in_inductor", form),
+            "kernel metadata": patches.Function("stand_in_inductor", "Kernel.metadata(cls)"),
+            "compile options": patches.Function("stand_in_inductor", form),
         }
         monkeypatch.setattr(wrappers, "PYTORCH", table)
         monkeypatch.setattr(_inductor, "PYTORCH", {"kernel metadata": table["kernel metadata"]})
@@ -33,7 +34,7 @@ def stand_in(monkeypatch):
         return Kernel
 
     wrappers._pytorch_problem.cache_clear()
-    _availability._warn_once.cache_clear()
+    availability._warn_once.cache_clear()
     yield patch
     wrappers._pytorch_problem.cache_clear()
 
@@ -67,13 +68,13 @@ def test_a_changed_pytorch_stays_off(stand_in, form, words, recwarn):
         kernel.metadata()
 
 
-@pytest.mark.parametrize("name", _patches.PYTORCH)
+@pytest.mark.parametrize("name", patches.PYTORCH)
 def test_with_the_passes_off_a_wrapper_only_passes_its_arguments_on(name, monkeypatch):
     """Each is an object with no attributes, and no module of this future PyTorch can be imported."""
     for module in [module for module in sys.modules if module.startswith(("torch.", "warpweave.tlx"))]:
         monkeypatch.delitem(sys.modules, module)
     monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(__version__="3.0.0"))
-    for form in _patches.PYTORCH[name].forms:
+    for form in patches.PYTORCH[name].forms:
         space = {"__name__": __name__, "calls": [], "result": None if "__init__" in form else object()}
         exec(f"def stock({form.partition('(')[2]}: calls.append(locals()); return result", space)
         named = [p for p in inspect.signature(space["stock"]).parameters.values() if "VAR" not in p.kind.name]
@@ -94,7 +95,7 @@ def test_with_the_passes_off_a_wrapper_only_passes_its_arguments_on(name, monkey
 def test_this_pytorch_has_every_function_and_each_is_patched():
     torch = pytest.importorskip("torch")
     assert ".".join(torch.__version__.split(".")[:2]) in _inductor.TESTED
-    for function in _patches.PYTORCH.values():
+    for function in patches.PYTORCH.values():
         assert function.problem() is None
         owner, name, _ = function._find()
         assert getattr(owner, name).__code__.co_filename == _inductor.__file__, function

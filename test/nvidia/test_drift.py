@@ -3,8 +3,9 @@
 import pytest
 from examples.kernels import compile_variant
 
-from warpweave import _C, _versions
-from warpweave._bridge import hopper
+from warpweave import _C
+from warpweave._compat import versions
+from warpweave._compiler.nvidia import hopper
 
 MODULE = '"builtin.module"() ({{ {} }}) {{"ttg.num-warps" = 4 : i32}} : () -> ()'
 LAYOUT = "#ttg.blocked<{sizePerThread = [1], threadsPerWarp = [32], warpsPerBlock = [4], order = [0]}>"
@@ -20,7 +21,7 @@ LAYOUT = "#ttg.blocked<{sizePerThread = [1], threadsPerWarp = [32], warpsPerBloc
 )
 def test_a_missing_attribute_is_an_error(op, words):
     with pytest.raises(_C.Error, match=words):
-        _C.run(MODULE.format(op), "membar", _versions.triton_minor())
+        _C.run(MODULE.format(op), "membar", versions.triton_minor())
 
 
 @pytest.mark.parametrize(

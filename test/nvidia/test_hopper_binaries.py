@@ -8,7 +8,7 @@ from examples.kernels import VARIANTS, Config, Gemm, compile_launch, compile_var
 from triton import knobs
 
 import warpweave
-from warpweave._cubin import Cubin
+from warpweave._compiler.nvidia.cubin import Cubin
 
 MOST_SHARED = 227 * 1024
 
@@ -45,7 +45,7 @@ def test_rewritten_kernels_keep_their_mmas_asynchronous(name, ptxas_log):
 
 
 @pytest.mark.skipif(
-    not warpweave._versions.ptxas_serialises_unguarded_loops(), reason="this Triton's loops are not serialised"
+    not warpweave._compat.versions.ptxas_serialises_unguarded_loops(), reason="this Triton's loops are not serialised"
 )
 @pytest.mark.parametrize(
     ("name", "options", "cure"),

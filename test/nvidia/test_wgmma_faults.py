@@ -2,8 +2,8 @@
 
 import pytest
 
-from warpweave._bridge import sass, wgmma_faults
-from warpweave._bridge.wgmma_faults import Kind
+from warpweave._compiler.nvidia import sass, wgmma_faults
+from warpweave._compiler.nvidia.wgmma_faults import Kind
 
 BASE = "S2UR UR6, SR_CgaCtaId"
 SET = [BASE, "UMOV UR7, 0x40000040"]

@@ -16,10 +16,10 @@ from triton.backends import backends
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 import warpweave
-from warpweave._bridge import ptxas, sass, wgmma_faults
-from warpweave._cubin import Cubin
+from warpweave._compat.versions import triton_minor
+from warpweave._compiler.nvidia import ptxas, sass, wgmma_faults
+from warpweave._compiler.nvidia.cubin import Cubin
 from warpweave._simulator.driver import HostTensor, simulating
-from warpweave._versions import triton_minor
 
 MINOR = triton_minor()
 # A slow case runs on one version of Triton, which `conftest.py` picks; with `WARPWEAVE_TEST_ALL=1`, on each.

@@ -14,7 +14,7 @@ from triton.compiler import ASTSource
 
 import warpweave
 from warpweave import RaceError
-from warpweave._bridge import blackwell
+from warpweave._compiler.nvidia import blackwell
 
 
 @pytest.fixture(autouse=True)

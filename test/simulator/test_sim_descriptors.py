@@ -12,7 +12,7 @@ from triton.runtime.errors import PTXASError
 
 import warpweave
 from warpweave import tlx
-from warpweave._bridge import lookahead, ptxas
+from warpweave._compiler.nvidia import lookahead, ptxas
 
 IS_12_8 = ptxas.in_use(90).version < (12, 9)
 SMALL = {"query": "loaded", "n": 32, "step_bytes": 128, "warps": 4, "grid": (2,)}

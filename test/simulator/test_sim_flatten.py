@@ -13,7 +13,7 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
 import warpweave
-from warpweave._bridge import common
+from warpweave._compiler import common
 
 
 @pytest.fixture(autouse=True)

@@ -103,6 +103,9 @@ def test_arguments_that_overlap_race_too():
 
 @pytest.mark.parametrize("target", ["sm_90", pytest.param("gfx1250", marks=spread)])
 def test_descriptor_stores_race_too(target):
+    if target == "gfx1250" and MINOR == 7:
+        pytest.skip("stock Triton 3.7 crashes on this kernel")
+
     @triton.jit
     def fill(out, STEP: tl.constexpr):
         out.store([tl.program_id(0) * STEP, 0], tl.full((32, 32), 1, tl.float32) + tl.program_id(0))

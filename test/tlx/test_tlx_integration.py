@@ -16,7 +16,7 @@ from tlx_cases import all_cases
 
 import warpweave
 from warpweave import tlx
-from warpweave._bridge import ptxas
+from warpweave._compiler.nvidia import ptxas
 from warpweave.tlx import _install, _unsupported
 
 ROOT = Path(__file__).resolve().parents[2]

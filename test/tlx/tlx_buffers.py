@@ -5,7 +5,8 @@ import triton
 import triton.language as tl
 from tlx_cases import case, numbered, same
 
-from warpweave import _versions, tlx
+from warpweave import tlx
+from warpweave._compat import versions
 
 
 @triton.jit
@@ -107,9 +108,9 @@ def _indexed(x, indices, gathered, scattered, SCATTERS: tl.constexpr):
 def gather_and_scatter(run):
     x, (gathered, scattered) = numbered((16, 32)), np.zeros((2, 16, 32), np.float32)
     indices = np.random.default_rng(0).random((16, 32)).argsort(0).astype(np.int32)
-    run(_indexed, (1,), x, indices, gathered, scattered, _versions.has_local_gather())
+    run(_indexed, (1,), x, indices, gathered, scattered, versions.has_local_gather())
     same(gathered, np.take_along_axis(x, indices, 0))
-    if _versions.has_local_gather():
+    if versions.has_local_gather():
         same(np.take_along_axis(scattered, indices, 0), x)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from .._availability import extension_problem
+from .._compat.availability import extension_problem
 from .._errors import UserError
 
 

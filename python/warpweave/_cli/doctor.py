@@ -11,9 +11,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .. import __version__, _hooks, _inductor, _settings, _versions
-from .._availability import extension_problem, triton_problem
-from .._build_id import build_id
+from .. import __version__, _hooks, _inductor, _settings
+from .._compat import versions
+from .._compat.availability import extension_problem, triton_problem
+from .._runtime.build_id import build_id
 from .._table import format_table
 from .._wheel import triton_is_patched
 from .run import _loads_at_startup
@@ -60,7 +61,7 @@ def _examine() -> Iterator[_Line]:
         yield _Line(_PROBLEM, f"{error}. Triton cannot be imported until that is put right.")
         return
     yield from _attempt("Triton cannot be imported", _triton)
-    if sys.modules.get("triton") is not None and _versions.is_tested():
+    if sys.modules.get("triton") is not None and versions.is_tested():
         yield from _switch()
         yield from _attempt("Triton finds no GPU", _target)
 
@@ -91,9 +92,9 @@ def _triton() -> Iterator[_Line]:
     import triton
 
     version = _installed("triton") if triton_is_patched() else None
-    yield _Line("Triton", f"{version or _versions.triton_version()}, in {Path(triton.__file__).parent}")
-    if not _versions.is_tested():
-        yield _Line(_PROBLEM, f"the passes run on Triton {', '.join(_versions.TESTED)}, not {triton.__version__}")
+    yield _Line("Triton", f"{version or versions.triton_version()}, in {Path(triton.__file__).parent}")
+    if not versions.is_tested():
+        yield _Line(_PROBLEM, f"the passes run on Triton {', '.join(versions.TESTED)}, not {triton.__version__}")
     elif problem := triton_problem():
         yield _Line(_PROBLEM, problem)
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from .._availability import extension_problem
+from .._compat.availability import extension_problem
 from .._errors import SourceError, UserError
 
 

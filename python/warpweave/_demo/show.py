@@ -6,14 +6,15 @@ import sys
 import textwrap
 from typing import Any
 
-from .. import __version__, _versions
+from .. import __version__
+from .._compat import versions
 from .._report import report
 from .._table import format_table
 from . import cases, gpu, ptx
 
 
 def main() -> int:
-    print(f"warpweave {__version__} on Triton {_versions.triton_version()}, compiling for sm_90", flush=True)
+    print(f"warpweave {__version__} on Triton {versions.triton_version()}, compiling for sm_90", flush=True)
     missing = gpu.why_unavailable()
     correct = [_show(case, measure=missing is None) for case in (cases.linear(), cases.attention())]
     if missing:

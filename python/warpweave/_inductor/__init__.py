@@ -7,8 +7,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from .._on_import import when_imported
-from .._patches import PYTORCH
+from .._compat.on_import import when_imported
+from .._compat.patches import PYTORCH
 from . import fallbacks, wrappers
 from .wrappers import TESTED
 

@@ -18,10 +18,11 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-from .. import _settings, _tlx_alias
-from .._availability import is_unchanged, passes_can_run
-from .._build_id import cache_key
-from .._patches import PYTORCH, first_problem
+from .. import _settings
+from .._compat import tlx_alias
+from .._compat.availability import is_unchanged, passes_can_run
+from .._compat.patches import PYTORCH, first_problem
+from .._runtime.build_id import cache_key
 from .._settings import OFF, Settings
 from .._wheel import triton_is_patched
 
@@ -105,8 +106,8 @@ def _kernel_imports(stock: Any, *args: Any, **kwargs: Any) -> Any:
     Inductor tries once to import the TLX of Meta's fork, and from then on puts that import into every kernel. Were it
     to find ours, a process with the passes off could not load the kernels, not even those that are filed as stock's.
     """
-    imports = _call_with(_tlx_alias.hidden, True, stock, *args, **kwargs)
-    if _tlx_alias.is_aliased():
+    imports = _call_with(tlx_alias.hidden, True, stock, *args, **kwargs)
+    if tlx_alias.is_aliased():
         imports = "".join(line for line in imports.splitlines(keepends=True) if ".extra.tlx" not in line)
     return f"{imports}import warpweave\n" if _graph_settings().passes else imports
 
@@ -114,7 +115,7 @@ def _kernel_imports(stock: Any, *args: Any, **kwargs: Any) -> Any:
 def _users_source(stock: Any, *args: Any, **kwargs: Any) -> Any:
     """Inductor copies the source of a user's kernel, into its module and into the graph's keys, but not its imports."""
     source = stock(*args, **kwargs)
-    if _tlx_alias.is_loaded() and re.search(r"\btlx\.", source):
+    if tlx_alias.is_loaded() and re.search(r"\btlx\.", source):
         return f"{source}\nimport warpweave.tlx as tlx  # {cache_key()}\n"
     return source
 
@@ -122,7 +123,7 @@ def _users_source(stock: Any, *args: Any, **kwargs: Any) -> Any:
 def _users_outputs(stock: Any, kernel: Any, arguments: Any, *args: Any) -> Any:
     """PyTorch cannot analyse a TLX kernel. 2.10 then finds that it writes none of Inductor's buffers, and drops it."""
     written = stock(kernel, arguments, *args)
-    if _tlx_alias.is_loaded() and _pytorch_release() == "2.10" and not written:
+    if tlx_alias.is_loaded() and _pytorch_release() == "2.10" and not written:
         from torch._inductor.ir import TensorBox
 
         return [name for name, value in arguments.items() if isinstance(value, TensorBox)]

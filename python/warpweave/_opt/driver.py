@@ -14,9 +14,10 @@ from triton._C.libtriton import ir
 from triton.backends.compiler import GPUTarget
 from triton.compiler import make_backend
 
-from .. import _C, _versions
-from .._availability import passes_can_run
-from .._bridge import exchange
+from .. import _C
+from .._compat import versions
+from .._compat.availability import passes_can_run
+from .._compiler import exchange
 from .._errors import SourceError, UserError
 from . import isolation
 from .source import Source, check_depth, without_locations
@@ -73,7 +74,7 @@ def _transform(path: str, job: Job) -> str:
     module.context = context
     decisions: list[Any] = []
     if job.pipeline:
-        result = _C.run(exchange.to_generic(module), job.pipeline, _versions.triton_minor())
+        result = _C.run(exchange.to_generic(module), job.pipeline, versions.triton_minor())
         decisions = result.decisions if job.report else []
         module = exchange.from_generic(result.text, context)
     text = str(module) if job.print_locations else module.str_nodebug()

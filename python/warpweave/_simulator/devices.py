@@ -6,7 +6,7 @@ import functools
 import re
 from typing import Any, NamedTuple
 
-from .._cubin import HOPPER, Cubin, Multiprocessor, ctas_per_sm
+from .._compiler.nvidia.cubin import HOPPER, Cubin, Multiprocessor, ctas_per_sm
 
 
 class Device(NamedTuple):

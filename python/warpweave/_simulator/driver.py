@@ -18,8 +18,8 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import CompiledKernel
 from triton.runtime import Autotuner, JITFunction
 
+from .._compat.patches import SIMULATOR, first_problem
 from .._errors import UserError
-from .._patches import SIMULATOR, first_problem
 from .devices import DEVICES, usage_of
 from .memory.extents import extent_of
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._bridge.tlx import check_cluster_grid
+from .._compiler.nvidia.tlx import check_cluster_grid
 from .devices import programs_per_processor
 from .errors import DeadlockError, Runaway, SimulationError, UnsupportedError
 from .execution import order

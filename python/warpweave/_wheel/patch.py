@@ -18,10 +18,11 @@ from packaging import tags
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from .. import __version__, _versions
-from .._availability import extension_problem
-from .._build_id import build_id
+from .. import __version__
+from .._compat import versions
+from .._compat.availability import extension_problem
 from .._errors import UserError
+from .._runtime.build_id import build_id
 from . import payload
 from .archive import DAMAGE, Wheel, Writer
 
@@ -79,8 +80,8 @@ def _version_for(wheel: Wheel, metadata: Message) -> str:
     if any(file.startswith(f"{_HOME}/") for file in wheel.files):
         raise UserError(f"{wheel.path} is already patched; start from the official wheel")
     parsed = Version(version)
-    if parsed.public not in _versions.TESTED:
-        raise UserError(f"{wheel.path} is Triton {version}; warpweave supports {', '.join(_versions.TESTED)}")
+    if parsed.public not in versions.TESTED:
+        raise UserError(f"{wheel.path} is Triton {version}; warpweave supports {', '.join(versions.TESTED)}")
     return str(Version(f"{parsed}{'.' if parsed.local else '+'}warpweave.{__version__}.b{build_id()[:8]}"))
 
 

@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 
 from triton.backends.compiler import GPUTarget
 
-from .._versions import TESTED, triton_minor, triton_version
+from .._compat.versions import TESTED, triton_minor, triton_version
 
 
 class Source(NamedTuple):

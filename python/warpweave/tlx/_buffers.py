@@ -7,7 +7,7 @@ from typing import Any
 
 import triton.language as tl
 
-from .. import _versions
+from .._compat import versions
 from . import _aliases
 from ._trace import Trace, block_shape, constant, constants, describe, operation, plain
 from ._values import (
@@ -179,7 +179,7 @@ def local_gather(trace: Trace, src: Any, indices: Any, axis: Any, token: Any = N
     """As `tl.gather`, from a buffer."""
     buffer = one_buffer(trace, "src", src)
     _check_indices(buffer, indices, axis)
-    if not _versions.has_local_gather():
+    if not versions.has_local_gather():
         return trace.semantic.gather(local_load(buffer, _generator=trace.generator), indices, axis)
     result = tl.block_type(buffer.dtype, plain(indices.shape))
     return trace.emit("gather", buffer.handle, tensors=[indices], tensor_results=[result], axis=axis)[0]
@@ -192,6 +192,6 @@ def local_scatter(trace: Trace, dst: Any, src: Any, indices: Any, axis: Any, tok
     _check_indices(buffer, indices, axis)
     if not isinstance(src, tl.tensor) or src.type != tl.block_type(buffer.dtype, plain(indices.shape)):
         raise TypeError(f"src must be a {buffer.dtype} tensor of the shape of indices, not {describe(src)}")
-    if not _versions.has_local_gather():
-        raise NotImplementedError(f"local_scatter needs Triton 3.7 or later, not {_versions.triton_version()}")
+    if not versions.has_local_gather():
+        raise NotImplementedError(f"local_scatter needs Triton 3.7 or later, not {versions.triton_version()}")
     trace.emit("scatter", buffer.handle, tensors=[src, indices], axis=axis)

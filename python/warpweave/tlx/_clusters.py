@@ -7,7 +7,7 @@ from typing import Any
 
 import triton.language as tl
 
-from .._bridge.tlx import cluster_shape
+from .._compiler.nvidia.tlx import cluster_shape
 from ._trace import Trace, describe, flag, operation
 from ._values import buffered_tensor, in_cta, in_tensor_memory, one_barrier, one_buffer, tensor_for
 

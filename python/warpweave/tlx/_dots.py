@@ -6,7 +6,7 @@ from typing import Any
 
 import triton.language as tl
 
-from .. import _versions
+from .._compat import versions
 from ._clusters import is_paired
 from ._trace import Trace, choice, constant, describe, flag, given, operation, plain
 from ._values import in_tensor_memory, one_barrier, one_buffer
@@ -91,8 +91,8 @@ def _dot_in_tensor_memory(
     if list(acc.type.shape) != shape or acc.dtype != dtype:
         halves = ", since B is half of the pair's columns" * paired
         raise TypeError(f"acc must be {dtype}{shape}{halves}, and is {describe(acc)}")
-    if dtype.is_int() and not _versions.has_integer_tcgen05_dots():
-        raise NotImplementedError(f"an int8 dot on sm_100 needs Triton 3.8 or later, not {_versions.triton_version()}")
+    if dtype.is_int() and not versions.has_integer_tcgen05_dots():
+        raise NotImplementedError(f"an int8 dot on sm_100 needs Triton 3.8 or later, not {versions.triton_version()}")
     if paired and rows != 128:
         raise ValueError(f"a two_ctas dot has 128 rows in each CTA, not {rows}")
     if paired and not is_async:

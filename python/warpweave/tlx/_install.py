@@ -10,18 +10,18 @@ from typing import Any
 import triton
 from triton.backends.compiler import GPUTarget
 
-from .. import _versions
-from .._availability import extension_problem, triton_problem
-from .._bridge import tlx as bridge
-from .._bridge.stages import Overlay
-from .._build_id import cache_key
-from .._patches import TLX, first_problem
+from .._compat import versions
+from .._compat.availability import extension_problem, triton_problem
+from .._compat.patches import TLX, first_problem
+from .._compiler.nvidia import tlx as bridge
+from .._compiler.stages import Overlay
+from .._runtime.build_id import cache_key
 from ._tasks import trace_with
 
 
 def install() -> None:
-    if not _versions.is_tested():
-        raise ImportError(f"warpweave.tlx needs Triton {', '.join(_versions.TESTED)}, not {_versions.triton_version()}")
+    if not versions.is_tested():
+        raise ImportError(f"warpweave.tlx needs Triton {', '.join(versions.TESTED)}, not {versions.triton_version()}")
     if problem := extension_problem():
         raise ImportError(problem)
     if problem := triton_problem() or first_problem(TLX):

@@ -8,7 +8,7 @@ from typing import Any
 
 import triton.language as tl
 
-from .._bridge.tlx import cluster_shape
+from .._compiler.nvidia.tlx import cluster_shape
 from ._barriers import alloc_barriers, barrier_arrive, barrier_expect_bytes, barrier_wait
 from ._buffers import local_alloc, local_view
 from ._clusters import cluster_cta_rank

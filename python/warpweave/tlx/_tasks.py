@@ -14,7 +14,7 @@ import triton.language as tl
 from triton.compiler.code_generator import enter_sub_region
 from triton.compiler.errors import CompilationError
 
-from .._bridge.tlx import TASK_WARPS
+from .._compiler.nvidia.tlx import TASK_WARPS
 from ._trace import Trace, constant, describe, operation, plain
 from ._unsupported import UNSUPPORTED
 

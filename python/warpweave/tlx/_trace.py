@@ -16,7 +16,7 @@ from typing import Any
 import triton.language as tl
 from triton._C.libtriton import ir
 
-from .._bridge.tlx import KERNEL_MARK, TARGET_NAMES, TARGETS
+from .._compiler.nvidia.tlx import KERNEL_MARK, TARGET_NAMES, TARGETS
 
 
 class Trace:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from .._bridge.tlx import TARGET_NAMES
+from .._compiler.nvidia.tlx import TARGET_NAMES
 from ._trace import Trace, operation
 
 _REASONS = {

@@ -12,7 +12,7 @@ from triton._C.libtriton import gluon_ir
 from triton.experimental.gluon.language import SwizzledSharedLayout
 from triton.experimental.gluon.language.nvidia.blackwell import TensorMemoryLayout
 
-from .. import _versions
+from .._compat import versions
 from ._trace import Trace, describe
 
 
@@ -138,7 +138,7 @@ def _ir_type(trace: Trace, type_: buffered_tensor_type) -> Any:
     builder = gluon_ir.GluonOpBuilder(trace.generator.context)
     shape, element = list(type_.shape), type_.element_ty.to_ir(trace.builder)
     if type_.storage is storage_kind.tmem:
-        width = type_.whole_width if _versions.tensor_memory_slices_keep_their_layout() else shape[-1]
+        width = type_.whole_width if versions.tensor_memory_slices_keep_their_layout() else shape[-1]
         layout = TensorMemoryLayout((shape[-2], width), col_stride=1)._to_ir(builder)
         return builder.get_tensor_mem_desc_ty(element, shape, layout, [*shape[:-1], type_.whole_width])
     order = list(reversed(range(len(shape) - type_.is_ring)))

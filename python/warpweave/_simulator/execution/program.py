@@ -6,8 +6,8 @@ import weakref
 from collections.abc import Iterator
 from typing import Any
 
-from ..._bridge.tlx import SCHEDULED_MARK
-from ..._versions import fences_async_copies
+from ..._compat.versions import fences_async_copies
+from ..._compiler.nvidia.tlx import SCHEDULED_MARK
 from ..devices import DEVICES
 from ..errors import UnsupportedError
 from ..ir.layouts import Distribution

@@ -14,7 +14,7 @@ from unittest import mock
 import triton.testing
 from triton.runtime import Autotuner
 
-from ..._on_import import when_imported
+from ..._compat.on_import import when_imported
 from ..driver import run_once
 from .checker import Checker
 

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from ... import _settings
+from ..._compat.on_import import when_imported
 from ..._errors import UserError
-from ..._on_import import when_imported
 from .. import driver
 from . import benchmarks, graphs
 from .checker import Checker

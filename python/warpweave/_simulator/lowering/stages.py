@@ -12,8 +12,9 @@ from triton._C.libtriton import gluon_ir, ir
 from triton.compiler import make_backend
 
 from ... import _settings
-from ..._bridge import exchange, stages, tlx
-from ..._bridge.backends import weave
+from ..._compiler import exchange, stages
+from ..._compiler.backends import weave
+from ..._compiler.nvidia import tlx
 from ..errors import UnsupportedError
 from ..ir.layouts import Distribution
 from ..ir.module import Op, Parser

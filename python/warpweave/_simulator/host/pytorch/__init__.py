@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ...._on_import import when_imported
+from ...._compat.on_import import when_imported
 from . import autocast, cuda, ops, tensors
 
 

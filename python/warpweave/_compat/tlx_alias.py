@@ -10,10 +10,10 @@ from contextvars import ContextVar
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-from . import _settings
+from .. import _settings
 
 _THEIRS = "triton.language.extra.tlx"
-_OURS = f"{__package__}.tlx"
+_OURS = "warpweave.tlx"
 _SUBMODULES = ("warp_spec",)
 
 # Set around code that tries the import only to detect the fork.

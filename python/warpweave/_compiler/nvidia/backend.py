@@ -8,9 +8,10 @@ from typing import Any
 
 from triton._C.libtriton import ir
 
-from .. import _cubin, _versions
-from . import exchange, ptxas, stages
-from .compilation import REPORT, Compilation, Metadata, run_pass
+from ..._compat import versions
+from .. import exchange, stages
+from ..compilation import REPORT, Compilation, Metadata, run_pass
+from . import cubin, ptxas
 from .hopper import HOPPER, Scheduler, TooLarge, least_ctas
 from .lookahead import CHECK, Binary, Lookahead, Workarounds
 
@@ -95,7 +96,7 @@ class _Compilation(Compilation):
         binary = self._ahead.check(ttgir, metadata, options)
         if binary.ctas_per_sm >= (least := least_ctas()):
             return binary
-        registers = _cubin.most_registers(binary.metadata["num_warps"], least)
+        registers = cubin.most_registers(binary.metadata["num_warps"], least)
         limited = exchange.from_generic(str(ttgir), ttgir.context)
         limited.set_attr("ttg.maxnreg", ir.builder(ttgir.context).get_int32_attr(registers))
         binary = self._ahead.check(limited, metadata, options)
@@ -110,13 +111,13 @@ class _Compilation(Compilation):
     def _lower(self, module: Any, metadata: Metadata, options: Any, workarounds: Workarounds) -> Any:
         """With a producer, `membar` takes the place of Triton's analysis. Otherwise it only adds to its barriers."""
         ctas = module.get_int_attr("ww.ctas_per_sm")
-        stock_membar, skipped = _versions.membar_pass(), []
+        stock_membar, skipped = versions.membar_pass(), []
         if ctas and self._ahead.assembler.version < ptxas.KEEPS_DESCRIPTORS_APART:
             workarounds = workarounds._replace(separate_descriptors=True)
 
         def step(module: Any) -> Any:
             if ctas:
-                limit = _cubin.SHARED_PER_SM // ctas - _cubin.SHARED_RESERVED_PER_CTA
+                limit = cubin.SHARED_PER_SM // ctas - cubin.SHARED_RESERVED_PER_CTA
                 if (excess := module.get_int_attr("ttg.shared") - limit) > 0:
                     raise TooLarge(excess)
             runs: dict[str, dict[str, object]] = {}
@@ -134,7 +135,7 @@ class _Compilation(Compilation):
                 skipped.append(stock_membar)
             return module
 
-        anchor = (stock_membar or "add_to_llvmir") if ctas else _versions.pass_after_membar()
+        anchor = (stock_membar or "add_to_llvmir") if ctas else versions.pass_after_membar()
         arch = self._backend.target.arch
         return stages.run_stage(
             self._backend.make_llir, module, metadata, options, arch, before={anchor: step}, skip=skipped

@@ -7,9 +7,9 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from ..compilation import declined, run_pass
+from ..stages import Step
 from . import amdgcn
-from .compilation import declined, run_pass
-from .stages import Step
 
 _PASS = "in-thread-swap"
 _MOVES_BYTES = re.compile(

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 from triton import knobs
 from triton.runtime.errors import PTXASError
 
-from .. import _cubin, _versions
-from .._driver_version import cuda_major
-from . import exchange, ptxas, sass, wgmma_faults
-from .compilation import REPORT, Metadata
+from ..._compat import versions
+from ..._compat.driver_version import cuda_major
+from .. import exchange
+from ..compilation import REPORT, Metadata
+from . import cubin, ptxas, sass, wgmma_faults
 from .wgmma_faults import Fault, Kind
 
 CHECK = "check-binary"
@@ -54,7 +55,7 @@ class Binary:
 
     @property
     def ctas_per_sm(self) -> int:
-        return _cubin.ctas_per_sm(self.metadata["num_warps"], self.log.registers, self.shared)
+        return cubin.ctas_per_sm(self.metadata["num_warps"], self.log.registers, self.shared)
 
     def with_decision(self, name: str, reason: str) -> Binary:
         decision = {"pass_name": name, "applied": True, "reason": reason, "file": "", "line": 0}
@@ -169,7 +170,7 @@ class Lookahead:
 def _risks(assembler: ptxas.Assembler) -> set[Kind]:
     if assembler.version < ptxas.FIXED:
         return set(Kind)
-    return set() if _versions.guards_register_operands() else {Kind.REUSED_OPERAND}
+    return set() if versions.guards_register_operands() else {Kind.REUSED_OPERAND}
 
 
 def _faults(binary: Binary, assembler: ptxas.Assembler) -> list[Fault]:
@@ -178,4 +179,4 @@ def _faults(binary: Binary, assembler: ptxas.Assembler) -> list[Fault]:
 
 
 def _inspect(binary: Binary) -> list[Fault]:
-    return wgmma_faults.find(sass.blocks_of(_cubin.Cubin(binary.cubin, binary.metadata["name"])))
+    return wgmma_faults.find(sass.blocks_of(cubin.Cubin(binary.cubin, binary.metadata["name"])))

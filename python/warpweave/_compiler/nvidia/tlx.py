@@ -14,9 +14,11 @@ from triton._C.libtriton import ir, passes
 from triton.backends import backends
 from triton.compiler.errors import CompilationError
 
-from .. import _C, _versions
-from . import exchange, ptxas, stages
-from .compilation import REPORT, Metadata
+from ... import _C
+from ..._compat import versions
+from .. import exchange, stages
+from ..compilation import REPORT, Metadata
+from . import ptxas
 from .lookahead import Lookahead, Workarounds
 
 # Attributes of the module: that it uses TLX, and the union of its tasks' warp counts, which are powers of 2.
@@ -142,7 +144,7 @@ class _Compilation:
 
 def _make_ttgir(backend: Any, module: Any, metadata: Metadata, options: Any, capability: int, narrow: bool) -> Any:
     metadata[REPORT] = []
-    skipped = [*_ALWAYS_SKIPPED, *["add_hoist_mbarrier_lifecycle"] * _versions.hoists_mbarriers()]
+    skipped = [*_ALWAYS_SKIPPED, *["add_hoist_mbarrier_lifecycle"] * versions.hoists_mbarriers()]
 
     def lower(module: Any) -> Any:
         cluster = ",".join(map(str, cluster_shape(options)))
@@ -191,7 +193,7 @@ def _convert(module: Any, warps: int, capability: int) -> Any:
 def _make_llir(
     backend: Any, module: Any, metadata: Metadata, options: Any, capability: int, workarounds: Workarounds
 ) -> Any:
-    stock_membar = _versions.membar_pass()
+    stock_membar = versions.membar_pass()
     membar = f"membar{{lower=true separate-descriptors={workarounds.separate_descriptors:d}}}"
     membar += ",separate-descriptors{each=1}" * (workarounds.separate_descriptors and workarounds.each)
     membar += f",await-register-operands{{each={workarounds.each:d}}}" * workarounds.await_operands
@@ -221,7 +223,7 @@ def _selects_buffers(module: Any) -> bool:
 
 def _run(module: Any, pipeline: str, metadata: Metadata) -> Any:
     try:
-        result = _C.run(exchange.to_generic(module), pipeline, _versions.triton_minor())
+        result = _C.run(exchange.to_generic(module), pipeline, versions.triton_minor())
     except _C.Error as error:
         found = _POSITION.match(str(error))
         if not found:

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 from triton._C.libtriton import ir, passes
 
-from .. import _schedules, _versions
-from .._settings import is_forced
-from . import exchange, ptxas, stages
-from .compilation import Metadata, declined, run_pass
+from ..._compat import versions
+from ..._settings import is_forced
+from .. import exchange, schedules, stages
+from ..compilation import Metadata, declined, run_pass
+from . import ptxas
 from .lookahead import Binary, Lookahead
 
 HOPPER = 90
@@ -69,7 +70,7 @@ class Scheduler:
         self._backend, self._ahead, self._metadata, self._options = backend, ahead, metadata, options
         self._source, self._context = str(ttir), ttir.context
         self._settings: dict[str, object] = {"num-stages": options.num_stages, "force": is_forced()}
-        self._settings.update(_schedules.HOPPER.get(_schedules.chosen_in(options), {}))
+        self._settings.update(schedules.HOPPER.get(schedules.chosen_in(options), {}))
         self._settings["widen"] = "refuse" not in self._settings and not options.launch_cooperative_grid
         self._least_ctas: int | None = None
         self._lacks_copy = False
@@ -123,7 +124,7 @@ class Scheduler:
             candidate = self._schedule(source, settings)
             ring_bytes, programs = map(candidate.ttgir.get_int_attr, ("ww.ring_bytes", "ww.programs"))
             if ring_bytes is None:
-                stock = self._settle_dots(candidate, guard=_versions.ptxas_serialises_unguarded_loops())
+                stock = self._settle_dots(candidate, guard=versions.ptxas_serialises_unguarded_loops())
                 # Spills are no reason to decline if Triton's schedule has as many.
                 if spilling and self._build(spilling).log.spilled_bytes <= self._build(stock).log.spilled_bytes:
                     return spilling

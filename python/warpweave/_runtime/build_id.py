@@ -7,12 +7,12 @@ import hashlib
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
-from ._driver_version import cuda_major
+from .._compat.driver_version import cuda_major
 
 
 @functools.cache
 def build_id() -> str:
-    package = Path(__file__).parent
+    package = Path(__file__).parents[1]
     extensions = [path for suffix in EXTENSION_SUFFIXES if (path := package / f"_C{suffix}").exists()]
     digest = hashlib.sha256()
     for path in [*extensions, *sorted(package.rglob("*.py"))]:

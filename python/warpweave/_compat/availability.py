@@ -6,13 +6,13 @@ import functools
 import importlib
 import warnings
 
-from . import _patches, _versions
+from . import patches, versions
 
 
 @functools.cache
 def extension_problem() -> str | None:
     try:
-        importlib.import_module("._C", __package__)
+        importlib.import_module(".._C", __package__)
     except ImportError as error:
         return f"warpweave's extension does not load ({error}); install warpweave again, or run `make` in a checkout"
     return None
@@ -23,8 +23,8 @@ def triton_problem() -> str | None:
     """How Triton differs from what the passes patch. A build may lack a whole backend."""
     from triton.backends import backends
 
-    absent = set(_patches.BACKENDS) - {backend.compiler.__module__ for backend in backends.values()}
-    return _patches.first_problem({name: each for name, each in _patches.TRITON.items() if each.module not in absent})
+    absent = set(patches.BACKENDS) - {backend.compiler.__module__ for backend in backends.values()}
+    return patches.first_problem({name: each for name, each in patches.TRITON.items() if each.module not in absent})
 
 
 def is_unchanged(problem: str | None, consequence: str, strict: bool) -> bool:
@@ -38,10 +38,10 @@ def is_unchanged(problem: str | None, consequence: str, strict: bool) -> bool:
 
 def passes_can_run(strict: bool) -> bool:
     """Warns once if they cannot. A broken installation is an internal failure, so with `strict` it raises."""
-    if not _versions.is_tested():
+    if not versions.is_tested():
         _warn_once(
-            f"warpweave is not tested with Triton {_versions.triton_version()}, so its passes stay off and kernels "
-            f"compile as usual. It supports Triton {', '.join(_versions.TESTED)}."
+            f"warpweave is not tested with Triton {versions.triton_version()}, so its passes stay off and kernels "
+            f"compile as usual. It supports Triton {', '.join(versions.TESTED)}."
         )
         return False
     if problem := extension_problem():

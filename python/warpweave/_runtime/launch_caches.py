@@ -7,12 +7,12 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from . import _settings
-from ._availability import extension_problem
-from ._build_id import cache_key
-from ._fallbacks import is_fallback
-from ._patches import TRITON
-from ._settings import OFF, Settings
+from .. import _settings
+from .._compat.availability import extension_problem
+from .._compat.patches import TRITON
+from .._settings import OFF, Settings
+from .build_id import cache_key
+from .fallbacks import is_fallback
 
 _KEY_MARK = "|warpweave="
 

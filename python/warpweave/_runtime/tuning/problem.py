@@ -6,9 +6,10 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from .. import _schedules, _settings
-from .._fallbacks import is_fallback
-from .._schedules import DEFAULT
+from ... import _settings
+from ..._compiler import schedules
+from ..._compiler.schedules import DEFAULT
+from ..fallbacks import is_fallback
 from .contest import Contest
 from .records import Record
 
@@ -33,7 +34,7 @@ class Problem:
         if compiled is None or not _has_choices(compiled) or not hasattr(driver.active, "get_device_interface"):
             return
         self._name = compiled.name
-        self._names = _schedules.BY_BACKEND[compiled.metadata.target.backend]
+        self._names = schedules.BY_BACKEND[compiled.metadata.target.backend]
         self._gpu = driver.active.get_device_interface()
         self._record = Record(compiled.hash, self._gpu.get_device_name(), sizes)
         self._winner = self._record.read(self._names)

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 
 from triton import knobs
 
-from .._cubin import Cubin
+from .cubin import Cubin
 
 State = TypeVar("State")
 

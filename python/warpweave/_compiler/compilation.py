@@ -7,7 +7,9 @@ import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
-from .. import _C, _fallbacks, _versions
+from .. import _C
+from .._compat import versions
+from .._runtime import fallbacks
 from . import exchange
 
 # The entry of a kernel's metadata that holds the decisions.
@@ -25,7 +27,7 @@ class Compilation:
 
     def __init__(self, backend: Any, passes: frozenset[str], strict: bool) -> None:
         self._backend, self._passes, self._strict = backend, passes, strict
-        self._entry = _fallbacks.current_entry()
+        self._entry = fallbacks.current_entry()
         self._attempts = 0
 
     def woven(self) -> Any:
@@ -61,7 +63,7 @@ class Compilation:
 def run_pass(module: Any, name: str, options: Mapping[str, object] | None = None) -> tuple[Any, list[dict[str, Any]]]:
     """The module after one of our passes, and the pass's decisions. This spoils `module`."""
     spelled = " ".join(f"{option}={_spell(value)}" for option, value in (options or {}).items())
-    result = _C.run(exchange.to_generic(module), f"{name}{{{spelled}}}", _versions.triton_minor())
+    result = _C.run(exchange.to_generic(module), f"{name}{{{spelled}}}", versions.triton_minor())
     return exchange.from_generic(result.text, module.context), result.decisions
 
 

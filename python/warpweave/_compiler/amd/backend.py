@@ -11,11 +11,13 @@ from typing import Any
 
 from triton._C.libtriton import amd, ir
 
-from .. import _C, _versions
-from .._schedules import wants_stages
-from .._stage import ARCHITECTURES, StageError
-from . import amd_shuffles, amdgcn, exchange, stages
-from .compilation import REPORT, Compilation, Metadata, run_pass
+from ... import _C
+from ..._compat import versions
+from ..._stage import ARCHITECTURES, StageError
+from .. import exchange, stages
+from ..compilation import REPORT, Compilation, Metadata, run_pass
+from ..schedules import wants_stages
+from . import amdgcn, shuffles
 
 _MARKER = "ww.depth"
 _MISUSE = re.compile(r"(?:(.*):(\d+): )?warp_pipeline_stage: .*")
@@ -193,7 +195,7 @@ class _Compilation(Compilation):
 
         def swap() -> str:
             assemble = functools.partial(self.make_amdgcn, metadata={}, options=options)
-            llir, decisions = amd_shuffles.Search(lower, assemble, options).run(source)
+            llir, decisions = shuffles.Search(lower, assemble, options).run(source)
             metadata[REPORT] = [*metadata[REPORT], *decisions]
             return llir
 
@@ -223,7 +225,7 @@ def _run_stock(module: Any, add_pass: Callable[..., None], *arguments: Any) -> N
 
 def _allocated(module: Any, options: Any) -> Any:
     """Runs Triton's allocation on trial: the offsets tell our passes which ops have scratch space."""
-    arguments = _versions.amd_allocation_arguments(options.arch)
+    arguments = versions.amd_allocation_arguments(options.arch)
     _run_stock(module, amd.passes.ttgpuir.add_allocate_shared_memory, *arguments)
     return module
 

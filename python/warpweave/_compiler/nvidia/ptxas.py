@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from triton import knobs
 from triton.backends.nvidia import compiler
 
-from . import stages
+from .. import stages
 
 # The first release that compiles wgmmas rightly, as far as is known.
 FIXED = (13, 3)

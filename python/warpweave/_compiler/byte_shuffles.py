@@ -7,7 +7,7 @@ from typing import Any
 
 from triton._C.libtriton import gluon_ir
 
-from .. import _versions
+from .._compat import versions
 from .compilation import run_pass
 
 _BYTES = re.compile(r"tensor<(\d+x)+(i1|i8|f8\w+),")
@@ -16,7 +16,7 @@ _CONVERSION = re.compile(rf"ttg\.convert_layout (?!.*allocation\.offset).*?{_BYT
 
 
 def may_be_misplaced(module: Any) -> bool:
-    return _versions.triton_minor() < 8 and bool(_CONVERSION.search(module.str_nodebug()))
+    return versions.triton_minor() < 8 and bool(_CONVERSION.search(module.str_nodebug()))
 
 
 def split(module: Any) -> tuple[Any, list[dict[str, Any]]]:

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from . import amd, blackwell, common, nvidia
+from . import common
+from .amd import backend as amd
+from .nvidia import backend as nvidia
+from .nvidia import blackwell
 
 
 def weave(backend: Any, passes: frozenset[str], strict: bool) -> Any:

@@ -10,9 +10,10 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .. import _schedules, _settings
-from .._availability import is_unchanged
-from .._patches import TUNING, first_problem
+from ... import _settings
+from ..._compat.availability import is_unchanged
+from ..._compat.patches import TUNING, first_problem
+from ..._compiler import schedules
 from .problem import Problem, unsettled
 
 _MOST_PROBLEMS = 4096
@@ -40,11 +41,11 @@ def _tuned_run(stock: Any) -> Callable[..., Any]:
     @functools.wraps(stock)
     def run(self: Any, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> Any:
         settings = _settings.current
-        if warmup or not settings.tune or _schedules.OPTION in kwargs:
+        if warmup or not settings.tune or schedules.OPTION in kwargs:
             return stock(self, *args, grid=grid, warmup=warmup, **kwargs)
 
         def launch(schedule: str, warmup: bool) -> Any:
-            named = {} if schedule == _schedules.DEFAULT else {_schedules.OPTION: schedule}
+            named = {} if schedule == schedules.DEFAULT else {schedules.OPTION: schedule}
             return stock(self, *args, grid=grid, warmup=warmup, **kwargs, **named)
 
         inputs = _outline((grid, *args, *kwargs.values()))

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from typing import Any, NamedTuple
 
-from .. import _versions
-from . import exchange, stages
-from .common import is_stock_failure
-from .compilation import REPORT, Compilation, Metadata, run_pass
+from ..._compat import versions
+from .. import exchange, stages
+from ..common import is_stock_failure
+from ..compilation import REPORT, Compilation, Metadata, run_pass
 
 _PASS = "check-schedule"
 _TCGEN05 = range(100, 120)
@@ -118,7 +118,7 @@ class _Compilation(Compilation):
             module, decisions = run_pass(module, _PASS)
             raise _Checked(module, [entry for entry in decisions if entry["pass_name"] == _PASS])
 
-        copy, before = exchange.from_generic(str(ttgir), ttgir.context), {_versions.pass_after_membar(): step}
+        copy, before = exchange.from_generic(str(ttgir), ttgir.context), {versions.pass_after_membar(): step}
         try:
             stages.run_stage(self._stock.make_llir, copy, dict(metadata), options, capability, before=before)
         except _Checked as checked:

@@ -13,7 +13,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from ._patches import TRITON
+from .._compat.patches import TRITON
 
 # How a fallback's hash starts. It has ten bytes, so that the start of its base 32 is fixed as well.
 _MARK = "fa11bac0" + "0" * 12

@@ -1,0 +1,1 @@
+"""The stages for AMD's GPUs, and the cost of their machine code."""

@@ -1,0 +1,1 @@
+"""What launches remember: the keys of caches, and tuned schedules."""
