@@ -53,6 +53,20 @@ foreach(td ${declarations} ${others})
   target_sources(warpweave PRIVATE "${generated}/${name}/Passes.h.inc")
 endforeach()
 
+set(td "${PROJECT_SOURCE_DIR}/include/warpweave/Dialect/Pipe/Pipe.td")
+set(parts Dialect Types Attributes Ops)
+set(generators dialect typedef attrdef op)
+foreach(part generator IN ZIP_LISTS parts generators)
+  set(stem "${generated}/Pipe/${part}")
+  add_custom_command(
+    OUTPUT "${stem}.h.inc" "${stem}.cpp.inc"
+    COMMAND ${CMAKE_COMMAND} -E make_directory "${generated}/Pipe"
+    COMMAND ${WARPWEAVE_TBLGEN} -gen-${generator}-decls ${td_includes} ${td} -o "${stem}.h.inc"
+    COMMAND ${WARPWEAVE_TBLGEN} -gen-${generator}-defs ${td_includes} ${td} -o "${stem}.cpp.inc"
+    DEPENDS ${td})
+  target_sources(warpweave PRIVATE "${stem}.h.inc")
+endforeach()
+
 target_include_directories(warpweave SYSTEM PUBLIC
   "${generated}" ${MLIR_INCLUDE_DIRS} ${LLVM_INCLUDE_DIRS})
 target_compile_options(warpweave PUBLIC -Wall -Wextra -ffunction-sections -fdata-sections

@@ -27,6 +27,23 @@ std::optional<Decision> asDecision(Diagnostic &diagnostic) {
                   position ? int(position.getLine()) : 0};
 }
 
+static constexpr StringLiteral kFindings = "ww.findings";
+
+void addFinding(ModuleOp module, StringRef name, ArrayRef<int64_t> numbers) {
+  NamedAttrList all(module->getAttrOfType<DictionaryAttr>(kFindings));
+  all.set(name, DenseI64ArrayAttr::get(module.getContext(), numbers));
+  module->setAttr(kFindings, all.getDictionary(module.getContext()));
+}
+
+Findings takeFindings(ModuleOp module) {
+  Findings findings;
+  if (auto all = cast_or_null<DictionaryAttr>(module->removeAttr(kFindings)))
+    for (NamedAttribute each : all)
+      findings[each.getName().str()] =
+          cast<DenseI64ArrayAttr>(each.getValue()).asArrayRef();
+  return findings;
+}
+
 FileLineColLoc sourcePosition(Location location) {
   // A call site lists the callee first, which is where the user wrote the op,
   // unless it is a function of Triton's own, such as `tl.sum`.

@@ -1,7 +1,10 @@
 // How a pass tells the user what it did, or why it did nothing.
 #pragma once
 
+#include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/Diagnostics.h"
+
+#include <map>
 
 namespace warpweave {
 
@@ -19,6 +22,15 @@ void report(llvm::StringRef passName, bool applied, mlir::Location location,
 
 /// The decision in a diagnostic that `report` emitted.
 std::optional<Decision> asDecision(mlir::Diagnostic &diagnostic);
+
+/// What passes found that their caller decides by. A mere fact has no numbers.
+using Findings = std::map<std::string, std::vector<int64_t>>;
+
+void addFinding(mlir::ModuleOp module, llvm::StringRef name,
+                llvm::ArrayRef<int64_t> numbers = {});
+
+/// Removes the findings from the module.
+Findings takeFindings(mlir::ModuleOp module);
 
 /// The innermost position of a location in the user's source, or null.
 mlir::FileLineColLoc sourcePosition(mlir::Location location);

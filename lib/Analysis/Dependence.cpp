@@ -52,15 +52,20 @@ bool isDefinedOutside(Value value, Operation *op) {
   return !op->isAncestor(value.getParentBlock()->getParentOp());
 }
 
+bool takesAllWarps(Value value) {
+  Operation *op = value.getDefiningOp();
+  return op && op->getNumRegions() && !isa<ForOp, IfOp, WhileOp>(op);
+}
+
 std::optional<int64_t> tripCount(ForOp loop) {
   std::optional<int64_t> step = constantInteger(loop.step());
-  Polynomial span;
-  addTerms(span, loop.upper(), 1);
-  addTerms(span, loop.lower(), -1);
+  Polynomial length;
+  addTerms(length, loop.upper(), 1);
+  addTerms(length, loop.lower(), -1);
   if (!step || *step <= 0 ||
-      any_of(span, [](auto term) { return term.first && term.second != 0; }))
+      any_of(length, [](auto term) { return term.first && term.second != 0; }))
     return std::nullopt;
-  return llvm::divideCeilSigned(std::max<int64_t>(0, span[Value()]), *step);
+  return llvm::divideCeilSigned(std::max<int64_t>(0, length[Value()]), *step);
 }
 
 bool mayStoreBetween(Operation *from, Operation *to) {
@@ -73,6 +78,15 @@ bool mayStoreBetween(Operation *from, Operation *to) {
         reached.insert({next, stored || effectOf(op) >= Effect::GlobalWrite});
   }
   return reached.contains({to, true});
+}
+
+bool pipelinerMayPassStore(Operation *load) {
+  Operation *loop = loopAround(load);
+  for (Operation *outer = loop; outer; outer = loopAround(outer))
+    if (isa<ForOp>(outer) && (outer == loop || ForOp(outer).isFlattened()) &&
+        blocksLoads(outer))
+      return true;
+  return false;
 }
 
 } // namespace warpweave

@@ -28,7 +28,7 @@ struct State {
 
   bool merge(const State &other);
   void join(Scope scope);
-  void apply(Operation *op, const Step &step);
+  void apply(Operation *op, const SyncEffect &effect);
 };
 
 bool State::merge(const State &other) {
@@ -58,29 +58,29 @@ bool contains(const ByteRanges &outer, const ByteRanges &inner) {
   });
 }
 
-void State::apply(Operation *op, const Step &step) {
-  if (step.joins != Scope::Thread)
-    join(step.joins);
-  if (step.startsProgram)
+void State::apply(Operation *op, const SyncEffect &effect) {
+  if (effect.joins != Scope::Thread)
+    join(effect.joins);
+  if (effect.startsProgram)
     for (auto [earlier, scope] : std::exchange(pending, {}))
       if (earlier.access->space != Access::Global)
         pending[earlier] = scope;
-  if (step.startsGroup)
+  if (effect.startsGroup)
     for (auto [access, age] : std::exchange(inFlight, {}))
       inFlight.emplace(access, std::min(age + 1, kOldestGroup));
-  for (const Access &access : step.accesses) {
+  for (const Access &access : effect.accesses) {
     if (access.completion == Access::Immediate)
       pending[{&access, op}] = Scope::Thread;
     else if (access.completion == Access::Retired)
       inFlight.emplace(&access, 0);
   }
-  if (!step.leavesInFlight)
+  if (!effect.leavesInFlight)
     return;
   for (auto [access, age] : std::exchange(inFlight, {})) {
-    if (age >= std::min(*step.leavesInFlight, kOldestGroup) &&
-        !contains(step.guarded, access->bytes))
+    if (age >= std::min(*effect.leavesInFlight, kOldestGroup) &&
+        !contains(effect.guarded, access->bytes))
       pending[{access, op}] = Scope::Thread;
-    if (age < *step.leavesInFlight)
+    if (age < *effect.leavesInFlight)
       inFlight.emplace(access, age);
   }
 }
@@ -115,16 +115,16 @@ Scope scopeBetween(const Access &first, const Access &second) {
   return std::max({shared, first.narrowest, second.narrowest});
 }
 
-Scope scopeBefore(const Step &step, const Access &earlier) {
+Scope scopeBefore(const SyncEffect &effect, const Access &earlier) {
   // Within a warp, only what lanes do one by one needs the lanes to meet.
   bool laneByLane = earlier.space != Access::MBarrier &&
                     earlier.completion == Access::Immediate;
   bool spokenFor =
-      step.speaksFor == Scope::Warp ? laneByLane : !earlier.byLeader;
-  if (step.speaksOfBuffers)
+      effect.arrivesFor == Scope::Warp ? laneByLane : !earlier.byLeader;
+  if (effect.coversOnlyBuffers)
     spokenFor &= earlier.view && MemDesc::classof(earlier.view.getType());
-  Scope scope = spokenFor ? step.speaksFor : Scope::Thread;
-  for (const Access &access : step.accesses)
+  Scope scope = spokenFor ? effect.arrivesFor : Scope::Thread;
+  for (const Access &access : effect.accesses)
     scope = std::max(scope, scopeBetween(earlier, access));
   return scope;
 }
@@ -136,7 +136,7 @@ struct Hazard {
 
 class Placer {
 public:
-  Placer(FuncOp function, const Steps &steps);
+  Placer(FuncOp function, const SyncEffects &effects);
   Barriers run();
 
 private:
@@ -156,13 +156,13 @@ private:
   void add(Operation *before, Barrier barrier);
   void prune();
 
-  const Steps &steps;
+  const SyncEffects &effects;
   llvm::MapVector<Operation *, Segment> segments;
   Barriers barriers;
   LoopNests nests;
 };
 
-Placer::Placer(FuncOp function, const Steps &steps) : steps(steps) {
+Placer::Placer(FuncOp function, const SyncEffects &effects) : effects(effects) {
   DenseSet<Operation *> heads{&function.body().front().front()};
   function.body().walk([&](Operation *op) {
     SmallVector<Operation *, 2> next = nextOps(op);
@@ -176,9 +176,9 @@ Placer::Placer(FuncOp function, const Steps &steps) : steps(steps) {
     for (Operation *op = head;; op = segment.next[0]) {
       segment.next = nextOps(op);
       bool last = segment.next.size() != 1 || heads.contains(segment.next[0]);
-      // Barriers go before a step, after one, or before a loop.
-      if (op == head || last || steps.contains(op) ||
-          steps.contains(op->getPrevNode()))
+      // Barriers go before an op that matters, after one, or before a loop.
+      if (op == head || last || effects.contains(op) ||
+          effects.contains(op->getPrevNode()))
         segment.ops.push_back(op);
       if (last)
         break;
@@ -191,19 +191,19 @@ std::optional<Hazard> Placer::traverse(const Segment &segment, State &state,
   for (Operation *op : segment.ops) {
     if (Scope scope = barriers.lookup(op).scope; scope != Scope::Thread)
       state.join(scope);
-    auto step = steps.find(op);
-    if (step == steps.end())
+    auto effect = effects.find(op);
+    if (effect == effects.end())
       continue;
     if (stopAtHazard) {
       Hazard hazard{op, {}};
       for (auto [pending, joined] : state.pending)
-        if (Scope scope = scopeBefore(step->second, *pending.access);
+        if (Scope scope = scopeBefore(effect->second, *pending.access);
             scope > joined)
           hazard.sources.emplace_back(pending, scope);
       if (!hazard.sources.empty())
         return hazard;
     }
-    state.apply(op, step->second);
+    state.apply(op, effect->second);
   }
   return std::nullopt;
 }
@@ -230,7 +230,8 @@ void Placer::add(Operation *before, Barrier barrier) {
     placed = barrier;
 }
 
-/// What happened before a loop needs one barrier there, and none in each turn.
+/// What happened before a loop needs one barrier there, and none in each
+/// iteration.
 bool Placer::resolveBeforeLoop(const Hazard &hazard) {
   for (Operation *loop : nests.around(hazard.op)) {
     Scope widest = Scope::Thread;
@@ -247,8 +248,8 @@ bool Placer::resolveBeforeLoop(const Hazard &hazard) {
 
 bool Placer::startsGroupBetween(Operation *from, Operation *to) {
   for (Operation *op = from; op && op != to; op = op->getNextNode())
-    if (auto step = steps.find(op);
-        step != steps.end() && step->second.startsGroup)
+    if (auto effect = effects.find(op);
+        effect != effects.end() && effect->second.startsGroup)
       return true;
   return false;
 }
@@ -296,8 +297,8 @@ Barriers Placer::run() {
 
 } // namespace
 
-Barriers placeBarriers(FuncOp function, const Steps &steps) {
-  return Placer(function, steps).run();
+Barriers placeBarriers(FuncOp function, const SyncEffects &effects) {
+  return Placer(function, effects).run();
 }
 
 } // namespace warpweave

@@ -4,9 +4,11 @@
 
 namespace warpweave {
 
+static constexpr StringLiteral kOpaqueZero = "mov.u32 $0, 0;";
+
 IRBuilder::IRBuilder(Operation *anchor)
     : OpBuilder(anchor), location(anchor->getLoc()),
-      minor(tritonMinor(anchor)) {}
+      release(Release::of(anchor)) {}
 
 IRBuilder IRBuilder::after(Operation *anchor) {
   IRBuilder builder(anchor);
@@ -80,6 +82,17 @@ Value IRBuilder::numPrograms(int axis) {
       .result();
 }
 
+Value IRBuilder::smCount() {
+  return scalarAsm("mov.u32 $0, %nsmid;", /*pure=*/true);
+}
+
+Value IRBuilder::opaqueZero() { return scalarAsm(kOpaqueZero, /*pure=*/false); }
+
+bool isOpaqueZero(Value value) {
+  auto assembly = value.getDefiningOp<InlineAsmOp>();
+  return assembly && assembly.text() == kOpaqueZero;
+}
+
 Value IRBuilder::scalarAsm(StringRef text, bool pure) {
   Value value = elementwiseAsm(text, "=r", getI32Type(), {}, pure);
   if (!pure)
@@ -139,7 +152,7 @@ WarpSpecializeOp IRBuilder::warpSpecialize(TypeRange results,
                                            Block &partition, int warps,
                                            int registers) {
   InsertionGuard guard(*this);
-  bool onPartitions = minor >= 7;
+  bool onPartitions = release.partitionsHoldCaptures();
   Operation *op = make(
       WarpSpecializeOp::name, results, onPartitions ? ValueRange() : captures,
       {getNamedAttr("partitionNumWarps", getDenseI32ArrayAttr(warps)),
@@ -172,9 +185,16 @@ Value IRBuilder::index(Value buffer, Value position) {
 }
 
 Operation *IRBuilder::barrier() {
-  if (minor < 7)
+  if (!release.barriersNameSpaces())
     return make("ttg.local_barrier", {}, {});
   return make("ttg.barrier", {}, {}, i32Attribute("addrSpace", /*local=*/1));
+}
+
+void IRBuilder::debugBarrier() {
+  if (release.barriersNameSpaces())
+    make("ttg.barrier", {}, {}, i32Attribute("addrSpace", /*all=*/31));
+  else
+    make("gpu.barrier", {}, {});
 }
 
 void IRBuilder::proxyFence() {
@@ -197,7 +217,7 @@ void IRBuilder::tmaLoad(Value descriptor, ValueRange indices, Value barrier,
   llvm::append_range(operands, indices);
   operands.append({barrier, buffer, constant(1, getI1Type())});
   SmallVector<NamedAttribute> attributes;
-  if (minor >= 7)
+  if (release.tmaLoadsHaveSegments())
     attributes.push_back(segments({1, int32_t(indices.size()), 0, 1, 1, 1}));
   make<TmaLoadOp>({}, operands, attributes);
 }

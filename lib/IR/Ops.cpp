@@ -7,7 +7,7 @@
 namespace warpweave {
 namespace {
 
-constexpr StringLiteral kTritonMinor = "ww.triton_minor";
+constexpr StringLiteral kPersistent = "ww.persistent";
 constexpr StringLiteral kReleasesSlot = "ww.releases_slot";
 constexpr StringLiteral kPerWarp = "ww.per_warp";
 constexpr StringLiteral kGlobalOrder = "ww.global_order";
@@ -23,9 +23,9 @@ int64_t integerAttribute(Operation *op, StringRef name) {
                                       : value.getValue().getSExtValue();
 }
 
-ModuleOp moduleOf(Operation *op) {
-  auto module = dyn_cast<ModuleOp>(op);
-  return module ? module : op->getParentOfType<ModuleOp>();
+StringRef spellingOfTarget(Operation *op) {
+  auto target = moduleOf(op)->getAttrOfType<StringAttr>("ttg.target");
+  return target ? target.getValue() : "";
 }
 
 /// The scalar attribute behind a constant or a splat of one; null otherwise.
@@ -110,20 +110,22 @@ void DotWaitOp::setWarpGroupLocal(bool local) {
     (*this)->removeDiscardableAttr(kName);
 }
 
-int tritonMinor(Operation *op) {
-  return integerAttribute(moduleOf(op), kTritonMinor);
+ModuleOp moduleOf(Operation *op) {
+  auto module = dyn_cast<ModuleOp>(op);
+  return module ? module : op->getParentOfType<ModuleOp>();
 }
 
-void setTritonMinor(ModuleOp module, std::optional<int> minor) {
-  if (minor)
-    module->setAttr(kTritonMinor, Builder(module).getI32IntegerAttr(*minor));
-  else
-    module->removeAttr(kTritonMinor);
+const Target *targetOf(Operation *op) {
+  return findTarget(spellingOfTarget(op));
 }
 
-StringRef targetOf(ModuleOp module) {
-  auto target = module->getAttrOfType<StringAttr>("ttg.target");
-  return target ? target.getValue() : "";
+bool hasMma(Operation *op, Mma kind) {
+  const Target *target = targetOf(op);
+  return target && target->mma == kind;
+}
+
+bool isForAmd(ModuleOp module) {
+  return spellingOfTarget(module).starts_with("hip:");
 }
 
 int64_t numCtasOf(ModuleOp module) {
@@ -168,6 +170,11 @@ SmallVector<FuncOp> functionsOf(ModuleOp module) {
   return functions;
 }
 
+FuncOp kernelOf(ModuleOp module) {
+  SmallVector<FuncOp> functions = functionsOf(module);
+  return functions.empty() ? FuncOp() : functions.front();
+}
+
 std::optional<int64_t> allocationOffset(Operation *op) {
   if (auto offset = op->getAttrOfType<IntegerAttr>("allocation.offset"))
     return offset.getInt();
@@ -186,13 +193,17 @@ void setReleasesSlot(Operation *op) {
 
 bool releasesSlot(Operation *op) { return op->hasAttr(kReleasesSlot); }
 
-void tellBridge(ModuleOp module, StringRef name, int value) {
-  module->setAttr(("ww." + name).str(),
-                  Builder(module).getI32IntegerAttr(value));
+void setCtasPerSm(FuncOp kernel, int64_t count) {
+  moduleOf(kernel)->setAttr("ww.ctas_per_sm",
+                            Builder(kernel).getI32IntegerAttr(count));
 }
 
-void requireGlobalOrder(FuncOp kernel) {
-  moduleOf(kernel)->setAttr(kGlobalOrder, Builder(kernel).getI32IntegerAttr(1));
+void requireGlobalOrder(FuncOp kernel, bool required) {
+  if (required)
+    moduleOf(kernel)->setAttr(kGlobalOrder,
+                              Builder(kernel).getI32IntegerAttr(1));
+  else
+    moduleOf(kernel)->removeAttr(kGlobalOrder);
 }
 
 bool needsGlobalOrder(FuncOp kernel) {
@@ -205,11 +216,27 @@ void setInternal(Operation *op) {
 
 bool isInternal(Operation *op) { return op->hasAttr(kInternal); }
 
+void setPersistent(ForOp loop, bool persistent) {
+  if (persistent)
+    loop->setAttr(kPersistent, UnitAttr::get(loop.getContext()));
+  else
+    loop->removeAttr(kPersistent);
+}
+
+bool isPersistent(Operation *op) { return op->hasAttr(kPersistent); }
+
 void setStartsProgram(Operation *op) {
   op->setAttr(kStartsProgram, UnitAttr::get(op->getContext()));
 }
 
 bool startsProgram(Operation *op) { return op->hasAttr(kStartsProgram); }
+
+Operation *loopAround(Operation *op) {
+  do
+    op = op->getParentOp();
+  while (op && !isa<ForOp, WhileOp>(op));
+  return op;
+}
 
 std::optional<int64_t> constantInteger(Value value) {
   if (auto integer = dyn_cast_or_null<IntegerAttr>(scalarConstant(value)))

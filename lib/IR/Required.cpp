@@ -1,40 +1,11 @@
 #include "warpweave/IR/Required.h"
 
-#include "warpweave/IR/Ops.h"
-#include "llvm/ADT/StringMap.h"
+#include "OpTable.h"
 
 namespace warpweave {
 namespace {
 
 using Names = SmallVector<StringRef, 4>;
-
-ArrayRef<StringRef> requiredOf(Operation *op) {
-  static const llvm::StringMap<Names> table = {
-      {"amdg.async_tdm_wait", {"num"}},
-      {"arith.cmpi", {"predicate"}},
-      {"arith.constant", {"value"}},
-      {"cf.cond_br", {"operandSegmentSizes"}},
-      {"tt.elementwise_inline_asm", {"asm_string", "pure"}},
-      {"tt.expand_dims", {"axis"}},
-      {"tt.extern_elementwise", {"symbol", "pure"}},
-      {"tt.get_num_programs", {"axis"}},
-      {"tt.get_program_id", {"axis"}},
-      {"tt.load", {"isVolatile", "operandSegmentSizes"}},
-      {"tt.make_range", {"start", "end"}},
-      {"tt.reduce", {"axis"}},
-      {"tt.trans", {"order"}},
-      {"ttg.async_wait", {"num"}},
-      {"ttg.barrier", {"addrSpace"}},
-      {"ttg.warp_specialize", {"partitionNumWarps"}},
-      {"ttng.arrive_barrier", {"count"}},
-      {"ttng.barrier_expect", {"size"}},
-      {"ttng.tc_gen5_mma", {"operandSegmentSizes"}},
-      {"ttng.tc_gen5_mma_scaled", {"operandSegmentSizes"}},
-      {"ttng.warp_group_dot", {"isAsync", "maxNumImpreciseAcc"}},
-      {"ttng.warp_group_dot_wait", {"pendings"}}};
-  auto found = table.find(op->getName().getStringRef());
-  return found == table.end() ? ArrayRef<StringRef>() : found->second;
-}
 
 Names requiredOf(Layout::Kind kind) {
   switch (kind) {
@@ -90,7 +61,7 @@ LogicalResult checkLayout(Operation *op, Attribute attribute) {
 LogicalResult checkRequiredAttributes(ModuleOp module) {
   DenseSet<Type> seen;
   WalkResult walk = module->walk([&](Operation *op) -> WalkResult {
-    for (StringRef name : requiredOf(op))
+    for (StringRef name : infoOf(op).required)
       if (!op->hasAttr(name))
         return missing(op, op->getName().getStringRef(), name);
     for (Type type : op->getResultTypes())

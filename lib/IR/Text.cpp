@@ -84,6 +84,13 @@ std::string printGeneric(ModuleOp module) {
   return text;
 }
 
+std::string printReadable(ModuleOp module) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  module->print(stream, OpPrintingFlags().assumeVerified());
+  return text;
+}
+
 SmallVector<StringRef> splitParameters(StringRef text) {
   SmallVector<StringRef> parts;
   int depth = 0;

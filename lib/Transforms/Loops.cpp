@@ -44,18 +44,19 @@ public:
 
   void run() {
     SmallVector<Value> state(loop.inits());
-    state = emitTurn(loop.lower(), state, /*early=*/true, /*previous=*/false);
+    state =
+        emitIteration(loop.lower(), state, /*early=*/true, /*previous=*/false);
 
     ForOp steady =
         builder.forLoop(builder.binary<AddIOp>(loop.lower(), loop.step()),
                         loop.upper(), loop.step(), state);
     steady.takeComparisonFrom(loop);
     builder.setInsertionPointToEnd(&steady.body());
-    builder.yield(steady.body(),
-                  emitTurn(steady.counter(), steady.carried(), true, true));
+    builder.yield(steady.body(), emitIteration(steady.counter(),
+                                               steady.carried(), true, true));
 
     builder.setInsertionPointAfter(steady);
-    state = emitTurn({}, steady->getResults(), false, true);
+    state = emitIteration({}, steady->getResults(), false, true);
     loop->replaceAllUsesWith(ArrayRef(state).take_front(loop->getNumResults()));
     loop->erase();
   }
@@ -65,10 +66,11 @@ private:
     return loop.yield()->getOperand(carried.getArgNumber() - 1);
   }
 
-  /// Emits the early ops of turn `counter` and the late ops of the turn before.
-  /// A state is the loop's carried values, then the crossing ones.
-  SmallVector<Value> emitTurn(Value counter, ValueRange state, bool early,
-                              bool previous) {
+  /// Emits the early ops of iteration `counter` and the late ops of the
+  /// iteration before. A state is the loop's carried values, then the crossing
+  /// ones.
+  SmallVector<Value> emitIteration(Value counter, ValueRange state, bool early,
+                                   bool previous) {
     IRMapping now, before;
     now.map(Value(loop.counter()), counter);
     now.map(loop.carried(), state);
@@ -97,7 +99,7 @@ private:
   ArrayRef<Operation *> order;
   IRBuilder builder;
   DenseSet<Value> lateCarried;
-  /// What the late ops take from the early ones of their turn.
+  /// What the late ops take from the early ones of their iteration.
   SetVector<Value> crossing;
 };
 

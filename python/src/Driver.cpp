@@ -1,12 +1,13 @@
 #include "Driver.h"
 
 #include "amd/Passes.h"
+#include "mlir/IR/Verifier.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "nvidia/Blackwell/Passes.h"
 #include "nvidia/Passes.h"
 #include "tlx/Passes.h"
-#include "warpweave/IR/Ops.h"
+#include "warpweave/Dialect/Pipe/Pipe.h"
 #include "warpweave/IR/Required.h"
 #include "warpweave/IR/Text.h"
 #include "warpweave/Report.h"
@@ -23,7 +24,11 @@ void record(Diagnostic &diagnostic, RunResult &result) {
     return;
   }
   llvm::raw_string_ostream error(result.error);
-  if (FileLineColLoc at = sourcePosition(diagnostic.getLocation()))
+  FileLineColLoc at = sourcePosition(diagnostic.getLocation());
+  if (result.error.empty())
+    result.firstError = {at ? at.getFilename().str() : "",
+                         at ? at.getLine() : 0, diagnostic.str()};
+  if (at)
     error << at.getFilename().getValue() << ":" << at.getLine() << ": ";
   error << diagnostic << "\n";
 }
@@ -54,6 +59,7 @@ RunResult runPipeline(const std::string &text, const std::string &pipeline,
   RunResult result;
   MLIRContext context(MLIRContext::Threading::DISABLED);
   context.allowUnregisteredDialects();
+  context.loadDialect<pipe::PipeDialect>();
   context.printOpOnDiagnostic(false);
   ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
     record(diagnostic, result);
@@ -67,7 +73,7 @@ RunResult runPipeline(const std::string &text, const std::string &pipeline,
     return result;
   }
   OwningOpRef<ModuleOp> module = parseGeneric(text, &context);
-  if (!module) {
+  if (!module || (pipe::isUsedIn(*module) && failed(verify(*module)))) {
     error << "cannot read the IR";
     return result;
   }
@@ -76,15 +82,19 @@ RunResult runPipeline(const std::string &text, const std::string &pipeline,
     error << "this Triton's IR is not what warpweave expects";
     return result;
   }
-  setTritonMinor(*module, tritonMinor);
+  Release::set(*module, tritonMinor);
   OperationFingerPrint before(*module);
   if (failed(manager.run(*module))) {
     error << "the pass pipeline '" << pipeline << "' failed";
+    result.passFailed = true;
     return result;
   }
+  result.findings = takeFindings(*module);
   result.changed = OperationFingerPrint(*module) != before;
-  setTritonMinor(*module, std::nullopt);
-  result.text = printGeneric(*module);
+  Release::set(*module, std::nullopt);
+  result.usesPipe = pipe::isUsedIn(*module);
+  result.text =
+      result.usesPipe ? printReadable(*module) : printGeneric(*module);
   return result;
 }
 

@@ -83,7 +83,7 @@ def test_generated_nests() -> None:
 @pytest.mark.skipif(MINOR > 8, reason="this Triton's fusion takes the nest")
 def test_the_hint_is_dropped_if_triton_fails_on_it(monkeypatch: pytest.MonkeyPatch) -> None:
     run_pass = common.run_pass
-    monkeypatch.setattr(common, "run_pass", lambda *args: run_pass(*args) if args[2] else (args[0], []))
+    monkeypatch.setattr(common, "run_pass", lambda *args: run_pass(*args) if args[2] else (args[0], [], {}))
     out = np.zeros(1, np.int32)
     with launches():
         compiled = one_value_carried_twice[(1,)](out, warpweave=True)

@@ -18,10 +18,16 @@ template <typename... Ops> bool dependsOn(ValueRange roots) {
 /// Whether `value` is defined outside the regions of `op`.
 bool isDefinedOutside(Value value, Operation *op);
 
+/// Whether the value comes from a reduction or the like.
+bool takesAllWarps(Value value);
+
 /// The trip count, if the bounds differ by a constant.
 std::optional<int64_t> tripCount(ForOp loop);
 
 /// Whether an op that loads must not cross can run between the two.
 bool mayStoreBetween(Operation *from, Operation *to);
+
+/// Whether Triton's pipeliner could take the load ahead of an earlier store.
+bool pipelinerMayPassStore(Operation *load);
 
 } // namespace warpweave

@@ -49,11 +49,11 @@ struct Access {
 };
 
 /// What an op means for synchronisation, in the order in which it happens.
-struct Step {
+struct SyncEffect {
   /// The op signals on behalf of these threads, which must be done first.
-  Scope speaksFor = Scope::Thread;
+  Scope arrivesFor = Scope::Thread;
   /// The signal covers only their accesses to buffers.
-  bool speaksOfBuffers = false;
+  bool coversOnlyBuffers = false;
   /// The op holds a barrier, after its first access and before its last.
   Scope joins = Scope::Thread;
   SmallVector<Access, 2> accesses;
@@ -69,11 +69,11 @@ struct Step {
 
   bool matters() const {
     return !accesses.empty() || joins != Scope::Thread ||
-           speaksFor != Scope::Thread || leavesInFlight || startsProgram;
+           arrivesFor != Scope::Thread || leavesInFlight || startsProgram;
   }
 };
 
-using Steps = llvm::MapVector<Operation *, Step>;
+using SyncEffects = llvm::MapVector<Operation *, SyncEffect>;
 
 struct Barrier {
   Scope scope = Scope::Thread;
@@ -85,6 +85,6 @@ struct Barrier {
 using Barriers = llvm::MapVector<Operation *, Barrier>;
 
 /// Barriers that order all conflicting accesses, and of which none can go.
-Barriers placeBarriers(FuncOp function, const Steps &steps);
+Barriers placeBarriers(FuncOp function, const SyncEffects &effects);
 
 } // namespace warpweave

@@ -102,8 +102,4 @@ WW_PLAIN_VIEW(TryCancelOp, "ttng.clc_try_cancel");
 WW_PLAIN_VIEW(TmaGatherOp, "ttng.async_tma_gather");
 WW_PLAIN_VIEW(TmaScatterOp, "ttng.async_tma_scatter");
 
-inline bool isBlackwell(ModuleOp module) {
-  return targetOf(module) == "cuda:100";
-}
-
 } // namespace warpweave

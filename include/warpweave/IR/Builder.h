@@ -23,6 +23,13 @@ public:
           ArrayRef<NamedAttribute> attributes = {}) {
     return Op(make(Op::name, results, operands, attributes));
   }
+  /// For an op of our own dialect.
+  template <typename Op, typename... Arguments>
+  Op build(Arguments &&...arguments) {
+    OperationState state(location, Op::getOperationName());
+    Op::build(*this, state, std::forward<Arguments>(arguments)...);
+    return cast<Op>(create(state));
+  }
   /// A copy of `op` with other result types, which takes over its regions.
   Operation *remake(Operation *op, TypeRange results);
   NamedAttribute i32Attribute(StringRef name, int64_t value);
@@ -44,6 +51,9 @@ public:
   Value expandDims(Value tensor, int axis, Type result);
   Value programId(int axis);
   Value numPrograms(int axis);
+  Value smCount();
+  /// A zero that neither LLVM nor `ptxas` sees through, or moves.
+  Value opaqueZero();
   /// The 32-bit result of PTX with no operands.
   Value scalarAsm(StringRef text, bool pure);
   /// `tt.addptr` of 32-bit offsets, which the compilers neither widen ahead of
@@ -69,6 +79,8 @@ public:
   Value allocate(const MemDesc &desc);
   Value index(Value buffer, Value position);
   Operation *barrier();
+  /// `tl.debug_barrier()`, which orders global memory too.
+  void debugBarrier();
   void proxyFence();
   void asyncCopy(Value pointers, Value buffer, Value mask, int64_t contiguity);
   void tmaLoad(Value descriptor, ValueRange indices, Value barrier,
@@ -96,7 +108,9 @@ private:
                        ValueRange operands, bool pure);
   NamedAttribute segments(ArrayRef<int32_t> sizes);
 
-  int minor;
+  Release release;
 };
+
+bool isOpaqueZero(Value value);
 
 } // namespace warpweave

@@ -20,7 +20,7 @@ enum class Effect {
 /// The op's own effect, without those of the ops in its regions.
 Effect effectOf(Operation *op);
 
-/// False for an op that is in none of our tables, such as another dialect's.
+/// False for an op that is of a dialect that Triton's IR is not known to hold.
 bool isKnown(Operation *op);
 
 /// What an op does to global memory. What we do not know counts as a write.
@@ -47,6 +47,10 @@ bool isElementwise(Operation *op);
 
 /// Whether the op yields another view of the buffer that is its first operand.
 bool isMemDescView(Operation *op);
+
+/// Whether the op is a dot by its target's widest MMA. In TTIR, any dot is.
+bool isMma(Operation *op);
+bool containsMma(Operation *root);
 
 /// The values that flow unchanged into `value`: into a block argument, or into
 /// a result of control flow, a select or a dot wait. Empty for other values.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "mlir/IR/BuiltinOps.h"
+#include "warpweave/IR/Release.h"
 #include "warpweave/IR/Types.h"
 
 namespace warpweave {
@@ -54,6 +55,9 @@ struct CmpIOp : View {
 };
 
 WW_PLAIN_VIEW(AddIOp, "arith.addi");
+WW_PLAIN_VIEW(AddFOp, "arith.addf");
+WW_PLAIN_VIEW(SubFOp, "arith.subf");
+WW_PLAIN_VIEW(MulFOp, "arith.mulf");
 WW_PLAIN_VIEW(SubIOp, "arith.subi");
 WW_PLAIN_VIEW(MulIOp, "arith.muli");
 WW_PLAIN_VIEW(DivSIOp, "arith.divsi");
@@ -200,6 +204,7 @@ struct ExternCallOp : View {
 };
 
 WW_PLAIN_VIEW(AtomicPollOp, "tt.atomic_poll");
+WW_PLAIN_VIEW(DescriptorGatherOp, "tt.descriptor_gather");
 WW_PLAIN_VIEW(ScanOp, "tt.scan");
 WW_PLAIN_VIEW(NumProgramsOp, "tt.get_num_programs");
 WW_PLAIN_VIEW(StoreOp, "tt.store");
@@ -236,7 +241,6 @@ struct WarpSpecializeOp : View {
   ArrayRef<int32_t> partitionWarps() {
     return (*this)->getAttrOfType<DenseI32ArrayAttr>("partitionNumWarps");
   }
-  /// They moved from this op to its partitions op in 3.7.
   OperandRange captures() {
     return ((*this)->getNumOperands() ? getOperation() : partitionsOp())
         ->getOperands();
@@ -272,7 +276,7 @@ struct WarpGroupDotOp : View {
   Value accumulator() { return operand(kAccumulator); }
   RankedTensorType type() { return cast<RankedTensorType>(result().getType()); }
   bool takesRegisters() { return isa<RankedTensorType>(a().getType()); }
-  /// The extent that the product sums over.
+  /// The extent that the dot sums over.
   int64_t depth() { return MemDesc::from(b().getType()).shape.front(); }
   /// The registers that one of its instructions names, per thread.
   int64_t instructionRegisters();
@@ -317,16 +321,13 @@ WW_PLAIN_VIEW(ProxyFenceOp, "ttng.fence_async_shared");
 
 //===-- queries -----------------------------------------------------------===//
 
-/// The first release in which an unmarked dot wait brings its own barrier, and
-/// so does an atomic that releases.
-constexpr int kWaitsAreBarriersFrom = 9;
+ModuleOp moduleOf(Operation *op);
 
-/// The minor number of the Triton release that printed the IR around `op`.
-int tritonMinor(Operation *op);
-void setTritonMinor(ModuleOp module, std::optional<int> minor);
-
-/// `ttg.target`, such as "cuda:90".
-StringRef targetOf(ModuleOp module);
+/// Null if the module names no architecture that we describe, as TTIR does not.
+const Target *targetOf(Operation *op);
+/// Whether the module's target has that kind of MMA.
+bool hasMma(Operation *op, Mma kind);
+bool isForAmd(ModuleOp module);
 int64_t numCtasOf(ModuleOp module);
 
 /// The register limit per thread at launch; 0 if there is none.
@@ -341,6 +342,9 @@ int64_t firstWarpAt(Operation *op);
 
 SmallVector<FuncOp> functionsOf(ModuleOp module);
 
+/// The module's first function, or null.
+FuncOp kernelOf(ModuleOp module);
+
 /// Where shared-memory allocation put the op's buffer or scratch space.
 std::optional<int64_t> allocationOffset(Operation *op);
 
@@ -353,21 +357,29 @@ bool isPerWarp(Operation *op);
 void setReleasesSlot(Operation *op);
 bool releasesSlot(Operation *op);
 
-/// Leaves a finding for the Python side, as the module's attribute `ww.NAME`.
-void tellBridge(ModuleOp module, StringRef name, int value = 1);
+/// Marks a kernel with a producer, whose rings and registers were divided for
+/// this many CTAs on an SM.
+void setCtasPerSm(FuncOp kernel, int64_t count);
 
 /// Marks a kernel whose layouts or barriers are not stock's. Stock orders two
 /// accesses to global memory by accident, so `membar` must order them all.
-void requireGlobalOrder(FuncOp kernel);
+void requireGlobalOrder(FuncOp kernel, bool required = true);
 bool needsGlobalOrder(FuncOp kernel);
 
 /// Marks inline assembly of ours, which touches no memory.
 void setInternal(Operation *op);
 bool isInternal(Operation *op);
 
+/// Marks the loop in which a CTA runs several programs.
+void setPersistent(ForOp loop, bool persistent);
+bool isPersistent(Operation *op);
+
 /// Marks the op at which a CTA starts another program.
 void setStartsProgram(Operation *op);
 bool startsProgram(Operation *op);
+
+/// The nearest `for` or `while` loop around the op, or null.
+Operation *loopAround(Operation *op);
 
 /// The value of an integer constant, or of a splat of one.
 std::optional<int64_t> constantInteger(Value value);

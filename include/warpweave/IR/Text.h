@@ -13,6 +13,9 @@ mlir::OwningOpRef<mlir::ModuleOp> parseGeneric(llvm::StringRef text,
 /// Prints generic form with locations, which every supported Triton parses.
 std::string printGeneric(mlir::ModuleOp module);
 
+/// Our own ops in their custom form, Triton's in generic form, no locations.
+std::string printReadable(mlir::ModuleOp module);
+
 /// Splits at the commas that stand outside all brackets, and trims the parts.
 llvm::SmallVector<llvm::StringRef> splitParameters(llvm::StringRef text);
 

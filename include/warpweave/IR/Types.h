@@ -3,6 +3,7 @@
 
 #include "mlir/IR/BuiltinAttributes.h"
 #include "mlir/IR/BuiltinTypes.h"
+#include "warpweave/Target/Target.h"
 
 namespace warpweave {
 using namespace mlir;
@@ -12,9 +13,6 @@ using llvm::none_of;
 using llvm::zip;
 
 using Shape = SmallVector<int64_t, 4>;
-
-constexpr int64_t kWarpSize = 32;
-constexpr int64_t kWarpsPerGroup = 4;
 
 /// A layout attribute, `#ttg.kind<{name = value, ...}>`.
 class Layout {

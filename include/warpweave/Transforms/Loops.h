@@ -18,12 +18,13 @@ IfOp appendResults(IfOp branch, ValueRange values);
 IfOp guardLoop(ForOp loop);
 
 /// Whether the other ops of `loop` are independent of the `late` ones, in the
-/// same turn and in later ones.
+/// same iteration and in later ones.
 bool canRotate(ForOp loop, const DenseSet<Operation *> &late);
 
-/// Software-pipelines `loop` in two stages: the `late` ops of one turn run in
-/// the next, among its other ops as `order` lists them all. The first turn's
-/// other ops run before the loop, and the last turn's late ops after it.
+/// Software-pipelines `loop` in two stages: the `late` ops of one iteration run
+/// in the next, among its other ops as `order` lists them all. The first
+/// iteration's other ops run before the loop, and the last iteration's late ops
+/// after it.
 void rotateLoop(ForOp loop, const DenseSet<Operation *> &late,
                 ArrayRef<Operation *> order);
 

@@ -10,7 +10,14 @@ namespace warpweave::transforms {
 #include "Transforms/Passes.h.inc"
 
 inline std::vector<mlir::PassAllocatorFunction> allPasses() {
-  return {[] { return createGuardFlatten(); },
+  return {[] { return createSurvey(); },
+          [] { return createRecoverCountedLoops(); },
+          [] { return createNarrowIndices(); },
+          [] { return createGuessStrides(); },
+          [] { return createOrderGlobalAccesses(); },
+          [] { return createMakePersistent(); },
+          [] { return createPartitionLoops(); },
+          [] { return createGuardFlatten(); },
           [] { return createSplitByteShuffles(); }};
 }
 

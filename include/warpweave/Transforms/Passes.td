@@ -1,5 +1,107 @@
 include "mlir/Pass/PassBase.td"
 
+def Survey : Pass<"survey", "mlir::ModuleOp"> {
+  let summary = "Find what the choice of a kernel's schedule depends on";
+  let description = [{
+    Changes nothing. Its findings:
+
+    - `may_wait`: a program may poll, and so wait for another. In a loop, that
+      is an atomic, a volatile load or assembly whose result is used; a load of
+      one address that a `while` loop tests; anywhere, assembly that branches or
+      an extern function that is not libdevice's.
+    - `flattens`, `specializes`: a loop has that hint of `tl.range`.
+    - `loads_beside_stores`: Triton's pipeliner could move a load across a store.
+  }];
+  let options = [
+    Option<"rounding", "rounding", "bool", "false",
+           "Also find `rounding`, a digest of each sum's layout and of the "
+           "multiplications that can fuse">,
+  ];
+}
+
+def RecoverCountedLoops : Pass<"recover-counted-loops", "mlir::ModuleOp"> {
+  let summary = "Make for loops of the while loops around MMAs that only count";
+  let description = [{
+    Takes a loop whose test has no effect, and compares a counter that only
+    rises with a bound that the loop does not change. The new loop has one
+    stage, as Triton would not have pipelined the old one.
+  }];
+  let statistics = [
+    Statistic<"loopsRecovered", "loops-recovered", "Loops that now count">,
+  ];
+}
+
+def NarrowIndices : Pass<"narrow-indices", "mlir::ModuleOp"> {
+  let summary = "Compare tiles of 64-bit indices in 32 bits";
+  let description = [{
+    Where both sides of a signed comparison are a scalar plus small offsets, and
+    no sum can wrap, it compares the offsets with the scalars' distance. Masks
+    that always hold become constants. No dead code is left.
+  }];
+}
+
+def GuessStrides : Pass<"guess-strides", "mlir::ModuleOp"> {
+  let summary = "Give a kernel a copy of itself for strides that are 1";
+  let description = [{
+    Takes TTIR. Where a dot loop loads a tile with no provably adjacent
+    elements, and just one of the tile's strides is a parameter that may be 1,
+    the kernel tests that at run time. If all such strides are 1, it runs a copy
+    of its body that has them as constants; otherwise it runs the original.
+
+    It declines where Triton's pipeliner could move a load that this widens
+    across a store, and expects `membar` or `order-global-accesses` to run
+    later.
+  }];
+  let options = [
+    Option<"numStages", "num-stages", "int", "0",
+           "If not 0, the most stages that the copy's loops may have">,
+  ];
+}
+
+def OrderGlobalAccesses : Pass<"order-global-accesses", "mlir::ModuleOp"> {
+  let summary = "Put a barrier between a program's accesses to global memory";
+  let description = [{
+    Takes TTIR. Afterwards a `tl.debug_barrier()` lies between any two accesses
+    of which one writes, and none that the pass placed can be taken out. Their
+    order then holds under any layout and any depth of Triton's pipeliner.
+  }];
+  let statistics = [
+    Statistic<"barriersPlaced", "barriers-placed", "Barriers placed">,
+  ];
+}
+
+def MakePersistent : Pass<"make-persistent", "mlir::ModuleOp"> {
+  let summary = "Let a CTA run several programs of the grid as it is launched";
+  let description = [{
+    Puts the kernel's body in a loop over programs, each of which runs once in
+    some CTA. It declines if programs may wait for each other, return early,
+    differ in their MMAs' trip counts or make descriptors of their own.
+
+    A `pipe.schedule` on the kernel says whether to do so, and takes the place
+    of the options. It expects `membar` to run later.
+  }];
+  let options = [
+    Option<"ctasPerSm", "ctas-per-sm", "int", "1", "The CTAs that fit on an SM">,
+    Option<"grouped", "grouped", "bool", "false",
+           "Take the grid's first two axes in grouped order, for L2">,
+  ];
+}
+
+def PartitionLoops : Pass<"partition-loops", "mlir::ModuleOp"> {
+  let summary = "Split a planned kernel into a producer and a consumer";
+  let description = [{
+    Carries out the plan in the kernel's `pipe.*` attributes; without one it
+    does nothing. Afterwards a `pipe.partition` holds:
+
+    - a producer, which repeats the control flow and the addresses in layouts of
+      its own, and fills the rings;
+    - a consumer, which is the original code with its layouts. It acquires each
+      slot as late as it can, and releases it after its last reader.
+
+    Rings without buffers keep the loads on their side of each store.
+  }];
+}
+
 def GuardFlatten : Pass<"guard-flatten", "mlir::ModuleOp"> {
   let summary = "Make tl.range(flatten=True) keep a loop nest's values";
   let description = [{

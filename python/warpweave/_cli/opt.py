@@ -28,7 +28,7 @@ def _opt(outer: argparse.Namespace) -> int:
     arguments = [f"{word}=" if word.startswith("--") and word[2:] in passes else word for word in outer.arguments]
     args = _parser(passes).parse_args(arguments)
     whole = source.read(args.file)
-    job = driver.Job(",".join(args.pipeline), args.report, args.print_locations)
+    job = driver.Job(",".join(args.pipeline), args.report, args.print_locations, args.generic)
     status = 0
     for index, piece in enumerate(source.split(whole) if args.split_input_file else [whole]):
         if index:
@@ -51,14 +51,17 @@ class _AddPass(argparse.Action):
 def _parser(passes: Mapping[str, str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="warpweave opt",
-        usage="%(prog)s FILE [--PASS[=OPTIONS] ...] [--split-input-file] [--report] [--print-locations]",
+        usage="%(prog)s FILE [--PASS[=OPTIONS] ...] [--split-input-file] [--report] [--print-locations] [--generic]",
         description="Reads TTGIR with the installed Triton's parser, runs the passes in order, and prints the result.",
         allow_abbrev=False,
     )
     parser.add_argument("file", metavar="FILE", help="the input, or - for standard input")
     parser.add_argument("--split-input-file", action="store_true", help="treat each piece between `// -----` alone")
-    parser.add_argument("--report", action="store_true", help="print the decisions as comments after each module")
+    parser.add_argument(
+        "--report", action="store_true", help="print decisions and findings as comments after each module"
+    )
     parser.add_argument("--print-locations", action="store_true", help="print each operation's source location")
+    parser.add_argument("--generic", action="store_true", help="read generic form, which may hold `pipe` ops")
     group = parser.add_argument_group("passes", "OPTIONS are NAME=VALUE pairs between spaces.")
     for name, summary in passes.items():
         text = summary.replace("%", "%%")

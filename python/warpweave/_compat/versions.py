@@ -71,3 +71,8 @@ def tensor_memory_slices_keep_their_layout() -> bool:
 def amd_allocation_arguments(arch: str) -> tuple[str, ...]:
     """What AMD's `add_allocate_shared_memory` takes after the pass manager."""
     return (arch,) if triton_minor() >= 8 else ()
+
+
+def misplaces_shuffled_bytes() -> bool:
+    """Whether this Triton needs `split-byte-shuffles`."""
+    return triton_minor() < 8

@@ -1,1 +1,1 @@
-"""Carries IR between stock Triton's passes and ours."""
+"""Our stages of a compile: the schedules, the passes between Triton's, and the checks of the binary."""

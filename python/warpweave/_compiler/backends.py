@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from . import common
+from . import common, portable
 from .amd import backend as amd
 from .nvidia import backend as nvidia
 from .nvidia import blackwell
@@ -18,4 +18,4 @@ def weave(backend: Any, passes: frozenset[str], strict: bool) -> Any:
             return amd.weave(stock, passes, strict)
         return blackwell.weave(stock, nvidia.weave(stock, passes, strict), passes, strict)
 
-    return common.weave(backend, weave_target)
+    return portable.weave(backend, common.weave(backend, weave_target, passes, strict), passes, strict)

@@ -2,37 +2,39 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 from triton._C.libtriton import gluon_ir
 
 from .._compat import versions
-from .compilation import run_pass
+from .passes import Decisions, operations, run_pass, tensor_type
 
-_BYTES = re.compile(r"tensor<(\d+x)+(i1|i8|f8\w+),")
-# One that has scratch memory does not go by warp shuffles.
-_CONVERSION = re.compile(rf"ttg\.convert_layout (?!.*allocation\.offset).*?{_BYTES.pattern}")
+
+def _conversions(module: Any) -> list[Any]:
+    if not versions.misplaces_shuffled_bytes():
+        return []
+    conversions = [op for op in operations(module) if op.get_name() == "ttg.convert_layout"]
+    return [op for op in conversions if _is_byte(tensor_type(op.get_result(0))[1])]
+
+
+def _is_byte(element: str) -> bool:
+    return element in ("i1", "i8") or element.startswith("f8")
 
 
 def may_be_misplaced(module: Any) -> bool:
-    return versions.triton_minor() < 8 and bool(_CONVERSION.search(module.str_nodebug()))
+    return bool(_conversions(module))
 
 
-def split(module: Any) -> tuple[Any, list[dict[str, Any]]]:
-    if not may_be_misplaced(module):
+def split(module: Any) -> tuple[Any, Decisions]:
+    if not (conversions := _conversions(module)):
         return module, []
     builder = gluon_ir.GluonOpBuilder(module.context)
 
     def linear_layout(value: Any) -> Any:
-        shape = [int(extent) for extent in re.findall(r"(\d+)x", str(value.get_type()).partition(",")[0])]
         layout = builder.get_gluon_layout_from_tensor(value)._to_ir(builder)
-        return builder.to_linear_layout(layout, shape)._to_ir(builder)
+        return builder.to_linear_layout(layout, tensor_type(value)[0])._to_ir(builder)
 
-    def annotate(op: Any) -> None:
-        if op.get_name() == "ttg.convert_layout" and _BYTES.match(str((result := op.get_result(0)).get_type())):
-            result.set_attr("ww.from", linear_layout(op.get_operand(0)))
-            result.set_attr("ww.to", linear_layout(result))
-
-    module.walk(annotate)
-    return run_pass(module, "split-byte-shuffles")
+    for op in conversions:
+        op.get_result(0).set_attr("ww.from", linear_layout(op.get_operand(0)))
+        op.get_result(0).set_attr("ww.to", linear_layout(op.get_result(0)))
+    return run_pass(module, "split-byte-shuffles")[:2]

@@ -9,29 +9,25 @@ from collections.abc import Callable
 from typing import Any
 
 from . import byte_shuffles, exchange, stages
-from .compilation import REPORT, Metadata, run_pass
+from .compilation import REPORT, Compilation, Metadata, add_decisions
+from .passes import Decisions, analyze, op_names, run_pass
+from .search import Rejection, search
 
-_FLATTEN = "tt.flatten"
+_FUSION = "add_fuse_nested_loops"
 # A target may lower a kernel in any of these: ahead of time to judge it, or again to replace it.
 _LOWERING_STAGES = ("make_ttgir", "gluon_to_ttgir", "make_llir", "make_cubin")
 
 
-def weave(backend: Any, weave_target: Callable[[Any], Any]) -> Any:
+def weave(backend: Any, weave_target: Callable[[Any], Any], passes: frozenset[str], strict: bool) -> Any:
     """What `weave_target` makes of `backend`, with these passes in every run of Triton's stages."""
     observable = copy.copy(backend)
-    observable.make_ttgir = _observable(backend.make_ttgir, _is_flattened)
+    observable.make_ttgir = _observable(backend.make_ttgir, lambda _: stages.is_observed(_FUSION))
     observable.make_llir = _observable(backend.make_llir, byte_shuffles.may_be_misplaced)
-    woven, shuffles = weave_target(observable), _ByteShuffles()
-    woven.make_ttgir = functools.partial(_guard_flatten, woven.make_ttgir)
+    woven, shuffles = _Flattening(weave_target(observable), passes, strict).woven(), _ByteShuffles()
     for name in _LOWERING_STAGES:
         if hasattr(woven, name):
             setattr(woven, name, functools.partial(shuffles.run, name, getattr(woven, name)))
     return woven
-
-
-def is_stock_failure(error: RuntimeError) -> bool:
-    """Whether one of Triton's passes has failed, or has stopped at an assertion."""
-    return "PassManager::run failed" in str(error)
 
 
 def _observable(stage: Any, needs: Callable[[Any], bool]) -> Any:
@@ -56,45 +52,52 @@ class _Observable:
         return self._stage(*args, **named)
 
 
-def _is_flattened(module: Any) -> bool:
-    return _FLATTEN in module.str_nodebug()
+class _Flattening(Compilation):
+    STAGES = ("make_ttgir",)
 
+    def make_ttgir(self, module: Any, metadata: Metadata, *args: Any) -> Any:
+        metadata.setdefault(REPORT, [])
+        is_nest = op_names(module).count("scf.for") > 1
+        if not is_nest or "flattens" not in self._guarded(
+            "guard-flatten", metadata, lambda: analyze(module, "survey"), dict
+        ):
+            return self._backend.make_ttgir(module, metadata, *args)
+        decisions: Decisions = []
 
-def _guard_flatten(make_ttgir: Callable[..., Any], module: Any, metadata: Metadata, *args: Any) -> Any:
-    if not _is_flattened(module):
-        return make_ttgir(module, metadata, *args)
-    source, context = str(module), module.context
-    settings: dict[str, str] = {}
-    decisions: list[dict[str, Any]] = []
+        def build(refuse: str) -> Any:
+            def guard(module: Any) -> Any:
+                decisions.clear()
+                # A kernel with a producer skips the fusion.
+                if not module.get_int_attr("ww.ctas_per_sm"):
+                    module, decisions[:], _ = run_pass(module, "guard-flatten", {"refuse": refuse} if refuse else {})
+                return module
 
-    def guard(module: Any) -> Any:
-        decisions.clear()
-        # A kernel that `warp-pipeline` has rewritten skips the fusion.
-        if module.get_int_attr("ww.ring_bytes") is None:
-            module, decisions[:] = run_pass(module, "guard-flatten", settings)
-        return module
+            try:
+                with stages.observing(_FUSION, guard):
+                    return self._backend.make_ttgir(exchange.clone(module), metadata, *args)
+            except RuntimeError as error:
+                if refuse or not stages.is_stock_failure(error):
+                    raise
+                return None
 
-    with stages.observing("add_fuse_nested_loops", guard):
-        try:
-            ttgir = make_ttgir(module, metadata, *args)
-        except RuntimeError as error:
-            if not is_stock_failure(error):
-                raise
-            settings["refuse"] = "Triton's passes fail on the flattened loop"
-            ttgir = make_ttgir(exchange.from_generic(source, context), metadata, *args)
-    metadata[REPORT] = [*metadata.get(REPORT, ()), *decisions]
-    return ttgir
+        def inspect(_: str, ttgir: Any) -> Rejection[str] | None:
+            reason = "Triton's passes fail on the flattened loop"
+            return Rejection(reason, fallback=reason) if ttgir is None else None
+
+        ttgir = search([""], build, inspect)[-1].result
+        add_decisions(metadata, decisions)
+        return ttgir
 
 
 class _ByteShuffles:
     def __init__(self) -> None:
-        self._decisions: list[dict[str, Any]] = []
+        self._decisions: Decisions = []
 
     def run(self, name: str, stage: Callable[..., Any], source: Any, metadata: Metadata, *args: Any) -> Any:
         with stages.observing("add_to_llvmir", self._split):
             result = stage(source, metadata, *args)
         if name == "make_llir":
-            metadata[REPORT] = [*metadata.get(REPORT, ()), *self._decisions]
+            add_decisions(metadata, self._decisions)
         return result
 
     def _split(self, module: Any) -> Any:

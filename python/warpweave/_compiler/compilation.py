@@ -1,16 +1,14 @@
-"""What the backends' stages share: running a pass, keeping its decisions, and falling back if it fails."""
+"""What the backends' stages share: keeping the passes' decisions, and falling back if a pass fails."""
 
 from __future__ import annotations
 
 import copy
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, ClassVar
 
-from .. import _C
-from .._compat import versions
 from .._runtime import fallbacks
-from . import exchange
+from .passes import Decisions, decision
 
 # The entry of a kernel's metadata that holds the decisions.
 REPORT = "warpweave_report"
@@ -53,27 +51,16 @@ class Compilation:
             failure = f"{type(error).__name__}: {error}".strip()
         # An error that stock Triton raises as well is the user's to see, and no failure of ours.
         result = stock()
-        metadata[REPORT] = [*earlier, declined(name, f"internal failure: {failure}")]
+        metadata[REPORT] = [*earlier, decision(name, f"internal failure: {failure}")]
         if self._entry:
             self._entry.divert(f"{name}-{attempt}")
         _warn_once(name, failure)
         return result
 
 
-def run_pass(module: Any, name: str, options: Mapping[str, object] | None = None) -> tuple[Any, list[dict[str, Any]]]:
-    """The module after one of our passes, and the pass's decisions. This spoils `module`."""
-    spelled = " ".join(f"{option}={_spell(value)}" for option, value in (options or {}).items())
-    result = _C.run(exchange.to_generic(module), f"{name}{{{spelled}}}", versions.triton_minor())
-    return exchange.from_generic(result.text, module.context), result.decisions
-
-
-def declined(name: str, reason: str) -> dict[str, Any]:
-    """A decision about the whole kernel."""
-    return {"pass_name": name, "applied": False, "reason": reason, "file": "", "line": 0}
-
-
-def _spell(value: object) -> str:
-    return f'"{value}"' if isinstance(value, str) else str(value).lower()
+def add_decisions(metadata: Metadata, decisions: Decisions) -> None:
+    """Copies of the metadata share the list, so it is replaced."""
+    metadata[REPORT] = [*metadata.get(REPORT, ()), *decisions]
 
 
 def _warn_once(name: str, failure: str) -> None:

@@ -26,3 +26,7 @@ def from_generic(text: str, context: Any) -> Any:
         module = ir.parse_mlir_module(file.name, context)
     module.context = context
     return module
+
+
+def clone(module: Any) -> Any:
+    return from_generic(str(module), module.context)

@@ -1,43 +1,84 @@
-"""The schedules that a kernel's dot loops can be given by name, with the compile option `warpweave_schedule`."""
+"""Schedules as values, and those that the compile option `warpweave_schedule` can name."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 OPTION = "warpweave_schedule"
 DEFAULT = "default"
 # For a launcher that does not read the CTA's size from the compiled kernel. The tuning mode does not try it.
 FIXED_CTA = "fixed-cta"
 
-# What each sets among the options of sm_90's `warp-pipeline`.
-HOPPER: dict[str, dict[str, object]] = {
-    DEFAULT: {},
-    "triton": {"force": True, "refuse": "Triton's own schedule was chosen"},
-    "producer": {"force": True},
-    "producer-one-program": {"force": True, "programs": False},
-    "producer-in-order": {"force": True, "defer": False},
-    FIXED_CTA: {
-        "force": True,
-        "hints": False,
-        "refuse": "triton.tools.compile launches num_warps warps, and none for a producer",
-    },
-}
-STAGES = "stages"
 
-# For each `GPUTarget.backend`. A backend takes another's schedules for the default.
-BY_BACKEND = {"cuda": tuple(name for name in HOPPER if name != FIXED_CTA), "hip": (DEFAULT, STAGES)}
-_ALL = (*HOPPER, STAGES)
+class Schedule(NamedTuple):
+    """How a kernel's dot loops run. A target takes no notice of what it does not have."""
+
+    # Any target.
+    stages: int = 0  # of Triton's pipeliner, in place of the kernel's `num_stages`
+    guess_strides: bool = False
+    # sm_90: the options of `plan-producer`.
+    force: bool = False
+    persistent: bool = True
+    defer: bool = True
+    ctas: int = 0
+    least_ctas: int = 1
+    max_ring_bytes: int = 1 << 30
+    refuse: str = ""
+    # sm_90: whether Triton may follow `warp_specialize=True`, and the warps that we give such a kernel instead.
+    follows_hint: bool = True
+    warps: int = 0
+    # AMD.
+    auto_stage: bool = False
+
+
+_TRITON = Schedule(force=True, refuse="Triton's own schedule was chosen")
+_DEPTHS = {f"triton-{stages}-stages": _TRITON._replace(stages=stages) for stages in (2, 3, 4)}
+_ON_HOPPER = {
+    "triton": _TRITON,
+    "producer": Schedule(force=True),
+    "producer-one-program": Schedule(force=True, persistent=False),
+    "producer-in-order": Schedule(force=True, defer=False),
+    "producer-one-cta": Schedule(force=True, ctas=1),
+    "producer-two-ctas": Schedule(force=True, ctas=2),
+}
+# On sm_90 the default does this by itself.
+_ELSEWHERE = {"guess-strides": Schedule(guess_strides=True)}
+_ON_AMD = {"stages": Schedule(auto_stage=True)}
+
+NAMED = {
+    DEFAULT: Schedule(),
+    **_ON_HOPPER,
+    **_DEPTHS,
+    **_ELSEWHERE,
+    **_ON_AMD,
+    FIXED_CTA: Schedule(
+        force=True, follows_hint=False, refuse="triton.tools.compile launches num_warps warps, and none for a producer"
+    ),
+}
+
+HOPPER = {DEFAULT: {}, **_ON_HOPPER}  # MERGE
+BY_BACKEND = {"cuda": tuple(HOPPER), "hip": (DEFAULT, "stages")}  # MERGE
+
+
+def candidates(backend: str, has_wgmma: bool, num_stages: int) -> list[str]:
+    """The names that are worth timing for a kernel with a dot loop, the default first."""
+    own = _ON_HOPPER if has_wgmma else {**_ELSEWHERE, **(_ON_AMD if backend == "hip" else {})}
+    return [DEFAULT, *own, *(name for name, schedule in _DEPTHS.items() if schedule.stages != num_stages)]
 
 
 def check(name: object) -> None:
-    if name not in _ALL:
-        raise ValueError(f"{OPTION} takes one of {', '.join(_ALL)}; not {name!r}")
+    if not isinstance(name, str) or name not in NAMED:
+        raise ValueError(f"{OPTION} takes one of {', '.join(NAMED)}; not {name!r}")
 
 
 def chosen_in(options: Any) -> str:
     return getattr(options, OPTION, DEFAULT)
 
 
+def schedule_of(options: Any) -> Schedule:
+    return NAMED[chosen_in(options)]
+
+
 def wants_stages(options: Any) -> bool:
     """Whether AMD's `warp-pipeline` cuts loops by itself."""
-    return getattr(options, "auto_stage", False) or chosen_in(options) == STAGES
+    return getattr(options, "auto_stage", False) or schedule_of(options).auto_stage

@@ -33,6 +33,15 @@ def observing(name: str, step: Step) -> Iterator[None]:
         _observers.reset(token)
 
 
+def is_observed(name: str) -> bool:
+    return any(at == name for at, _ in _observers.get())
+
+
+def is_stock_failure(error: RuntimeError) -> bool:
+    """Whether one of Triton's passes has failed, or has stopped at an assertion."""
+    return "PassManager::run failed" in str(error)
+
+
 def call_with(stage: Any, overrides: Mapping[str, Any], *args: Any) -> Any:
     """Calls a function or bound method with some of its globals replaced."""
     function = getattr(stage, "__func__", stage)

@@ -31,6 +31,7 @@ class Job(NamedTuple):
     pipeline: str
     report: bool = False
     print_locations: bool = False
+    generic: bool = False
 
 
 def available_passes() -> dict[str, str]:
@@ -67,18 +68,29 @@ def _transform(path: str, job: Job) -> str:
     ir.load_dialects(context)
     for target in _TARGETS:
         make_backend(target).load_dialects(context)
-    try:
-        module = ir.parse_mlir_module(path, context)
-    except RuntimeError:
-        raise UserError(_BAD_INPUT) from None
-    module.context = context
-    decisions: list[Any] = []
-    if job.pipeline:
+    if job.generic:
+        result = _C.run(Path(path).read_text(encoding="utf-8"), job.pipeline, versions.triton_minor())
+    else:
+        try:
+            module = ir.parse_mlir_module(path, context)
+        except RuntimeError:
+            raise UserError(_BAD_INPUT) from None
+        if not job.pipeline:
+            return _print(module, job)
+        module.context = context
         result = _C.run(exchange.to_generic(module), job.pipeline, versions.triton_minor())
-        decisions = result.decisions if job.report else []
-        module = exchange.from_generic(result.text, context)
-    text = str(module) if job.print_locations else module.str_nodebug()
-    return "\n".join([text.rstrip("\n"), *map(_comment, decisions), ""])
+    text = (
+        result.text.rstrip("\n") + "\n"
+        if result.uses_pipe
+        else _print(exchange.from_generic(result.text, context), job)
+    )
+    found = (" ".join(["// found:", name, *map(str, numbers)]) for name, numbers in result.findings.items())
+    return text + "".join(f"{line}\n" for line in (*map(_comment, result.decisions), *found) if job.report)
+
+
+def _print(module: Any, job: Job) -> str:
+    text: str = str(module) if job.print_locations else module.str_nodebug()
+    return text.rstrip("\n") + "\n"
 
 
 def _comment(decision: Any) -> str:
@@ -88,6 +100,8 @@ def _comment(decision: Any) -> str:
 
 
 def _explain(source: Source, job: Job, outcome: isolation.Outcome) -> SourceError:
+    if job.generic and not outcome.crash:
+        return source.error(source.first_line, (outcome.text + outcome.stderr).strip())
     # Without locations, Triton's diagnostics point into this file.
     bare = without_locations(source)
     reading = _attempt(bare, Job(""))

@@ -6,32 +6,49 @@ import functools
 import re
 from typing import Any, NamedTuple
 
-from .._compiler.nvidia.cubin import HOPPER, Cubin, Multiprocessor, ctas_per_sm
+from .._compiler.nvidia.cubin import Cubin
+from .._compiler.targets import QUADRANTS, TARGETS, Target
 
 
 class Device(NamedTuple):
-    backend: str
-    arch: int | str
-    lanes: int
-    shared_bytes: int  # of one program
+    """One model of GPU."""
+
+    sm: Target
     processors: int
     capability: tuple[int, int]  # as PyTorch gives it
     l2_bytes: int
-    sm: Multiprocessor = HOPPER
+
+    @property
+    def backend(self) -> str:
+        return self.sm.backend
+
+    @property
+    def arch(self) -> int | str:
+        return int(self.sm.arch) if self.backend == "cuda" else self.sm.arch
+
+    @property
+    def lanes(self) -> int:
+        return self.sm.lanes
+
+    @property
+    def shared_bytes(self) -> int:
+        """Of one program."""
+        return self.sm.shared_bytes_per_cta()
 
 
 DEVICES = {
-    "sm_80": Device("cuda", 80, 32, 163 * 1024, 108, (8, 0), 40 << 20, Multiprocessor(164 * 1024, 64, 32)),  # A100
-    "sm_86": Device("cuda", 86, 32, 99 * 1024, 82, (8, 6), 6 << 20, Multiprocessor(100 * 1024, 48, 16)),  # RTX 3090
-    "sm_89": Device("cuda", 89, 32, 99 * 1024, 128, (8, 9), 72 << 20, Multiprocessor(100 * 1024, 48, 24)),  # RTX 4090
-    "sm_90": Device("cuda", 90, 32, 227 * 1024, 132, (9, 0), 50 << 20),
-    "sm_100": Device("cuda", 100, 32, 227 * 1024, 148, (10, 0), 126 << 20),
-    "sm_120": Device(
-        "cuda", 120, 32, 99 * 1024, 170, (12, 0), 96 << 20, Multiprocessor(100 * 1024, 48, 24)
-    ),  # RTX 5090
-    "gfx942": Device("hip", "gfx942", 64, 64 * 1024, 304, (9, 4), 4 << 20),
-    "gfx950": Device("hip", "gfx950", 64, 160 * 1024, 256, (9, 5), 4 << 20),
-    "gfx1250": Device("hip", "gfx1250", 32, 320 * 1024, 256, (12, 5), 4 << 20),
+    device.sm.name: device
+    for device in (
+        Device(TARGETS["sm_80"], 108, (8, 0), 40 << 20),  # A100
+        Device(TARGETS["sm_86"], 82, (8, 6), 6 << 20),  # RTX 3090
+        Device(TARGETS["sm_89"], 128, (8, 9), 72 << 20),  # RTX 4090
+        Device(TARGETS["sm_90"], 132, (9, 0), 50 << 20),
+        Device(TARGETS["sm_100"], 148, (10, 0), 126 << 20),
+        Device(TARGETS["sm_120"], 170, (12, 0), 96 << 20),  # RTX 5090
+        Device(TARGETS["gfx942"], 304, (9, 4), 4 << 20),
+        Device(TARGETS["gfx950"], 256, (9, 5), 4 << 20),
+        Device(TARGETS["gfx1250"], 256, (12, 5), 4 << 20),
+    )
 }
 
 
@@ -39,12 +56,12 @@ def programs_per_processor(compiled: Any, device: Device) -> int:
     """How many CTAs of a compiled kernel an SM holds at once."""
     warps, shared = compiled.metadata.num_warps, compiled.metadata.shared
     if device.backend == "hip":
-        # LLVM counts the waves that a SIMD's registers hold, and a compute unit has four SIMDs.
+        # LLVM counts the waves that a SIMD's registers hold.
         waves = re.search(r"; Occupancy: (\d+)", compiled.asm["amdgcn"])
         by_shared = device.shared_bytes // max(shared, 1)
-        return max(1, min(by_shared, 4 * int(waves[1]) // warps) if waves else by_shared)
+        return max(1, min(by_shared, QUADRANTS * int(waves[1]) // warps) if waves else by_shared)
     if not compiled.kernel:  # Compiled no further than the simulator reads.
-        return ctas_per_sm(warps, 0, shared, device.sm)
+        return device.sm.ctas_per_sm(warps, 0, shared)
     return Cubin(compiled.kernel, compiled.name).ctas_per_sm(warps, shared, device.sm)
 
 
@@ -64,7 +81,7 @@ def usage_of(binary: bytes, name: str, device: Device) -> Usage:
         registers, stack = (_packed_integer(binary, key) for key in (b".vgpr_count", b".private_segment_fixed_size"))
         return Usage(registers, stack // 4, 1024)
     cubin = Cubin(binary, name)
-    warps = max(warps for warps in range(33) if not warps or ctas_per_sm(warps, cubin.registers, 0, device.sm))
+    warps = max(warps for warps in range(33) if not warps or device.sm.ctas_per_sm(warps, cubin.registers, 0))
     return Usage(cubin.registers, cubin.stack_bytes // 4, 32 * warps)
 
 

@@ -98,7 +98,7 @@ class _Driver:
             "multiprocessor_count": device.processors,
             "max_num_regs": 65536,
             "warpSize": device.lanes,
-            "max_threads_per_sm": 32 * device.sm.warps,
+            "max_threads_per_sm": device.lanes * device.sm.warps,
         }
         self.utils = SimpleNamespace(
             get_device_properties=lambda _: properties,

@@ -43,7 +43,7 @@ module attributes {"ttg.num-warps" = 8 : i32, ttg.target = "hip:gfx950", "ttg.th
 
 // -----
 
-// A slot is read and written in alternate turns, two stages apart.
+// A slot is read and written in alternate iterations, two stages apart.
 // CHECK-LABEL: @only_the_barrier_after_the_accesses_is_fenced
 // CHECK: ttg.local_store
 // CHECK-NEXT: rocdl.sched.barrier

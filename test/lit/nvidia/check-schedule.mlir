@@ -34,9 +34,9 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
 // -----
 
 // It takes a second iteration to show.
-// CHECK: module attributes {{.*}}ww.faulty
 // CHECK: @a_parity_that_never_flips
 // CHECK: check-schedule: applied{{.*}}this wait can pass early
+// CHECK-NEXT: found: faulty
 module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:100"} {
   tt.func @a_parity_that_never_flips(%n: i32) {
     %c0 = arith.constant 0 : i32
@@ -100,9 +100,9 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
 
 // -----
 
-// CHECK: module attributes {{.*}}ww.fence.0 = 0 : i32, ww.fences = 1
 // CHECK: @an_operand_from_registers_needs_a_fence
 // CHECK-NOT: check-schedule:
+// CHECK: found: unfenced 0{{$}}
 module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:100"} {
   tt.func @an_operand_from_registers_needs_a_fence(%tile: tensor<128x128xf16, #lanes>) {
     %c0 = arith.constant 0 : i32

@@ -103,7 +103,7 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
 // CHECK-NEXT: ttg.local_alloc
 // CHECK: membar: applied{{.*}}the wait for the previous MMA moved ahead
 module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:100"} {
-  tt.func @an_operand_is_not_refilled_under_its_mma(%values: !values, %turns: i32) {
+  tt.func @an_operand_is_not_refilled_under_its_mma(%values: !values, %iterations: i32) {
     %true = arith.constant true
     %c0 = arith.constant 0 : i32
     %c1 = arith.constant 1 : i32
@@ -112,11 +112,11 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
     %done = ttg.memdesc_index %ring[%c1] : !ring -> !mbarrier
     %tile = arith.truncf %values : !values to tensor<128x128xf16, #lanes>
     %first = ttg.local_alloc %tile : (tensor<128x128xf16, #lanes>) -> !operand
-    %last:2 = scf.for %turn = %c0 to %turns step %c1 iter_args(%read = %first, %signal = %done) -> (!operand, !mbarrier) : i32 {
+    %last:2 = scf.for %iteration = %c0 to %iterations step %c1 iter_args(%read = %first, %signal = %done) -> (!operand, !mbarrier) : i32 {
       %b = ttg.local_alloc %tile : (tensor<128x128xf16, #lanes>) -> !operand
-      %slot = ttg.memdesc_index %ring[%turn] : !ring -> !mbarrier
+      %slot = ttg.memdesc_index %ring[%iteration] : !ring -> !mbarrier
       ttng.tc_gen5_mma %b, %b, %sums, %true, %true, %slot[%true] {is_async} : !operand, !operand, !sums, !mbarrier
-      ttng.wait_barrier %signal, %turn deps %read : !mbarrier, !operand
+      ttng.wait_barrier %signal, %iteration deps %read : !mbarrier, !operand
       scf.yield %b, %slot : !operand, !mbarrier
     }
     tt.return
@@ -130,7 +130,7 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
 // CHECK: ttng.wait_barrier
 // CHECK: membar: declined{{.*}}whose wait cannot come earlier
 module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:100"} {
-  tt.func @a_wait_stays_behind_its_own_commit(%values: !values, %turns: i32) {
+  tt.func @a_wait_stays_behind_its_own_commit(%values: !values, %iterations: i32) {
     %true = arith.constant true
     %c0 = arith.constant 0 : i32
     %c1 = arith.constant 1 : i32
@@ -139,12 +139,12 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
     %done = ttg.memdesc_index %ring[%c1] : !ring -> !mbarrier
     %tile = arith.truncf %values : !values to tensor<128x128xf16, #lanes>
     %first = ttg.local_alloc %tile : (tensor<128x128xf16, #lanes>) -> !operand
-    %last:2 = scf.for %turn = %c0 to %turns step %c1 iter_args(%read = %first, %signal = %done) -> (!operand, !mbarrier) : i32 {
+    %last:2 = scf.for %iteration = %c0 to %iterations step %c1 iter_args(%read = %first, %signal = %done) -> (!operand, !mbarrier) : i32 {
       %b = ttg.local_alloc %tile : (tensor<128x128xf16, #lanes>) -> !operand
-      %slot = ttg.memdesc_index %ring[%turn] : !ring -> !mbarrier
+      %slot = ttg.memdesc_index %ring[%iteration] : !ring -> !mbarrier
       ttng.tc_gen5_mma %b, %b, %sums, %true, %true, %slot[%true] {is_async} : !operand, !operand, !sums, !mbarrier
       ttng.tc_gen5_commit %signal : !mbarrier
-      ttng.wait_barrier %signal, %turn deps %read : !mbarrier, !operand
+      ttng.wait_barrier %signal, %iteration deps %read : !mbarrier, !operand
       scf.yield %b, %slot : !operand, !mbarrier
     }
     tt.return

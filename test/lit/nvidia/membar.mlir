@@ -112,11 +112,11 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
 
 // -----
 
-// CHECK-LABEL: @the_next_turn_counts
+// CHECK-LABEL: @the_next_iteration_counts
 // CHECK: scf.for
 // CHECK: barriers placed: 2
 module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
-  tt.func @the_next_turn_counts(%tile: !tile, %n: i32) {
+  tt.func @the_next_iteration_counts(%tile: !tile, %n: i32) {
     %c0 = arith.constant 0 : i32
     %c1 = arith.constant 1 : i32
     %zero = arith.constant dense<0.0> : !acc

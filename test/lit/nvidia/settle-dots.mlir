@@ -15,7 +15,7 @@
 // DRAIN: pendings = 1
 // DRAIN-NEXT: %[[DONE:.*]] = ttng.warp_group_dot_wait {{.*}}pendings = 0
 // DRAIN-NEXT: scf.yield %[[DONE]]
-// DRAIN: settle-dots: applied{{.*}}each turn waits for its last dot
+// DRAIN: settle-dots: applied{{.*}}each iteration waits for its last dot
 module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
   tt.func @a_dot_in_flight(%n: i32) {
     %c0 = arith.constant 0 : i32

@@ -217,7 +217,7 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
 
 // CHECK-LABEL: @a_short_loop
 // CHECK-NOT: ttg.warp_specialize
-// CHECK: warp-pipeline: declined{{.*}}the loop is short, with 2 turns
+// CHECK: warp-pipeline: declined{{.*}}the loop is short, with 2 iterations
 module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
   tt.func @a_short_loop(%desc: !desc, %n: i32) {
     %c0 = arith.constant 0 : i32
@@ -247,7 +247,7 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
     %c0 = arith.constant 0 : i32
     %c1 = arith.constant 1 : i32
     %zero = arith.constant dense<0.0> : !acc
-    scf.for %turn = %c0 to %n step %c1 : i32 {
+    scf.for %iteration = %c0 to %n step %c1 : i32 {
       %sum = scf.for %i = %c0 to %n step %c1 iter_args(%acc = %zero) -> (!acc) : i32 {
         %tile = tt.descriptor_load %desc[%i, %c0] : !desc -> !tile
         %b = ttg.local_alloc %tile : (!tile) -> !operand

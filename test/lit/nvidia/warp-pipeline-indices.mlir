@@ -1,8 +1,8 @@
-// RUN: %opt --warp-pipeline='force=true programs=false' | FileCheck %s
+// RUN: %opt --warp-pipeline='force=true persistent=false' | FileCheck %s
 
 // -----
 
-// CHECK-LABEL: @a_turn_computes_its_64_bit_indices_once
+// CHECK-LABEL: @an_iteration_computes_its_64_bit_indices_once
 // CHECK: partition0
 // CHECK-NOT: arith.cmpi slt
 // CHECK: scf.for
@@ -13,7 +13,7 @@
 // CHECK: tt.addptr {{.*}} : !tt.ptr<f16>, i64
 // CHECK: ttg.async_copy_global_to_local
 module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
-  tt.func @a_turn_computes_its_64_bit_indices_once(%desc: !desc, %base: !tt.ptr<f16> {tt.divisibility = 16 : i32}, %n: i64) {
+  tt.func @an_iteration_computes_its_64_bit_indices_once(%desc: !desc, %base: !tt.ptr<f16> {tt.divisibility = 16 : i32}, %n: i64) {
     %c0 = arith.constant 0 : i32
     %c1 = arith.constant 1 : i32
     %zero = arith.constant dense<0.0> : !acc

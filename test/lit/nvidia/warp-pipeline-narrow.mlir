@@ -1,4 +1,4 @@
-// RUN: %opt --warp-pipeline='force=true programs=false' | FileCheck %s --check-prefixes=CHECK,FORCED
+// RUN: %opt --warp-pipeline='force=true persistent=false' | FileCheck %s --check-prefixes=CHECK,FORCED
 // RUN: %opt --warp-pipeline | FileCheck %s --check-prefixes=CHECK,DEFAULT
 
 // -----

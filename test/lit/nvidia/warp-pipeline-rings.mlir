@@ -1,4 +1,4 @@
-// RUN: %opt --warp-pipeline='force=true programs=false' | FileCheck %s
+// RUN: %opt --warp-pipeline='force=true persistent=false' | FileCheck %s
 
 // -----
 
@@ -76,14 +76,14 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
 
 // -----
 
-// CHECK-LABEL: @a_peeled_turn_uses_its_loops_ring
+// CHECK-LABEL: @a_peeled_iteration_uses_its_loops_ring
 // CHECK: ttg.local_alloc : () -> !ttg.memdesc<{{[0-9]}}x128x128xf16
 // CHECK-NOT: ttg.local_alloc : () -> !ttg.memdesc<{{[0-9]}}x128x128xf16
 // CHECK: ttg.warp_specialize
 // CHECK: partition0
 // CHECK-COUNT-2: ttng.async_tma_copy_global_to_local
 module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
-  tt.func @a_peeled_turn_uses_its_loops_ring(%desc: !desc, %n: i32) {
+  tt.func @a_peeled_iteration_uses_its_loops_ring(%desc: !desc, %n: i32) {
     %c0 = arith.constant 0 : i32
     %c1 = arith.constant 1 : i32
     %zero = arith.constant dense<0.0> : !acc

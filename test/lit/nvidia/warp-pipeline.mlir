@@ -1,8 +1,8 @@
-// RUN: %opt --warp-pipeline='force=true programs=false max-ring-bytes=131072' | FileCheck %s
+// RUN: %opt --warp-pipeline='force=true persistent=false max-ring-bytes=131072' | FileCheck %s
 
 // -----
 
-// A turn releases the slot of the turn before, and the last wait is inside the test for a first turn.
+// An iteration releases the slot of the iteration before, and the last wait is inside the test for a first iteration.
 // CHECK-LABEL: @descriptor_loads_become_tma
 // CHECK: ttg.local_alloc : () -> !ttg.memdesc<4x128x128xf16
 // CHECK-COUNT-4: ttng.init_barrier %{{.*}}, 1
@@ -143,7 +143,7 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
 
 // -----
 
-// CHECK-LABEL: @a_chains_last_dot_runs_one_turn_late
+// CHECK-LABEL: @a_chains_last_dot_runs_one_iteration_late
 // CHECK: default {
 // CHECK: ttng.warp_group_dot
 // CHECK: math.exp2
@@ -158,9 +158,9 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
 // CHECK: arith.truncf
 // CHECK: scf.yield
 // CHECK: ttng.warp_group_dot {{.*}} : tensor
-// CHECK: the next turn's first dot goes ahead of the last
+// CHECK: the next iteration's first dot goes ahead of the last
 module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
-  tt.func @a_chains_last_dot_runs_one_turn_late(%desc: !desc, %n: i32) {
+  tt.func @a_chains_last_dot_runs_one_iteration_late(%desc: !desc, %n: i32) {
     %c0 = arith.constant 0 : i32
     %c1 = arith.constant 1 : i32
     %zero = arith.constant dense<0.0> : !acc
@@ -185,14 +185,14 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
 
 // -----
 
-// CHECK-LABEL: @a_buffer_written_in_each_turn_is_read_in_that_turn
+// CHECK-LABEL: @a_buffer_written_in_each_iteration_is_read_in_that_iteration
 // CHECK: scf.for
 // CHECK: math.exp2
 // CHECK: %[[B:.*]] = ttg.local_alloc %
 // CHECK: ttng.warp_group_dot %{{.*}}, %[[B]],
 // CHECK: a producer fills 2 slots by TMA{{$}}
 module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
-  tt.func @a_buffer_written_in_each_turn_is_read_in_that_turn(%desc: !desc, %n: i32) {
+  tt.func @a_buffer_written_in_each_iteration_is_read_in_that_iteration(%desc: !desc, %n: i32) {
     %c0 = arith.constant 0 : i32
     %c1 = arith.constant 1 : i32
     %zero = arith.constant dense<0.0> : !acc
@@ -233,7 +233,7 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
     %c0 = arith.constant 0 : i32
     %c1 = arith.constant 1 : i32
     %zero = arith.constant dense<0.0> : !acc
-    scf.for %turn = %c0 to %n step %c1 : i32 {
+    scf.for %iteration = %c0 to %n step %c1 : i32 {
       %sum = scf.for %i = %c0 to %n step %c1 iter_args(%acc = %zero) -> (!acc) : i32 {
         %tile = tt.descriptor_load %desc[%i, %c0] : !desc -> !tile
         %b = ttg.local_alloc %tile : (!tile) -> !operand

@@ -6,14 +6,14 @@ import itertools
 import re
 from typing import NamedTuple
 
+from ..targets import QUADRANTS, TARGETS
+
 _CODE = re.compile(r"[a-z]+_\w+( |$)")
 _BLOCK = re.compile(r"^(?=\.LBB\w+:|; %bb\.)", re.MULTILINE)
 _MOVE = re.compile(r"v_(dual_|pk_)?mov_b(32|64)")
 _PAIRED_READ = re.compile(r"ds_(read2|load_2addr)")
 # These order or delay other instructions, and come and go with the smallest change to a schedule.
 _PADDING = re.compile(r"s_(nop|wait|delay_alu|clause|set_vgpr_msb)")
-_SIMDS = 4
-_LDS_BYTES = {"gfx942": 64 << 10, "gfx950": 160 << 10, "gfx1250": 320 << 10}
 
 
 class Cost(NamedTuple):
@@ -78,12 +78,6 @@ def _field(assembly: str, name: str) -> int:
     return int(re.findall(rf"^\s*\.{name}:\s*(\d+)", assembly, re.MULTILINE)[0])
 
 
-def waves_per_simd(arch: str, vgprs: int) -> int:
-    """How many waves a SIMD has registers for."""
-    registers, granule = (1024, 16) if arch == "gfx1250" else (512, 8)
-    return registers // (-(-vgprs // granule) * granule)
-
-
 def occupancy(assembly: str) -> int:
     """How many of this kernel's waves a SIMD has vector and scalar registers for, as LLVM counts them."""
     return int(re.findall(r"^; Occupancy: (\d+)", assembly, re.MULTILINE)[-1])
@@ -91,4 +85,4 @@ def occupancy(assembly: str) -> int:
 
 def resident_workgroups(assembly: str, arch: str, waves: int, lds_bytes: int) -> int:
     """How many workgroups of `waves` waves fit on a compute unit at once."""
-    return min(_SIMDS * occupancy(assembly) // waves, _LDS_BYTES[arch] // max(lds_bytes, 1))
+    return min(QUADRANTS * occupancy(assembly) // waves, TARGETS[arch].shared_bytes // max(lds_bytes, 1))

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 import linecache
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -15,18 +13,12 @@ from ... import _C
 from ..._compat import versions
 from ..._stage import ARCHITECTURES, StageError
 from .. import exchange, stages
-from ..compilation import REPORT, Compilation, Metadata, run_pass
+from ..compilation import REPORT, Compilation, Metadata, add_decisions
+from ..passes import Outcome, operations, run_pass, with_options
 from ..schedules import wants_stages
+from ..search import Rejection, search
 from . import amdgcn, shuffles
 
-_MARKER = "ww.depth"
-_MISUSE = re.compile(r"(?:(.*):(\d+): )?warp_pipeline_stage: .*")
-# A loop of Gluon's own `warp_pipeline_stage`, before Triton gives it its barriers.
-_GLUON_STAGES = "triton.warp_pipeline."
-# A phase shift, or a read that Triton's Membar takes to be ordered with every copy.
-_MAY_RACE = re.compile(rf"amdg\.cond_barrier|{_GLUON_STAGES}|ttg\.local_load \S+ token")
-# What a program can wait for another with: a loop without a count, or code that we cannot see into.
-_MAY_WAIT = re.compile(r"scf\.while|atomic_poll|(inline_asm|extern_elementwise) .*pure = false")
 # Into how many parts automatic staging cuts each dot at least. More parts need fewer registers at a time.
 _SLICES = (1, 2, 4)
 
@@ -83,25 +75,24 @@ class _Compilation(Compilation):
         metadata[REPORT] = []
         if "warp-pipeline" not in self._passes or not self._may_touch(options):
             return stock(module, metadata, options)
-        source, context = str(module), module.context
-        if _MARKER not in source and not wants_stages(options):
+        if not wants_stages(options) and not any(op.get_str_attr("ww.stage") is not None for op in operations(module)):
             return stock(module, metadata, options)
 
         def attempt() -> Any:
             try:
-                staged = ours(module, metadata, options)
-                if not _may_wait(str(staged), options):
+                staged = ours(exchange.clone(module), metadata, options)
+                if not _may_wait(staged, options):
                     return staged
-                return self._most_resident(staged, stock, exchange.from_generic(source, context), metadata, options)
-            except _C.Error as error:
-                if misuse := _MISUSE.match(str(error)):
-                    code = linecache.getline(misuse[1], int(misuse[2])).strip() if misuse[1] else ""
-                    return StageError(f"{misuse[0]}\n    {code}".rstrip())
-                raise
+                return self._most_resident(staged, stock, exchange.clone(module), metadata, options)
+            except _C.KernelError as error:
+                file, line, message = error.first
+                return StageError(
+                    f"{file}:{line}: {message}\n    {linecache.getline(file, line).strip()}".rstrip()
+                    if file
+                    else message
+                )
 
-        result = self._guarded(
-            "warp-pipeline", metadata, attempt, lambda: stock(exchange.from_generic(source, context), metadata, options)
-        )
+        result = self._guarded("warp-pipeline", metadata, attempt, lambda: stock(module, metadata, options))
         if isinstance(result, StageError):
             raise result
         return result
@@ -116,7 +107,7 @@ class _Compilation(Compilation):
             return amdgcn.resident_workgroups(assembly, options.arch, options.num_warps, changes["shared"])
 
         reason = "the programs may wait for each other, and with stages fewer of them would fit on the GPU at once"
-        module, decisions = run_pass(module, "amd-label-stages", {"refuse": reason})
+        module, decisions, _ = run_pass(module, "amd-label-stages", {"refuse": reason})
         plain = stock(module, metadata, options)
         if resident(staged) >= resident(plain):
             return staged
@@ -127,8 +118,10 @@ class _Compilation(Compilation):
         skipped: list[str] = []
 
         def label(module: Any) -> Any:
-            module, metadata[REPORT] = run_pass(module, "amd-label-stages", {"num-stages": options.num_stages})
-            if module.get_int_attr("ww.labelled"):
+            module, metadata[REPORT], findings = run_pass(
+                module, "amd-label-stages", {"num-stages": options.num_stages}
+            )
+            if "labelled" in findings:
                 skipped.append("add_block_pingpong")
             return module
 
@@ -138,26 +131,27 @@ class _Compilation(Compilation):
 
     def _stage(self, module: Any, metadata: Metadata, options: Any) -> Any:
         """Stages the loops, those without stages of their own only so far as no register spills."""
-        source, context = str(_allocated(module, options)), module.context
+        allocated, spills = _allocated(module, options), dict[str, int]()
 
-        def attempt(**settings: object) -> tuple[Any, list[dict[str, Any]]]:
-            settings["auto"] = wants_stages(options)
-            return run_pass(exchange.from_generic(source, context), "amd-warp-pipeline", settings)
+        def build(settings: dict[str, object]) -> Outcome:
+            return run_pass(exchange.clone(allocated), "amd-warp-pipeline", {"auto": wants_stages(options), **settings})
 
-        spills: dict[str, int] = {}
-        for slices in _SLICES:
-            module, decisions = attempt(slices=slices)
-            if not module.get_int_attr("ww.auto_staged"):
-                break
-            if (text := str(module)) not in spills:
-                spills[text] = self._compile_ahead(text, context, metadata, options).spills
-            if not spills[text]:
-                spills.clear()
-                break
-        if spills:
-            module, decisions = attempt(refuse=f"in stages, {min(spills.values())} registers would spill")
-        metadata[REPORT] = [*metadata[REPORT], *decisions]
-        return module
+        def inspect(settings: dict[str, object], staged: Outcome) -> Rejection[dict[str, object]] | None:
+            if "auto_staged" not in staged.findings:
+                # Finer slices than can be staged leave the spills as the reason.
+                return reject() if spills and "refuse" not in settings else None
+            if (text := str(staged.module)) not in spills:
+                spills[text] = self._compile_ahead(text, module.context, metadata, options).spills
+            return reject(settings["slices"] == _SLICES[-1]) if spills[text] else None
+
+        def reject(is_final: bool = True) -> Rejection[dict[str, object]]:
+            reason = f"in stages, {min(spills.values())} registers would spill"
+            return Rejection(reason, {"refuse": reason} if is_final else None)
+
+        tries: list[dict[str, object]] = [{"slices": slices} for slices in _SLICES]
+        staged = search(tries, build, inspect)[-1].result
+        add_decisions(metadata, staged.decisions)
+        return staged.module
 
     def _compile_ahead(self, source: str, context: Any, metadata: Metadata, options: Any) -> amdgcn.Cost:
         later = {**metadata, REPORT: []}
@@ -170,51 +164,69 @@ class _Compilation(Compilation):
         """Programs that may wait for each other keep the occupancy that Triton's lowering gives them."""
         earlier = list(metadata[REPORT])
         llir = self._run_passes(source, context, metadata, options)
-        if not _may_wait(source, options) or not any(entry["applied"] for entry in metadata[REPORT][len(earlier) :]):
+        is_changed = any(entry["applied"] for entry in metadata[REPORT][len(earlier) :])
+        if not is_changed or not _may_wait(exchange.from_generic(source, context), options):
             return llir
         stock = self._backend.make_llir(exchange.from_generic(source, context), dict(metadata), options)
         ours, least = (amdgcn.occupancy(self.make_amdgcn(code, {}, options)) for code in (llir, stock))
         if ours >= least:
             return llir
-        metadata[REPORT], options = earlier, copy.copy(options)
-        vars(options)["waves_per_eu"] = least
-        return self._run_passes(source, context, metadata, options)
+        metadata[REPORT] = earlier
+        return self._run_passes(source, context, metadata, with_options(options, waves_per_eu=least))
 
     def _run_passes(self, source: str, context: Any, metadata: Metadata, options: Any) -> str:
-        if self._passes & {"warp-pipeline", "membar"} and _MAY_RACE.search(source):
-            source = self._order(source, context, metadata, options)
+        ttgir, is_ordered = exchange.from_generic(source, context), False
+        if self._passes & {"warp-pipeline", "membar"} and any(map(_may_race, operations(ttgir))):
+            ttgir, decisions, findings = _order(ttgir, options)
+            add_decisions(metadata, decisions)
+            is_ordered = "ordered" in findings
 
         def hide(module: Any) -> Any:
-            return run_pass(module, "amd-membar", {"lower": True})[0]
+            return run_pass(module, "amd-membar", {"lower": True}).module
 
         def lower(options: Any, steps: list[tuple[str, stages.Step]]) -> Any:
-            if "ww.ordered" in source:
+            if is_ordered:
                 steps = [("add_to_llvmir", hide), *steps]
-            module = exchange.from_generic(source, context)
+            module = exchange.clone(ttgir)
             return stages.run_stage(self._backend.make_llir, module, metadata, options, before=_chained(steps))
 
         def swap() -> str:
             assemble = functools.partial(self.make_amdgcn, metadata={}, options=options)
-            llir, decisions = shuffles.Search(lower, assemble, options).run(source)
-            metadata[REPORT] = [*metadata[REPORT], *decisions]
+            llir, decisions = shuffles.Search(lower, assemble, options).run(ttgir)
+            add_decisions(metadata, decisions)
             return llir
 
         if "in-thread-swap" not in self._passes:
             return str(lower(options, []))
         return str(self._guarded("in-thread-swap", metadata, swap, lambda: lower(options, [])))
 
-    def _order(self, source: str, context: Any, metadata: Metadata, options: Any) -> str:
-        """Runs `membar` while the waits still count groups and the loops are still structured."""
-        module = exchange.from_generic(source, context)
-        if is_written := _GLUON_STAGES in source:
-            _run_stock(module, amd.passes.ttgpuir.add_warp_pipeline_conversion, options.arch)
-        module, decisions = run_pass(_allocated(module, options), "amd-membar", {"trust": is_written})
-        metadata[REPORT] = [*metadata[REPORT], *decisions]
-        return str(module)
+
+def _order(ttgir: Any, options: Any) -> Outcome:
+    """Runs `membar` while the waits still count groups and the loops are still structured."""
+    if is_written := any(map(_is_gluon_stage, operations(ttgir))):
+        _run_stock(ttgir, amd.passes.ttgpuir.add_warp_pipeline_conversion, options.arch)
+    return run_pass(_allocated(ttgir, options), "amd-membar", {"trust": is_written})
 
 
-def _may_wait(ttgir: str, options: Any) -> bool:
-    return bool(options.launch_cooperative_grid or _MAY_WAIT.search(ttgir))
+def _is_gluon_stage(op: Any) -> bool:
+    """Of Gluon's own `warp_pipeline_stage`, before Triton gives the loop its barriers."""
+    return any(op.get_str_attr(f"triton.warp_pipeline.{name}") is not None for name in ("stage", "border"))
+
+
+def _may_race(op: Any) -> bool:
+    """A phase shift, or a read with a token, which Triton's Membar takes to be ordered with every copy."""
+    name = op.get_name()
+    return (
+        name == "amdg.cond_barrier" or (name == "ttg.local_load" and op.get_num_operands() > 1) or _is_gluon_stage(op)
+    )
+
+
+def _may_wait(ttgir: Any, options: Any) -> bool:
+    """A program can wait for another in a loop without a count, or in code that we cannot see into."""
+    return options.launch_cooperative_grid or any(
+        op.get_name() in ("scf.while", "tt.atomic_poll") or op.get_bool_attr("pure") is False
+        for op in operations(ttgir)
+    )
 
 
 def _run_stock(module: Any, add_pass: Callable[..., None], *arguments: Any) -> None:

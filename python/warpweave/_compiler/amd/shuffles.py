@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import copy
-import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ..compilation import declined, run_pass
+from ..passes import Decisions, decision, operations, run_pass, tensor_type, with_options
 from ..stages import Step
+from ..targets import TARGETS
 from . import amdgcn
 
 _PASS = "in-thread-swap"
-_MOVES_BYTES = re.compile(
-    r"(convert_layout|in_thread_transpose|tt\.(trans|reshape|join|split|cat)).*x(i8|i16|f8|b?f16)"
-)
+_MOVES = ("ttg.convert_layout", "amdg.in_thread_transpose", "tt.trans", "tt.reshape", "tt.join", "tt.split", "tt.cat")
+_NARROW = ("i8", "i16", "f8", "f16", "bf16")
 # With fewer, the reads that pairing saves are worth more than the copies that it costs.
 _FEWEST_COPIES = 8
 _MOST_WAVES = 8
@@ -22,11 +20,11 @@ _MOST_WAVES = 8
 
 class Lowered(NamedTuple):
     llir: str
-    decisions: list[dict[str, Any]]
+    decisions: Decisions
 
     @property
     def is_changed(self) -> bool:
-        return any(decision["applied"] for decision in self.decisions)
+        return any(entry["applied"] for entry in self.decisions)
 
 
 class Search:
@@ -37,12 +35,15 @@ class Search:
     ) -> None:
         self._lower, self._assemble, self._options = lower, assemble, options
 
-    def run(self, ttgir: str) -> Lowered:
+    def run(self, ttgir: Any) -> Lowered:
         """Our code where it is cheaper than stock's and in no respect dearer, and stock's otherwise."""
-        ours = self._attempt({}) if _MOVES_BYTES.search(ttgir) else Lowered(self._lower(self._options, []), [])
-        has_copies = (
-            "local_load" in ttgir and amdgcn.copies_of_paired_reads(self._assemble(ours.llir)) >= _FEWEST_COPIES
+        ops = operations(ttgir)
+        moves_bytes = any(
+            op.get_name() in _MOVES and tensor_type(op.get_result(0))[1].startswith(_NARROW) for op in ops
         )
+        reads_lds = any(op.get_name().partition(".")[2].startswith("local_load") for op in ops)
+        ours = self._attempt({}) if moves_bytes else Lowered(self._lower(self._options, []), [])
+        has_copies = reads_lds and amdgcn.copies_of_paired_reads(self._assemble(ours.llir)) >= _FEWEST_COPIES
         if not ours.is_changed and not has_copies:
             return ours
         stock = self._lower(self._options, []) if ours.is_changed else ours.llir
@@ -54,26 +55,25 @@ class Search:
         if (cost := self._cost(ours.llir)).is_below(limit):
             return ours
         reason = f"it would take {cost}, where Triton takes {limit}" if cost != limit else "Triton's code is as short"
-        return Lowered(stock, [declined(_PASS, reason)])
+        return Lowered(stock, [decision(_PASS, reason)])
 
     def _without_pairs(self, limit: amdgcn.Cost) -> Lowered | None:
         ours = self._attempt({"unpair": True})
         # LLVM spends registers freely up to the next step in occupancy, so the way to fewer is to ask for a step more.
-        waves = amdgcn.waves_per_simd(self._options.arch, limit.vgprs) + 1
+        waves = TARGETS[self._options.arch].warps_per_quadrant(limit.vgprs) + 1
         if self._cost(ours.llir).vgprs > limit.vgprs and not self._options.waves_per_eu and waves <= _MOST_WAVES:
             ours = self._attempt({"unpair": True}, waves_per_eu=waves)
         return ours if ours.is_changed and self._cost(ours.llir).is_below(limit) else None
 
     def _attempt(self, settings: dict[str, object], **changes: object) -> Lowered:
-        decisions: list[dict[str, Any]] = []
+        decisions: Decisions = []
 
         def step(module: Any) -> Any:
-            module, made = run_pass(module, _PASS, settings)
+            module, made, _ = run_pass(module, _PASS, settings)
             decisions.extend(made)
             return module
 
-        options = copy.copy(self._options)
-        vars(options).update(changes)
+        options = with_options(self._options, **changes)
         return Lowered(self._lower(options, [("add_to_llvmir", step), ("add_symbol_dce", step)]), decisions)
 
     def _cost(self, llir: str) -> amdgcn.Cost:

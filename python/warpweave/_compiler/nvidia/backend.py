@@ -9,13 +9,16 @@ from typing import Any
 from triton._C.libtriton import ir
 
 from ..._compat import versions
-from .. import exchange, stages
-from ..compilation import REPORT, Compilation, Metadata, run_pass
-from . import cubin, ptxas
+from .. import exchange, stages, targets
+from ..compilation import REPORT, Compilation, Metadata, add_decisions
+from ..passes import DOTS, op_names, run_pass
+from ..search import Rejection, search
+from . import ptxas
 from .hopper import HOPPER, Scheduler, TooLarge, least_ctas
 from .lookahead import CHECK, Binary, Lookahead, Workarounds
 
 _BLACKWELL = 100
+_WGMMA = frozenset({"ttng.warp_group_dot"})
 
 
 def weave(backend: Any, names: frozenset[str], strict: bool) -> Any:
@@ -40,14 +43,13 @@ class _Compilation(Compilation):
     def make_ttgir(self, module: Any, metadata: Metadata, options: Any, capability: int) -> Any:
         metadata.setdefault(REPORT, [])
         stock = functools.partial(self._backend.make_ttgir, metadata=metadata, opt=options, capability=capability)
-        if not self._may_touch(module, "tt.dot", options, capability):
+        if not self._may_touch(module, DOTS, options, capability):
             return stock(module)
-        source, context = str(module), module.context
         return self._guarded(
             "warp-pipeline" if "warp-pipeline" in self._passes else "settle-dots",
             metadata,
             lambda: self._schedule(module, metadata, options),
-            lambda: stock(exchange.from_generic(source, context)),
+            lambda: stock(module),
         )
 
     def make_llir(self, module: Any, metadata: Metadata, options: Any, capability: int) -> Any:
@@ -70,22 +72,20 @@ class _Compilation(Compilation):
     def make_cubin(self, ptx: str, *args: Any) -> Any:
         return self._ahead.make_cubin(ptx, *args)
 
-    def _may_touch(self, module: Any, op: str, options: Any, capability: int) -> bool:
-        """Spares a kernel the trip through our MLIR if no pass can apply."""
-        return capability == HOPPER and not self._is_instrumented(options) and op in module.str_nodebug()
+    def _may_touch(self, module: Any, ops: frozenset[str], options: Any, capability: int) -> bool:
+        return capability == HOPPER and not self._is_instrumented(options) and not ops.isdisjoint(op_names(module))
 
     def _needs_membar(self, ttgir: Any, options: Any, capability: int) -> bool:
         if capability != _BLACKWELL:
-            return _has_changed(ttgir) or self._may_touch(ttgir, "ttng.warp_group_dot", options, capability)
+            return _has_changed(ttgir) or self._may_touch(ttgir, _WGMMA, options, capability)
         if "membar" not in self._passes or self._is_instrumented(options):
             return False
-        text = ttgir.str_nodebug()
-        return "ttng.tmem_alloc" in text or "ttng.init_barrier" in text
+        return not {"ttng.tmem_alloc", "ttng.init_barrier"}.isdisjoint(op_names(ttgir))
 
     def _schedule(self, module: Any, metadata: Metadata, options: Any) -> Any:
         """A rewritten kernel is compiled to the end here, while stock's TTGIR can still take its place."""
         scheduler = Scheduler(self._backend, self._ahead, module, metadata, options)
-        ttgir, decisions, later = scheduler.choose(pipelines="warp-pipeline" in self._passes)
+        ttgir, decisions, later, _ = scheduler.choose(pipelines="warp-pipeline" in self._passes)
         if self._needs_membar(ttgir, options, HOPPER):
             self._chosen = str(ttgir), self._finish(ttgir, later, options, scheduler.least_ctas)
         metadata.update(later, **{REPORT: [*metadata[REPORT], *decisions]})
@@ -93,20 +93,27 @@ class _Compilation(Compilation):
 
     def _finish(self, ttgir: Any, metadata: Metadata, options: Any, least_ctas: Callable[[], int]) -> Binary:
         """A fix may cost a few registers, which must not cost a kernel whose programs meet its CTAs."""
-        binary = self._ahead.check(ttgir, metadata, options)
-        if binary.ctas_per_sm >= (least := least_ctas()):
-            return binary
-        registers = cubin.most_registers(binary.metadata["num_warps"], least)
-        limited = exchange.from_generic(str(ttgir), ttgir.context)
-        limited.set_attr("ttg.maxnreg", ir.builder(ttgir.context).get_int32_attr(registers))
-        binary = self._ahead.check(limited, metadata, options)
-        if binary.ctas_per_sm < least:
-            raise RuntimeError(
-                f"{binary.ctas_per_sm} CTAs would share an SM, and programs may wait for stock's {least}"
+
+        def build(registers: int) -> Binary:
+            limited = exchange.clone(ttgir) if registers else ttgir
+            if registers:
+                limited.set_attr("ttg.maxnreg", ir.builder(ttgir.context).get_int32_attr(registers))
+            return self._ahead.check(limited, metadata, options)
+
+        def inspect(registers: int, binary: Binary) -> Rejection[int] | None:
+            if binary.ctas_per_sm >= least:
+                return None
+            reason = f"{binary.ctas_per_sm} CTAs would share an SM, and programs may wait for stock's {least}"
+            return Rejection(
+                reason, None if registers else targets.HOPPER.most_registers(binary.metadata["num_warps"], least)
             )
-        return binary.with_decision(
-            CHECK, f"held to {registers} registers: programs may wait for {least} CTAs on an SM"
-        )
+
+        least = least_ctas()
+        last = search([0], build, inspect)[-1]
+        if last.rejection:
+            raise RuntimeError(last.rejection.reason)
+        held = f"held to {last.schedule} registers: programs may wait for {least} CTAs on an SM"
+        return last.result.with_decision(CHECK, held) if last.schedule else last.result
 
     def _lower(self, module: Any, metadata: Metadata, options: Any, workarounds: Workarounds) -> Any:
         """With a producer, `membar` takes the place of Triton's analysis. Otherwise it only adds to its barriers."""
@@ -116,10 +123,8 @@ class _Compilation(Compilation):
             workarounds = workarounds._replace(separate_descriptors=True)
 
         def step(module: Any) -> Any:
-            if ctas:
-                limit = cubin.SHARED_PER_SM // ctas - cubin.SHARED_RESERVED_PER_CTA
-                if (excess := module.get_int_attr("ttg.shared") - limit) > 0:
-                    raise TooLarge(excess)
+            if ctas and (excess := module.get_int_attr("ttg.shared") - targets.HOPPER.shared_bytes_per_cta(ctas)) > 0:
+                raise TooLarge(excess)
             runs: dict[str, dict[str, object]] = {}
             if "membar" in self._passes or _has_changed(module):
                 separates = workarounds.separate_descriptors
@@ -129,10 +134,10 @@ class _Compilation(Compilation):
             if workarounds.await_operands:
                 runs["await-register-operands"] = {"each": workarounds.each}
             for name, settings in runs.items():
-                module, decisions = run_pass(module, name, settings)
-                metadata[REPORT] = [*metadata[REPORT], *decisions]
-            if ctas and stock_membar and module.get_int_attr("ww.replaces_membar"):
-                skipped.append(stock_membar)
+                module, decisions, findings = run_pass(module, name, settings)
+                add_decisions(metadata, decisions)
+                if stock_membar and "replaces_membar" in findings:
+                    skipped.append(stock_membar)
             return module
 
         anchor = (stock_membar or "add_to_llvmir") if ctas else versions.pass_after_membar()

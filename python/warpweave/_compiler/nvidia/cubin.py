@@ -4,45 +4,12 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterator
-from typing import NamedTuple
 
-# Of sm_90 and sm_100.
-SHARED_PER_SM = 228 * 1024
-SHARED_RESERVED_PER_CTA = 1024
-_REGISTERS_PER_QUADRANT = 16384
-_REGISTER_STEP, _SHARED_STEP = 8, 128
+from ..targets import HOPPER, Target
 
 # Records of the `.nv.info` sections.
 _WITH_PAYLOAD = 4
 _STACK_SIZE, _REGISTER_COUNT, _BRANCH_TARGETS = 0x12, 0x2F, 0x34
-
-
-class Multiprocessor(NamedTuple):
-    """The most that one SM holds."""
-
-    shared: int
-    warps: int
-    ctas: int
-
-
-HOPPER = Multiprocessor(SHARED_PER_SM, 64, 32)
-
-
-def _round_up(value: int, step: int) -> int:
-    return -(-value // step) * step
-
-
-def ctas_per_sm(warps: int, registers: int, shared: int, sm: Multiprocessor = HOPPER) -> int:
-    """CUDA's occupancy rule. `registers` are a thread's; 0 if they are not known."""
-    by_registers = 4 * (_REGISTERS_PER_QUADRANT // (32 * _round_up(max(registers, 1), _REGISTER_STEP))) // warps
-    by_shared = sm.shared // _round_up(shared + SHARED_RESERVED_PER_CTA, _SHARED_STEP)
-    return min(sm.ctas, sm.warps // warps, by_registers, by_shared)
-
-
-def most_registers(warps: int, ctas: int) -> int:
-    """The registers a thread can have if `ctas` CTAs are to share an SM."""
-    per_quadrant = -(-warps * ctas // 4)
-    return min(255, _REGISTERS_PER_QUADRANT // per_quadrant // 32 // _REGISTER_STEP * _REGISTER_STEP)
 
 
 class Cubin:
@@ -87,7 +54,7 @@ class Cubin:
     @property
     def static_shared(self) -> int:
         """What inline PTX or a library declares. The section also counts the bytes that the driver reserves."""
-        return max(0, self._sections.get(f".nv.shared.{self._kernel}", (0, 0))[1] - SHARED_RESERVED_PER_CTA)
+        return max(0, self._sections.get(f".nv.shared.{self._kernel}", (0, 0))[1] - HOPPER.reserved_bytes)
 
     @property
     def branch_targets(self) -> dict[int, tuple[int, ...]]:
@@ -99,5 +66,5 @@ class Cubin:
                 targets[address], words = words[3 : 3 + count], words[3 + count :]
         return targets
 
-    def ctas_per_sm(self, warps: int, dynamic_shared: int, sm: Multiprocessor = HOPPER) -> int:
-        return ctas_per_sm(warps, self.registers, dynamic_shared + self.static_shared, sm)
+    def ctas_per_sm(self, warps: int, dynamic_shared: int, target: Target = HOPPER) -> int:
+        return target.ctas_per_sm(warps, self.registers, dynamic_shared + self.static_shared)

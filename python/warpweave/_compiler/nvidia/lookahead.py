@@ -14,7 +14,11 @@ from ..._compat import versions
 from ..._compat.driver_version import cuda_major
 from .. import exchange
 from ..compilation import REPORT, Metadata
-from . import cubin, ptxas, sass, wgmma_faults
+from ..passes import decision
+from ..search import Rejection, search
+from ..targets import HOPPER
+from . import ptxas, sass, wgmma_faults
+from .cubin import Cubin
 from .wgmma_faults import Fault, Kind
 
 CHECK = "check-binary"
@@ -32,6 +36,16 @@ class Workarounds(NamedTuple):
         """The cheapest first."""
         first = Workarounds(bool(kinds - {Kind.REUSED_OPERAND}), Kind.REUSED_OPERAND in kinds)
         return [first, first._replace(each=True)]
+
+
+class _Cure(NamedTuple):
+    workarounds: Workarounds | None
+    assembler: ptxas.Assembler | None  # in place of the one in use
+
+    def __str__(self) -> str:
+        if not self.workarounds:
+            return f"assembled with {self.assembler}"
+        return "compiled again with a workaround" + (f" and {self.assembler}" if self.assembler else "")
 
 
 # Takes TTGIR, the metadata, the options and the workarounds, and returns LLVM IR.
@@ -55,11 +69,11 @@ class Binary:
 
     @property
     def ctas_per_sm(self) -> int:
-        return cubin.ctas_per_sm(self.metadata["num_warps"], self.log.registers, self.shared)
+        return HOPPER.ctas_per_sm(self.metadata["num_warps"], self.log.registers, self.shared)
 
     def with_decision(self, name: str, reason: str) -> Binary:
-        decision = {"pass_name": name, "applied": True, "reason": reason, "file": "", "line": 0}
-        return dataclasses.replace(self, metadata={**self.metadata, REPORT: [*self.metadata[REPORT], decision]})
+        report = [*self.metadata[REPORT], decision(name, reason, applied=True)]
+        return dataclasses.replace(self, metadata={**self.metadata, REPORT: report})
 
 
 class Lookahead:
@@ -131,24 +145,27 @@ class Lookahead:
         usable = [each for each in newer if each.version[0] <= max(cuda_major(), self.assembler.version[0])]
         kinds = {fault.kind for fault in faults}
 
-        def attempts() -> Iterator[tuple[Binary, ptxas.Assembler, str]]:
-            for assembler in usable:
-                if Kind.REUSED_OPERAND in kinds & _risks(assembler) and rebuild:
-                    continue  # It makes the same mistake.
-                yield self._reassemble(first, options, assembler), assembler, f"assembled with {assembler}"
-            for changed in map(rebuild, Workarounds.against(kinds)) if rebuild else ():
-                yield changed, self.assembler, "compiled again with a workaround"
-                for assembler in usable:
-                    cure = f"compiled again with a workaround and {assembler}"
-                    yield self._reassemble(changed, options, assembler), assembler, cure
+        def cures() -> Iterator[_Cure]:
+            # One that makes the same mistake is of no use alone.
+            yield from (
+                _Cure(None, each) for each in usable if not (rebuild and Kind.REUSED_OPERAND in kinds & _risks(each))
+            )
+            for workarounds in Workarounds.against(kinds) if rebuild else ():
+                yield from (_Cure(workarounds, each) for each in (None, *usable))
 
-        tried = [(first, faults)]
-        for binary, assembler, cure in attempts():
-            cured, left = binary.with_decision(CHECK, f"{cure}: {problem}"), _faults(binary, assembler)
-            if not left:
-                return cured
-            tried.append((cured, left))
-            kinds.update(fault.kind for fault in left)
+        def build(cure: _Cure) -> tuple[Binary, list[Fault]]:
+            binary = rebuild(cure.workarounds) if rebuild and cure.workarounds else first
+            binary = self._reassemble(binary, options, cure.assembler) if cure.assembler else binary
+            return binary.with_decision(CHECK, f"{cure}: {problem}"), _faults(binary, cure.assembler or self.assembler)
+
+        def inspect(_: _Cure, result: tuple[Binary, list[Fault]]) -> Rejection[_Cure] | None:
+            kinds.update(fault.kind for fault in result[1])
+            return Rejection(str(result[1][0])) if result[1] else None
+
+        trials = search(cures(), build, inspect)
+        if trials and not trials[-1].rejection:
+            return trials[-1].result[0]
+        tried = [(first, faults), *(trial.result for trial in trials)]
         # A doubt that every assembler raises comes from the PTX.
         doubts = wgmma_faults.doubts(first.ptx)
         doubtful = [(binary, left) for binary, left in tried if all(fault.kind in doubts for fault in left)]
@@ -179,4 +196,4 @@ def _faults(binary: Binary, assembler: ptxas.Assembler) -> list[Fault]:
 
 
 def _inspect(binary: Binary) -> list[Fault]:
-    return wgmma_faults.find(sass.blocks_of(cubin.Cubin(binary.cubin, binary.metadata["name"])))
+    return wgmma_faults.find(sass.blocks_of(Cubin(binary.cubin, binary.metadata["name"])))

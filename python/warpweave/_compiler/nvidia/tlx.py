@@ -6,7 +6,6 @@ import copy
 import functools
 import linecache
 import math
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -17,7 +16,9 @@ from triton.compiler.errors import CompilationError
 from ... import _C
 from ..._compat import versions
 from .. import exchange, stages
-from ..compilation import REPORT, Metadata
+from ..compilation import REPORT, Metadata, add_decisions
+from ..passes import operations, run_pipeline
+from ..search import Rejection, search
 from . import ptxas
 from .lookahead import Lookahead, Workarounds
 
@@ -47,7 +48,6 @@ _ALWAYS_SKIPPED = (
     "add_reorder_instructions",
 )
 _PIPELINER = ("add_fuse_nested_loops", "add_assign_latencies", "add_schedule_loops", "add_pipeline")
-_POSITION = re.compile(r"(?P<file>.+?):(?P<line>\d+): (?P<message>.*)")
 
 
 def parse_cluster_shape(value: Any) -> tuple[int, ...]:
@@ -113,16 +113,18 @@ class _Compilation:
             raise _error("Triton's option clc cannot rewrite a TLX kernel; see tlx.clc_create_context")
         if mode := options.instrumentation_mode:
             raise _error(f"Triton cannot instrument a TLX kernel ({mode}); try warpweave.simulate")
-        source, context = str(module), module.context
-        ttgir = _make_ttgir(self._stock, module, metadata, options, capability, narrow=False)
-        # Narrowing costs a pipelined attention loop 2%, which only heavy spills repay.
-        if ttgir.get_int_attr("tlx.narrowable") and self._spills(ttgir, metadata, options):
-            module = exchange.from_generic(source, context)
-            return _make_ttgir(self._stock, module, metadata, options, capability, narrow=True)
-        return ttgir
 
-    def _spills(self, ttgir: Any, metadata: Metadata, options: Any) -> bool:
-        return self._ahead.build(ttgir, metadata, options).log.spilled_bytes > _TOLERATED_SPILL_BYTES
+        def build(narrow: bool) -> Any:
+            return _make_ttgir(self._stock, exchange.clone(module), metadata, options, capability, narrow)
+
+        def inspect(narrow: bool, ttgir: Any) -> Rejection[bool] | None:
+            # Narrowing costs a pipelined attention loop 2%, which only heavy spills repay.
+            if narrow or not ttgir.get_int_attr("tlx.narrowable"):
+                return None
+            spilled = self._ahead.build(ttgir, metadata, options).log.spilled_bytes
+            return Rejection(f"{spilled} bytes would spill") if spilled > _TOLERATED_SPILL_BYTES else None
+
+        return search([False, True], build, inspect)[-1].result
 
     def _lower(self, module: Any, metadata: Metadata, options: Any, workarounds: Workarounds) -> Any:
         if self._ahead.assembler.version < ptxas.KEEPS_DESCRIPTORS_APART:
@@ -180,7 +182,7 @@ def _convert(module: Any, warps: int, capability: int) -> Any:
 
     counts = (module.get_int_attr(TASK_WARPS) or 0) & ~warps
     copies = {
-        count: exchange.to_generic(converted(exchange.from_generic(str(module), module.context), count))
+        count: exchange.to_generic(converted(exchange.clone(module), count))
         for count in (1 << bit for bit in range(counts.bit_length()))
         if counts & count
     }
@@ -216,21 +218,19 @@ def _make_llir(
 
 
 def _selects_buffers(module: Any) -> bool:
-    types: list[Any] = []
-    module.walk(lambda op: types.append(op.get_result(0).get_type()) if op.get_name() == "arith.select" else None)
-    return any(str(type_).startswith("!ttg.memdesc") for type_ in types)
+    selected = (op.get_result(0) for op in operations(module) if op.get_name() == "arith.select")
+    return any(str(value.get_type()).startswith("!ttg.memdesc") for value in selected)
 
 
 def _run(module: Any, pipeline: str, metadata: Metadata) -> Any:
     try:
-        result = _C.run(exchange.to_generic(module), pipeline, versions.triton_minor())
-    except _C.Error as error:
-        found = _POSITION.match(str(error))
-        if not found:
+        module, decisions, _ = run_pipeline(module, pipeline)
+    except _C.KernelError as error:
+        if not error.first[0]:
             raise
-        raise _error_at(found["file"], int(found["line"]), found["message"]) from None
-    metadata[REPORT] = [*metadata[REPORT], *result.decisions]
-    return exchange.from_generic(result.text, module.context)
+        raise _error_at(*error.first) from None
+    add_decisions(metadata, decisions)
+    return module
 
 
 def _error(message: str) -> Any:

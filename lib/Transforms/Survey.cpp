@@ -1,0 +1,74 @@
+#include "warpweave/Analysis/Dependence.h"
+#include "warpweave/Analysis/Programs.h"
+#include "warpweave/IR/Blackwell.h"
+#include "warpweave/IR/Hints.h"
+#include "warpweave/Report.h"
+#include "warpweave/Transforms/Passes.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/xxhash.h"
+
+#include <set>
+
+namespace warpweave::transforms {
+
+#define GEN_PASS_DEF_SURVEY
+#include "Transforms/Passes.h.inc"
+
+namespace {
+
+/// What decides how the op rounds, apart from its operands' values.
+std::string roundingOf(Operation *op) {
+  std::string text;
+  llvm::raw_string_ostream out(text);
+  out << op->getName() << op->getLoc();
+  if (isa<AddFOp, SubFOp>(op)) {
+    // LLVM fuses a multiplication that it finds in the same block.
+    for (Value operand : op->getOperands()) {
+      auto product = operand.getDefiningOp<MulFOp>();
+      out << (product && product->getBlock() == op->getBlock());
+    }
+    return text;
+  }
+  for (Type type : op->getOperandTypes())
+    if (isa<RankedTensorType>(type))
+      out << type;
+  return text;
+}
+
+/// A loop's peeled iterations, and a second body, add nothing to it.
+int64_t digestOfRounding(ModuleOp module) {
+  std::set<std::string> all;
+  module->walk([&](Operation *op) {
+    if (isa<AddFOp, SubFOp, ReduceOp, ScanOp, DotOp, ScaledDotOp,
+            WarpGroupDotOp, TensorMmaOp>(op))
+      all.insert(roundingOf(op));
+  });
+  return llvm::xxh3_64bits(llvm::join(all, "\n"));
+}
+
+struct SurveyPass : impl::SurveyBase<SurveyPass> {
+  using SurveyBase::SurveyBase;
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    if (Operation *wait = findWaitForPrograms(module)) {
+      addFinding(module, "may_wait");
+      report(getArgument(), /*applied=*/true, wait->getLoc(),
+             "a program may wait for another here");
+    }
+    module->walk([&](Operation *op) {
+      if (isa<FlattenedLoop>(op))
+        addFinding(module, "flattens");
+      if (isa<ForOp>(op) && ForOp(op).hasSpecializationHint())
+        addFinding(module, "specializes");
+      if (isa<LoadOp, DescriptorLoadOp, DescriptorGatherOp>(op) &&
+          pipelinerMayPassStore(op))
+        addFinding(module, "loads_beside_stores");
+    });
+    if (rounding)
+      addFinding(module, "rounding", digestOfRounding(module));
+  }
+};
+
+} // namespace
+} // namespace warpweave::transforms

@@ -1,0 +1,78 @@
+"""Runs our passes on a module of Triton's, and asks what a module holds."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from .. import _C
+from .._compat import versions
+from . import exchange
+
+Decisions = list[dict[str, Any]]
+# By name. A mere fact has no numbers.
+Findings = dict[str, list[int]]
+
+DOTS = frozenset({"tt.dot", "tt.dot_scaled"})
+
+
+class Outcome(NamedTuple):
+    module: Any
+    decisions: Decisions
+    findings: Findings
+
+
+def run_pipeline(module: Any, pipeline: str) -> Outcome:
+    """This spoils `module`."""
+    result = _C.run(exchange.to_generic(module), pipeline, versions.triton_minor())
+    return Outcome(exchange.from_generic(result.text, module.context), result.decisions, result.findings)
+
+
+def run_pass(module: Any, name: str, options: Mapping[str, object] | None = None) -> Outcome:
+    """This spoils `module`."""
+    return run_pipeline(module, _spell(name, options))
+
+
+def analyze(module: Any, name: str, options: Mapping[str, object] | None = None) -> Findings:
+    """The findings of a pass that changes nothing. `module` stays good."""
+    text = exchange.to_generic(exchange.clone(module))
+    return _C.run(text, _spell(name, options), versions.triton_minor()).findings
+
+
+def decision(name: str, reason: str, applied: bool = False) -> dict[str, Any]:
+    """One about the whole kernel."""
+    return {"pass_name": name, "applied": applied, "reason": reason, "file": "", "line": 0}
+
+
+def operations(module: Any) -> list[Any]:
+    found: list[Any] = []
+    module.walk(found.append)
+    return found
+
+
+def op_names(module: Any) -> list[str]:
+    """Cheap enough to spare a kernel the trip through our MLIR, if no pass can apply."""
+    return [op.get_name() for op in operations(module)]
+
+
+def tensor_type(value: Any) -> tuple[list[int], str]:
+    """The shape and the element type. Triton's bindings give only a type's spelling."""
+    *shape, element = str(value.get_type()).removeprefix("tensor<").partition(",")[0].rstrip(">").split("x")
+    return ([int(extent) for extent in shape], element) if all(map(str.isdigit, shape)) else ([], "")
+
+
+def with_options(options: Any, **changes: object) -> Any:
+    """A copy of a backend's options, which are frozen."""
+    changed = copy.copy(options)
+    vars(changed).update(changes)
+    return changed
+
+
+def _spell(name: str, options: Mapping[str, object] | None) -> str:
+    def spell(value: object) -> str:
+        if isinstance(value, list):
+            return ",".join(map(spell, value))
+        return f'"{value}"' if isinstance(value, str) else str(value).lower()
+
+    return f"{name}{{{' '.join(f'{option}={spell(value)}' for option, value in (options or {}).items())}}}"

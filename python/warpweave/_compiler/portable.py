@@ -1,0 +1,85 @@
+"""The schedules that any target can take: Triton's pipeliner at another depth, and `guess-strides`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from . import exchange, schedules, targets
+from .compilation import REPORT, Compilation, Metadata, add_decisions
+from .passes import DOTS, Decisions, analyze, decision, op_names, run_pass, with_options
+
+# The entry of a kernel's metadata that names the schedules which the tuning mode may time.
+CANDIDATES = "warpweave_candidates"
+
+_PASS = "warp-pipeline"
+# By the finding of `survey`.
+_OBSTACLES = {
+    "may_wait": "programs may wait for each other, so the CTAs on an SM must stay as many",
+    "loads_beside_stores": "Triton's pipeliner would move loads across the loop's stores",
+    "flattens": "a loop has `flatten=True`",
+    "specializes": "a loop has `warp_specialize=True`",
+}
+
+
+def weave(stock: Any, others: Any, passes: frozenset[str], strict: bool) -> Any:
+    """The backend `others`, which is made from `stock`, with these schedules around its `make_ttgir`."""
+    return _Compilation(stock, others, passes, strict).woven() if _PASS in passes else others
+
+
+class _Compilation(Compilation):
+    STAGES = ("make_ttgir",)
+
+    def __init__(self, stock: Any, others: Any, passes: frozenset[str], strict: bool) -> None:
+        super().__init__(others, passes, strict)
+        self._stock = stock
+
+    def make_ttgir(self, module: Any, metadata: Metadata, options: Any, *args: Any) -> Any:
+        def plain() -> Any:
+            return self._backend.make_ttgir(module, metadata, options, *args)
+
+        names, target = set(op_names(module)), self._stock.target
+        if not (names & DOTS and names & {"scf.for", "scf.while"}) or self._is_instrumented(options):
+            return plain()
+        has_wgmma = targets.mma_of(target.arch) == "warp group"
+        metadata[CANDIDATES] = schedules.candidates(target.backend, has_wgmma, options.num_stages)
+        schedule = schedules.schedule_of(options)
+        if not (schedule.stages or (schedule.guess_strides and not has_wgmma)):
+            return plain()
+
+        def ours() -> Any:
+            ttgir, decisions = self._reschedule(module, metadata, options, *args)
+            ttgir = ttgir or plain()
+            add_decisions(metadata, decisions)
+            return ttgir
+
+        metadata.setdefault(REPORT, [])
+        return self._guarded(_PASS, metadata, ours, plain)
+
+    def _reschedule(self, ttir: Any, metadata: Metadata, options: Any, *args: Any) -> tuple[Any, Decisions]:
+        """The TTGIR, or None if the schedule could change what the kernel does. This leaves `ttir` as it is."""
+        schedule = schedules.schedule_of(options)
+
+        def decline(reason: str) -> tuple[None, Decisions]:
+            return None, [decision(_PASS, f"not as `{schedules.chosen_in(options)}`: {reason}")]
+
+        found = {*analyze(ttir, "survey"), *["may_wait"] * options.launch_cooperative_grid}
+        if reasons := [reason for name, reason in _OBSTACLES.items() if name in found]:
+            return decline(reasons[0])
+        module = exchange.clone(ttir)
+        if schedule.guess_strides:
+            module, decisions, _ = run_pass(module, "guess-strides")
+            if not any(entry["applied"] for entry in decisions):
+                return None, decisions
+        else:
+            decisions = [decision(_PASS, f"Triton's pipeliner gets {schedule.stages} stages", applied=True)]
+        later, staged = dict(metadata), with_options(options, num_stages=schedule.stages or options.num_stages)
+        ttgir = self._backend.make_ttgir(run_pass(module, "order-global-accesses").module, later, staged, *args)
+        stock = self._stock.make_ttgir(exchange.clone(ttir), dict(metadata), options, *args)
+        if _rounding(ttgir) != _rounding(stock):
+            return decline("a sum could round differently")
+        metadata.update(later)
+        return ttgir, decisions
+
+
+def _rounding(ttgir: Any) -> list[int]:
+    return analyze(ttgir, "survey", {"rounding": True})["rounding"]
