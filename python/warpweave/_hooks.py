@@ -39,7 +39,7 @@ def install() -> None:
         if _installed:
             return
         _settings.start_with(_settings.from_environment(os.environ))
-        can_weave = versions.is_tested() and not triton_problem()
+        can_weave = versions.is_supported() and not triton_problem()
         for backend in backends.values():
             _options_parser(backend.compiler).patch(_accept_option)
         launch_caches.hash_configs()
@@ -55,7 +55,7 @@ def install() -> None:
 
 
 def prepare_tuning(settings: Settings) -> None:
-    if settings.tune and versions.is_tested() and not triton_problem():
+    if settings.tune and versions.is_supported() and not triton_problem():
         from ._runtime import tuning
 
         tuning.install(settings.strict)

@@ -38,20 +38,22 @@ def test_one_warning_and_stock_kernels(empty_cache):
 
 
 @pytest.mark.parametrize(
-    ("version", "minor", "tested"),
+    ("version", "minor", "supported", "fences"),
     [
-        ("3.6.0", 6, True),
-        ("3.7.1+git1a2b3c4", 7, True),
-        ("3.7.0", 7, True),
-        ("3.7.2", 7, False),
-        ("3.9.0rc1", 9, False),
-        ("3.10.0", 10, False),
-        ("4.6.0", 6, False),
+        ("3.5.1", 5, False, False),
+        ("3.6.1", 6, True, False),
+        ("3.7.0+git1a2b3c4", 7, True, False),
+        ("3.7.1+git1a2b3c4", 7, True, True),
+        ("3.7.2", 7, True, True),
+        ("3.9.0rc1", 9, True, True),
+        ("3.10.0", 10, False, True),
+        ("4.6.0", 6, False, True),
     ],
 )
-def test_which_versions_count(version, minor, tested, monkeypatch):
+def test_which_versions_count(version, minor, supported, fences, monkeypatch):
     monkeypatch.setattr(triton, "__version__", version)
-    assert (versions.triton_minor(), versions.is_tested()) == (minor, tested)
+    assert (versions.triton_minor(), versions.is_supported(), versions.is_tested_build()) == (minor, supported, False)
+    assert versions.fences_async_copies() == fences
 
 
 def test_the_makefile_tests_every_listed_version():

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .. import __version__, _hooks, _inductor, _settings
-from .._compat import versions
+from .._compat import self_test, versions
 from .._compat.availability import extension_problem, triton_problem
 from .._runtime.build_id import build_id
 from .._table import format_table
@@ -61,7 +61,7 @@ def _examine() -> Iterator[_Line]:
         yield _Line(_PROBLEM, f"{error}. Triton cannot be imported until that is put right.")
         return
     yield from _attempt("Triton cannot be imported", _triton)
-    if sys.modules.get("triton") is not None and versions.is_tested():
+    if sys.modules.get("triton") is not None and versions.is_supported():
         yield from _switch()
         yield from _attempt("Triton finds no GPU", _target)
 
@@ -93,10 +93,19 @@ def _triton() -> Iterator[_Line]:
 
     version = _installed("triton") if triton_is_patched() else None
     yield _Line("Triton", f"{version or versions.triton_version()}, in {Path(triton.__file__).parent}")
-    if not versions.is_tested():
-        yield _Line(_PROBLEM, f"the passes run on Triton {', '.join(versions.TESTED)}, not {triton.__version__}")
+    if not versions.is_supported():
+        supported = f"{', '.join(versions.TESTED)} and their patch releases"
+        yield _Line(_PROBLEM, f"the passes run on Triton {supported}, not {triton.__version__}")
     elif problem := triton_problem():
         yield _Line(_PROBLEM, problem)
+    elif versions.is_tested_build():
+        yield _Line("self-test", "not needed for a tested release")
+    elif not extension_problem():
+        # Afresh, which replaces a verdict that was the machine's fault.
+        failure = self_test.verdict(afresh=True)
+        yield _Line("self-test", "failed" if failure else "passed")
+        if failure:
+            yield _Line(_PROBLEM, f"this build of Triton fails the self-test: {failure}")
 
 
 def _switch() -> Iterator[_Line]:

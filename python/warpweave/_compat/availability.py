@@ -27,6 +27,16 @@ def triton_problem() -> str | None:
     return patches.first_problem({name: each for name, each in patches.TRITON.items() if each.module not in absent})
 
 
+def self_test_problem() -> str | None:
+    """Why this build of a supported Triton does not get the passes. A tested release is not tested again."""
+    if versions.is_tested_build():
+        return None
+    from . import self_test
+
+    found = self_test.failure()
+    return found and f"this build of Triton {versions.triton_version()} fails warpweave's self-test: {found}"
+
+
 def is_unchanged(problem: str | None, consequence: str, strict: bool) -> bool:
     """Whether the functions that are to be patched have no `problem`. Else it warns once, or raises with `strict`."""
     if problem and strict:
@@ -38,10 +48,10 @@ def is_unchanged(problem: str | None, consequence: str, strict: bool) -> bool:
 
 def passes_can_run(strict: bool) -> bool:
     """Warns once if they cannot. A broken installation is an internal failure, so with `strict` it raises."""
-    if not versions.is_tested():
+    if not versions.is_supported():
         _warn_once(
             f"warpweave is not tested with Triton {versions.triton_version()}, so its passes stay off and kernels "
-            f"compile as usual. It supports Triton {', '.join(versions.TESTED)}."
+            f"compile as usual. It supports Triton {', '.join(versions.TESTED)} and their patch releases."
         )
         return False
     if problem := extension_problem():
@@ -49,7 +59,11 @@ def passes_can_run(strict: bool) -> bool:
             raise ImportError(problem)
         _warn_once(f"{problem}. Until then, kernels compile as usual.")
         return False
-    return is_unchanged(triton_problem(), "Its passes stay off, and kernels compile as usual.", strict)
+    if not is_unchanged(triton_problem(), "Its passes stay off, and kernels compile as usual.", strict):
+        return False
+    if problem := self_test_problem():
+        _warn_once(f"warpweave's passes stay off and kernels compile as usual, because {problem}")
+    return not problem
 
 
 @functools.cache

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import functools
+import os
+import re
+
 TESTED = ("3.6.0", "3.7.0", "3.7.1", "3.8.0", "3.9.0")
 
 
@@ -16,12 +20,36 @@ def triton_minor() -> int:
     return int(triton_version().split(".")[1])
 
 
-def is_tested() -> bool:
-    """Whether this Triton is a tested release, or a rebuild of one such as PyTorch's 3.6.0+git1a2b3c4.
+def _release(version: str) -> tuple[int, ...]:
+    """The (3, 9, 0) of 3.9.0rc1 or 3.9.0+git1a2b3c4."""
+    return tuple(map(int, re.findall(r"\d+", version)[:3]))
 
-    Other patch releases are not: the passes rely on where the lowering puts barriers, which a patch may change.
-    """
+
+def is_supported() -> bool:
+    """Whether this Triton has the minor version of a tested release. The self-test decides on all but those."""
+    return _release(triton_version())[:2] in {_release(version)[:2] for version in TESTED}
+
+
+def is_tested() -> bool:
+    """Whether this Triton has the number of a tested release, whatever commit it was built from."""
     return triton_version().partition("+")[0] in TESTED
+
+
+def is_tested_build() -> bool:
+    """Whether this Triton is a tested release itself, or what `warpweave wheel` makes of one."""
+    import triton
+
+    return triton_version() in TESTED and _is_installed_as(triton_version(), str(triton.__file__))
+
+
+@functools.cache
+def _is_installed_as(version: str, init_file: str) -> bool:
+    """`__version__` is text in Triton's source, so a nightly's `+git1a2b3c4` may be in the name of its wheel alone."""
+    try:
+        names = os.listdir(os.path.dirname(os.path.dirname(init_file)))
+    except OSError:
+        return False
+    return any(name.startswith((f"triton-{version}.dist-info", f"triton-{version}+warpweave.")) for name in names)
 
 
 def membar_pass() -> str | None:
@@ -40,13 +68,19 @@ def ptxas_serialises_unguarded_loops() -> bool:
 
 
 def guards_register_operands() -> bool:
-    """Before 3.8, the PTX itself overwrites a wgmma's left operand too soon, so that no `ptxas` is safe."""
-    return triton_minor() >= 8
+    """Before 3.8, the PTX itself overwrites a wgmma's left operand too soon, so that no `ptxas` is safe.
+
+    A nightly of 3.8 may be older than the guard, and then has its machine code checked.
+    """
+    return triton_minor() > 8 or (triton_minor() == 8 and is_tested_build())
 
 
 def fences_async_copies() -> bool:
-    """Whether Triton puts a proxy fence between the wait for `cp.async` and a wgmma."""
-    return triton_version().partition("+")[0] not in ("3.6.0", "3.7.0")
+    """Whether Triton puts a proxy fence between the wait for `cp.async` and a wgmma.
+
+    The self-test fails on a build for which this is wrongly true. Where it is false, nothing counts on the fence.
+    """
+    return _release(triton_version()) >= (3, 7, 1)
 
 
 def hoists_mbarriers() -> bool:

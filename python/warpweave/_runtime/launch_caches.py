@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import _settings
-from .._compat.availability import extension_problem
+from .._compat.availability import extension_problem, self_test_problem
 from .._compat.patches import TRITON
 from .._settings import OFF, Settings
 from .build_id import cache_key
@@ -107,7 +107,7 @@ def _salt_disk_cache(stock: Any) -> Callable[..., Any]:
 
         def benchmark() -> None:
             bench_fn()
-            if extension_problem() or _has_fallback(self.fn):
+            if extension_problem() or self_test_problem() or _has_fallback(self.fn):
                 raise _TimedFallback
 
         try:

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ... import _settings
+from ..._compat.availability import passes_can_run
 from ..._compat.on_import import when_imported
 from ..._errors import UserError
 from .. import driver
@@ -23,6 +24,8 @@ def checking(target: str, settings: _settings.Settings, checker: Checker) -> Ite
     """What it does to PyTorch lasts for the rest of the process."""
     if os.environ.get("TRITON_INTERPRET", "0") not in ("", "0"):
         raise UserError("TRITON_INTERPRET is set, so no kernel would be compiled")
+    if settings.passes:
+        passes_can_run(strict=False)  # While the self-test's verdict is still within reach, in the user's cache.
 
     def launch(*arguments: Any) -> None:
         graphs.run_or_capture(functools.partial(checker, *arguments))
