@@ -16,7 +16,7 @@ from . import _settings
 from ._compat import callers, patches, tlx_alias, versions
 from ._compat.availability import passes_can_run, triton_problem
 from ._compiler import schedules
-from ._runtime import fallbacks, launch_caches
+from ._runtime import fallbacks, launch_caches, origins
 from ._runtime.build_id import cache_key
 from ._settings import OFF, Settings
 
@@ -47,10 +47,15 @@ def install() -> None:
             for name in _BUILT:
                 patches.TRITON[f"{name} stages"].patch(_weave_stages)
             fallbacks.install()
+            origins.install()
             launch_caches.separate_kernels(_with_settings)
             launch_caches.separate_tunings()
             tlx_alias.install()
         _installed = True
+    if _settings.report_folder():  # Ahead of tuning, so that a launch is counted under the schedule that runs.
+        from ._runtime import reporting
+
+        reporting.install()
     prepare_tuning(_settings.current)
 
 

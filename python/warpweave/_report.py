@@ -42,12 +42,13 @@ class Report(Sequence[Decision]):
     def __repr__(self) -> str:
         if not self._decisions:
             return self._heading
-        rows = [(d.pass_name, "applied" if d.applied else "declined", _place(d), d.reason) for d in self._decisions]
+        rows = map(cells_of, self._decisions)
         return f"{self._heading}\n{format_table([('pass', 'result', 'where', 'reason'), *rows])}"
 
 
-def _place(decision: Decision) -> str:
-    return f"{os.path.basename(decision.file)}:{decision.line}" if decision.file else "-"
+def cells_of(decision: Decision) -> tuple[str, str, str, str]:
+    place = f"{os.path.basename(decision.file)}:{decision.line}" if decision.file else "-"
+    return decision.pass_name, "applied" if decision.applied else "declined", place, decision.reason
 
 
 def report(compiled: Any) -> Report:

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 PASSES = ("warp-pipeline", "membar", "in-thread-swap")
 
+REPORT_VARIABLE = "WARPWEAVE_REPORT_FOLDER"
+
 _YES = ("1", "true", "on", "yes")
 _NO = ("", "0", "false", "off", "no")
 _STRICT = ";strict="
@@ -79,6 +81,11 @@ def _variable(environ: Mapping[str, str], name: str) -> bool:
 def is_forced() -> bool:
     """Whether `warp-pipeline` rewrites kernels even where that would not pay. Tests need that for small kernels."""
     return os.environ.get("WARPWEAVE_FORCE") == "1"
+
+
+def report_folder() -> str | None:
+    """Where each process of a program under `--report` keeps its counts."""
+    return os.environ.get(REPORT_VARIABLE) or None
 
 
 def resolve(option: object, ambient: Settings) -> Settings:

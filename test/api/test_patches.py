@@ -95,7 +95,7 @@ def test_a_change_that_only_tlx_depends_on():
     assert not results["on is stock"] and not results["warnings"] and "strict" not in results
 
 
-@pytest.mark.parametrize("group", ["TRITON", "TUNING", "TLX", "SIMULATOR"])
+@pytest.mark.parametrize("group", ["TRITON", "TUNING", "REPORT", "TLX", "SIMULATOR"])
 def test_this_triton_has_every_function(group):
     assert patches.first_problem(getattr(patches, group)) is None
 

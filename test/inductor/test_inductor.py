@@ -90,3 +90,20 @@ def test_a_fallback_is_not_stored(tmp_path):
     assert recovered["fx_hits"] == 1, "the graph is stored, without the kernel"
     assert (steps["failed, timed"]["stored timings"], steps["recovered, timed"]["fx_hits"]) == (0, 0)
     assert steps["recovered, timed"]["stored timings"] > 0
+
+
+def test_a_warm_up_is_tuned_and_reported_and_serves_a_server(tmp_path):
+    """A worker compiles the warm-up's kernel, and the server has it from the graph cache."""
+    tuned, path = ["-m", "warpweave", "run", "--tune"], tmp_path / "report.json"
+    steps = run_jobs(tmp_path, [["warm_up", *tuned, "--report-json", path]], [["server", *tuned]])
+    warm_up, server = steps["warm_up"], steps["server"]
+    assert [launch["added"] for launch in warm_up["launches"]] == [4, 4, 0]
+    assert [launch["added"] for launch in server["launches"]] == [4, 0, 0, 0]
+    assert {launch["launcher"] for launch in server["launches"]} <= {"static", "fast"}
+    assert (server["aot_hits"], server["compiled_here"], server["events"]) == (1, 0, 0)
+    rows = json.loads(path.read_text())["kernels"]
+    assert [(row["schedule"], row["launches"], row["decisions"][0]["applied"]) for row in rows] == [
+        ("default", 2, True),
+        ("triton", 1, False),
+    ]
+    assert rows[0]["milliseconds"] == 4.0

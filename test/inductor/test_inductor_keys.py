@@ -99,6 +99,7 @@ def test_this_pytorch_has_every_function_and_each_is_patched():
         assert function.problem() is None
         owner, name, _ = function._find()
         assert getattr(owner, name).__code__.co_filename == _inductor.__file__, function
+    assert patches.first_problem({**patches.INDUCTOR_LAUNCH, **patches.CUDA_GRAPHS}) is None
 
 
 def test_the_timings_of_choices_are_kept_apart(tmp_path, monkeypatch):

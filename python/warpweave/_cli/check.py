@@ -12,9 +12,17 @@ import traceback
 from typing import Any
 
 from .._errors import UserError
+from . import program_report
 from .check_options import OPTIONS, UNSUPPORTED_STATUS, checking
+from .run import load_at_startup
 
 _PLUGIN = "warpweave._pytest_plugin"
+# With those that the pytest plugin lacks.
+_ALL_OPTIONS = {
+    **OPTIONS,
+    "timeline": {"metavar": "FILE", "help": "write the warps' work and waits, for ui.perfetto.dev"},
+    **program_report.OPTIONS,
+}
 
 
 def register(subparsers: Any) -> None:
@@ -33,9 +41,8 @@ def register(subparsers: Any) -> None:
 
 
 def _add_options(parser: argparse.ArgumentParser) -> None:
-    for name, settings in OPTIONS.items():
+    for name, settings in _ALL_OPTIONS.items():
         parser.add_argument(f"--{name}", **settings)
-    parser.add_argument("--timeline", metavar="FILE", help="write the warps' work and waits, for ui.perfetto.dev")
 
 
 def _split_arguments(args: argparse.Namespace) -> tuple[str, list[str]]:
@@ -45,9 +52,9 @@ def _split_arguments(args: argparse.Namespace) -> tuple[str, list[str]]:
         raise UserError("name a script, or a module with -m")
     parser = argparse.ArgumentParser(prog="warpweave check", add_help=False, allow_abbrev=False)
     _add_options(parser)
-    ours, count = {f"--{name}" for name in (*OPTIONS, "timeline")}, 1
+    ours, count = {f"--{name}" for name in _ALL_OPTIONS}, 1
     while count < len(words) and words[count].partition("=")[0] in ours:
-        count += 1 if "=" in words[count] or "action" in OPTIONS.get(words[count][2:], {}) else 2
+        count += 1 if "=" in words[count] or "action" in _ALL_OPTIONS.get(words[count][2:], {}) else 2
     parser.parse_args(words[1:count], args)
     return words[0], words[count + (words[count : count + 1] == ["--"]) :]
 
@@ -58,14 +65,18 @@ def _check(args: argparse.Namespace) -> int:
     def option(name: str) -> Any:
         return getattr(args, name.replace("-", "_"))
 
-    if args.module and name == "pytest":
-        if args.timeline:
-            raise UserError("--timeline takes one script, and not pytest")
+    is_pytest = args.module and name == "pytest"
+    if is_pytest and args.timeline:
+        raise UserError("--timeline takes one script, and not pytest")
+    if not args.module and not os.path.isfile(name):
+        raise UserError(f"no such script: {name}")
+    if program_report.is_wanted(args):
+        load_at_startup(os.environ)
+        program_report.start(args, os.environ, [name, *arguments])
+    if is_pytest:
         given = {name: value for name in OPTIONS if (value := option(name)) is not None and value is not False}
         ours = [f"--warpweave-{name}" + f"={value}" * (value is not True) for name, value in given.items()]
         return _run(name, True, ["-p", _PLUGIN, "--warpweave-check", *ours, *arguments], [])
-    if not args.module and not os.path.isfile(name):
-        raise UserError(f"no such script: {name}")
     with contextlib.ExitStack() as stack:
         timeline = stack.enter_context(_open_timeline(args.timeline, name)) if args.timeline else None
         checker = stack.enter_context(checking(option, sys.stderr, timeline))

@@ -8,11 +8,13 @@ import shutil
 import signal
 import site
 import sys
+from collections.abc import MutableMapping
 from pathlib import Path
 from typing import Any
 
 from .. import _settings
 from .._errors import UserError
+from . import program_report
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 
@@ -22,12 +24,14 @@ def register(subparsers: Any) -> None:
         "run",
         help="run a program with the passes on",
         description="Runs a Python program, and every Python process that it starts, with the passes on.",
-        usage="%(prog)s [--passes LIST] [--strict] [--tune] (SCRIPT | -m MODULE | COMMAND) [ARG ...]",
+        usage="%(prog)s [OPTION ...] (SCRIPT | -m MODULE | COMMAND) [ARG ...]",
         allow_abbrev=False,
     )
     parser.add_argument("--passes", metavar="LIST", help=f"comma-separated, among {', '.join(_settings.PASSES)}")
     parser.add_argument("--strict", action="store_true", help="raise on an internal failure, instead of falling back")
     parser.add_argument("--tune", action="store_true", help="time each kernel's schedules, and keep the fastest")
+    for name, settings in program_report.OPTIONS.items():
+        parser.add_argument(f"--{name}", **settings)
     parser.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="run a module, as `python -m` does")
     parser.add_argument("program", nargs=argparse.REMAINDER, help="a script or a command, then its own arguments")
     parser.set_defaults(handler=_run)
@@ -36,6 +40,8 @@ def register(subparsers: Any) -> None:
 def _run(args: argparse.Namespace) -> int:
     command = _command(args.module, args.program)
     environment = _environment(args.passes, args.strict, args.tune)
+    if program_report.is_wanted(args):
+        program_report.start(args, environment, command)
     # Python ignores these, and a command would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
@@ -74,10 +80,14 @@ def _environment(passes: str | None, strict: bool, tune: bool) -> dict[str, str]
         environment["WARPWEAVE_STRICT"] = "1"
     if tune:
         environment["WARPWEAVE_TUNE"] = "1"
+    load_at_startup(environment)
+    return environment
+
+
+def load_at_startup(environment: MutableMapping[str, str]) -> None:
     if not _loads_at_startup():
         paths = [str(_PACKAGE / "_startup"), environment.get("PYTHONPATH"), str(_PACKAGE.parent)]
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
-    return environment
 
 
 def _loads_at_startup() -> bool:

@@ -5,8 +5,11 @@ from __future__ import annotations
 import functools
 import importlib
 import warnings
+from collections.abc import Callable
+from typing import Any
 
 from . import patches, versions
+from .on_import import when_imported
 
 
 @functools.cache
@@ -44,6 +47,16 @@ def is_unchanged(problem: str | None, consequence: str, strict: bool) -> bool:
     if problem:
         _warn_once(f"warpweave cannot attach itself: {problem}. {consequence}")
     return not problem
+
+
+def patch_on_import(function: patches.Function, wrap: Callable[[Any], Any], consequence: str) -> None:
+    """For a module of PyTorch's. If the function has changed there is a warning, as an error would fail the import."""
+
+    def patch() -> None:
+        if is_unchanged(function.problem(), consequence, strict=False):
+            function.patch(wrap)
+
+    when_imported(function.module, patch)
 
 
 def passes_can_run(strict: bool) -> bool:

@@ -12,7 +12,10 @@ from typing import Any
 
 
 class Function:
-    """`forms` are its path in `module` and its parameters, as the supported releases have them."""
+    """`forms` are its path in `module` and its parameters, as the supported releases have them.
+
+    `(...)` stands for any parameters, where the patch only passes them on.
+    """
 
     def __init__(self, module: str, *forms: str) -> None:
         self.module, self.forms = module, forms
@@ -29,7 +32,7 @@ class Function:
         if found is None:
             return f"{self} is missing"
         form = found[2]
-        if form in self.forms:
+        if form in self.forms or f"{form.partition('(')[0]}(...)" in self.forms:
             return None
         expected = " or ".join(f"({known.partition('(')[2]}" for known in self.forms)
         return f"{self} takes ({form.partition('(')[2]}, where warpweave expects {expected}"
@@ -100,13 +103,18 @@ TRITON = {
 TUNING = {
     "launch": Function(_JIT, "JITFunction.run(self, *args, grid, warmup, **kwargs)"),
     "benchmark": Function(_AUTOTUNER, "Autotuner._bench(self, *args, config, **meta)"),
+    "compile key": Function(_COMPILER, "get_cache_key(src, backend, backend_options, env_vars)"),
+    "load": Function(_COMPILER, "CompiledKernel._init_handles(self)"),
 }
+
+# What `--report` needs.
+REPORT = {"compiled kernel": TRITON["compiled kernel"], "load": TUNING["load"]}
 
 # What TLX needs besides. It also wraps each backend's `parse_options` once more.
 TLX = {
     "with": Function("triton.compiler.code_generator", "CodeGenerator.visit_With(self, node)"),
     "reference": Function(_JIT, "DependenciesFinder.record_reference(self, val, var_dict, name)"),
-    "load": Function(_COMPILER, "CompiledKernel._init_handles(self)"),
+    "load": TUNING["load"],
     "config": Function(
         _AUTOTUNER, "Config.__init__(self, kwargs, num_warps, num_stages, num_ctas, maxnreg, pre_hook, ir_override)"
     ),
@@ -199,4 +207,14 @@ PYTORCH = {
     "store autograd": Function(
         "torch._functorch._aot_autograd.autograd_cache", "AOTAutogradCache.save(key, entry, remote)"
     ),
+}
+
+# What the tuning mode and `--report` need of PyTorch. No other program's launches pay for these.
+INDUCTOR_LAUNCH = {
+    "launch": _inductor(
+        "runtime.triton_heuristics", "CachingAutotuner.run(self, *args, stream, benchmark_run, **kwargs)"
+    )
+}
+CUDA_GRAPHS = {
+    name: Function("torch.cuda.graphs", f"CUDAGraph.{name}(...)") for name in ("capture_begin", "capture_end", "replay")
 }

@@ -22,15 +22,22 @@ from .. import _settings
 from .._compat import tlx_alias
 from .._compat.availability import is_unchanged, passes_can_run
 from .._compat.patches import PYTORCH, first_problem
+from .._compiler import schedules
+from .._runtime import origins
 from .._runtime.build_id import cache_key
 from .._settings import OFF, Settings
 from .._wheel import triton_is_patched
+from .launchers import attach_note
 
 TESTED = ("2.10", "2.11", "2.12", "2.13", "2.14", "2.15", "2.16")
-_PRODUCTS = ("mm", "addmm", "bmm")
+_GEMMS = ("mm", "addmm", "bmm")
 
 # The settings of the graph that this thread is compiling.
 _pinned: ContextVar[Settings | None] = ContextVar("warpweave_graph", default=None)
+
+
+def is_compiling() -> bool:
+    return _pinned.get() is not None
 
 
 def _graph_settings() -> Settings:
@@ -140,6 +147,8 @@ def _compile_options(stock: Any, tuner: Any, *args: Any, **kwargs: Any) -> Any:
     options = stock(tuner, *args, **kwargs)
     if settings := _named_settings(tuner):
         options = {**options, "warpweave": settings}
+        if schedule := tuner.inductor_meta.get(schedules.OPTION):  # The tuning mode's.
+            options[schedules.OPTION] = schedule
     return {**options, "ctas_per_cga": (_cluster(tuner), 1, 1)} if _cluster(tuner) else options
 
 
@@ -155,6 +164,16 @@ def _cluster(tuner: Any) -> int:
 
 
 def _compile_kernel(stock: Any, tuner: Any, config: Any, **kwargs: Any) -> Any:
+    if not _named_settings(tuner):
+        return stock(tuner, config, **kwargs)
+    with origins.diverted() as kernels:
+        result = _compile_to_fit(stock, tuner, config, **kwargs)
+    if kernels:  # None if the passes cannot attach themselves in this process.
+        attach_note(result, kernels[-1])
+    return result
+
+
+def _compile_to_fit(stock: Any, tuner: Any, config: Any, **kwargs: Any) -> Any:
     """Our template gives up stages if its epilogue needs their shared memory, as one that transposes may."""
     result = stock(tuner, config, **kwargs)
     if _cluster(tuner):
@@ -168,8 +187,8 @@ def _compile_kernel(stock: Any, tuner: Any, config: Any, **kwargs: Any) -> Any:
 
 
 def _choices(stock: Any, handler: Any, kernel_inputs: Any, templates: Any, op_name: str, *args: Any, **kw: Any) -> Any:
-    """Our product competes wherever Inductor's own plain template does, on a Hopper GPU."""
-    competes = "warp-pipeline" in _graph_settings().passes and op_name in _PRODUCTS
+    """Our GEMM competes wherever Inductor's own plain template does, on a Hopper GPU."""
+    competes = "warp-pipeline" in _graph_settings().passes and op_name in _GEMMS
     if competes and (rivals := [at for at, each in enumerate(templates) if each.uid in ("triton::mm", "triton::bmm")]):
         from torch._inductor.runtime.hints import DeviceProperties
 
@@ -183,13 +202,13 @@ def _choices(stock: Any, handler: Any, kernel_inputs: Any, templates: Any, op_na
 
 
 def _can_fuse(stock: Any, scheduler: Any, first: Any, second: Any, shared_data_score: int) -> Any:
-    """PyTorch 2.11 sees no shared data if a product's epilogue has more dimensions, as a batch of sequences does.
+    """PyTorch 2.11 sees no shared data if a GEMM's epilogue has more dimensions, as a batch of sequences does.
 
     The score is only a heuristic: the scheduler goes on to check that the fusion is legal.
     """
     if "warp-pipeline" in _graph_settings().passes and not shared_data_score and first.is_template():
         operators = {getattr(origin.target, "_opname", None) for origin in first.get_template_node().get_origins()}
-        if operators.intersection(_PRODUCTS):
+        if operators.intersection(_GEMMS):
             shared_data_score = len(first.get_buffer_names() & second.read_writes.buffer_names())
     return stock(scheduler, first, second, shared_data_score)
 
@@ -207,7 +226,7 @@ def _template_key(stock: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def _timings(stock: Any, cache: Any, choices: Any, op: str, inputs: str, *args: Any, **kwargs: Any) -> Any:
-    """A choice that is a whole subgraph, such as a split-K product, is not named after its kernels' sources."""
+    """A choice that is a whole subgraph, such as a split-K GEMM, is not named after its kernels' sources."""
     salt = _salt()
     return stock(cache, choices, op, inputs + salt if salt else inputs, *args, **kwargs)
 

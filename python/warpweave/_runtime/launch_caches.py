@@ -107,7 +107,7 @@ def _salt_disk_cache(stock: Any) -> Callable[..., Any]:
 
         def benchmark() -> None:
             bench_fn()
-            if extension_problem() or self_test_problem() or _has_fallback(self.fn):
+            if extension_problem() or self_test_problem() or has_fallback(self.fn):
                 raise _TimedFallback
 
         try:
@@ -122,10 +122,15 @@ def _asks_for_passes(config: Any) -> bool:
     return bool(config.kwargs.get("warpweave") or config.kwargs.get("auto_stage"))
 
 
-def _has_fallback(function: Any) -> bool:
-    """Among the kernels that launches of this function have compiled."""
-    while not hasattr(function, "device_caches"):  # Under `triton.heuristics`.
+def jit_function_of(function: Any) -> Any:
+    while not hasattr(function, "device_caches"):  # Under `triton.autotune` or `triton.heuristics`.
         function = function.fn
+    return function
+
+
+def has_fallback(function: Any) -> bool:
+    """Among the kernels that launches of this function have compiled."""
+    function = jit_function_of(function)
     kernels = (kernel for cache, *_ in list(function.device_caches.values()) for kernel in list(cache.values()))
     return any(is_fallback(getattr(kernel, "hash", None)) for kernel in kernels)
 

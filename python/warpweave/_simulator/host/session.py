@@ -8,11 +8,14 @@ import os
 import sys
 from collections.abc import Iterator
 from typing import Any
+from unittest import mock
 
 from ... import _settings
 from ..._compat.availability import passes_can_run
 from ..._compat.on_import import when_imported
 from ..._errors import UserError
+from ..._runtime import clock, reporting
+from ..._runtime.reporting.count import count_simulated
 from .. import driver
 from . import benchmarks, graphs
 from .checker import Checker
@@ -27,8 +30,16 @@ def checking(target: str, settings: _settings.Settings, checker: Checker) -> Ite
     if settings.passes:
         passes_can_run(strict=False)  # While the self-test's verdict is still within reach, in the user's cache.
 
+    if is_reported := bool(_settings.report_folder()):
+        reporting.install()
+
+    def check(compiled: Any, *arguments: Any) -> None:
+        if is_reported:
+            count_simulated(compiled)
+        checker(compiled, *arguments)
+
     def launch(*arguments: Any) -> None:
-        graphs.run_or_capture(functools.partial(checker, *arguments))
+        graphs.run_or_capture(functools.partial(check, *arguments))
 
     def count_children(event: str, arguments: tuple[Any, ...]) -> None:
         is_python = event == "subprocess.Popen" and os.fsdecode(arguments[0] or "") == sys.executable
@@ -37,6 +48,7 @@ def checking(target: str, settings: _settings.Settings, checker: Checker) -> Ite
     with (
         _settings.scope(settings),
         private_caches(),
+        mock.patch.object(clock, "is_simulated", True),
         driver.simulating(target, launch),
         benchmarks.standing_in(checker),
     ):
