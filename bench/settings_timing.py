@@ -53,11 +53,11 @@ def _time(chip: str, function: str, cases: list[Settings], size: int, rounds: in
     watch("starting", 120)
     import torch
 
-    from warpweave.kernels import _tensors
+    from warpweave.kernels._torch.tensors import architecture
 
     from .timing import OPERATOR_HEAD_START, Schedule, Timer, interleave
 
-    if not torch.cuda.is_available() or _tensors.chip(torch.device("cuda", 0)) != chip:
+    if not torch.cuda.is_available() or architecture(torch.device("cuda", 0)) != chip:
         raise RuntimeError(f"--time needs a {chip} GPU")
     problem = make_problem(function, size)
     timers = {"PyTorch": Timer([problem.library])}

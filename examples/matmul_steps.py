@@ -1,4 +1,4 @@
-"""Adds the matrix product's techniques one at a time, and prints what each gains. Needs a Hopper GPU.
+"""Adds the GEMM's techniques one at a time, and prints what each gains. Needs a Hopper GPU.
 
 python -m examples.matmul_steps
 """

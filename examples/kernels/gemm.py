@@ -1,5 +1,5 @@
 # mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-calls, allow-untyped-decorators
-"""Matrix products by pointers and by block pointers."""
+"""GEMMs by pointers and by block pointers."""
 
 import dataclasses
 from typing import Any

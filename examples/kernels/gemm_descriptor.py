@@ -1,5 +1,5 @@
 # mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-calls, allow-untyped-decorators
-"""Matrix products by tensor descriptors, made on the host or in the kernel."""
+"""GEMMs by tensor descriptors, made on the host or in the kernel."""
 
 import dataclasses
 from typing import Any

@@ -1,5 +1,5 @@
 # mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-calls, allow-untyped-decorators
-"""Matrix products fused with more work: a gather, padding, a bias and activation, a second product."""
+"""GEMMs fused with more work: a gather, padding, a bias and activation, a second GEMM."""
 
 import dataclasses
 

@@ -1,5 +1,5 @@
 # mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-calls, allow-untyped-decorators
-"""Matrix products that read memory which they also write: no load may move across the store."""
+"""GEMMs that read memory which they also write: no load may move across the store."""
 
 import dataclasses
 

@@ -1,5 +1,5 @@
 # mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-calls, allow-untyped-decorators
-"""Persistent matrix products: a fixed number of programs walk over the tiles."""
+"""Persistent GEMMs: a fixed number of programs walk over the tiles."""
 
 import dataclasses
 

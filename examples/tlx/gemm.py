@@ -24,7 +24,7 @@ def gemm(a, b, c, K, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr, SLOTS
         with tlx.async_task("default"):
             for k in range(steps):
                 slot, phase = get_bufidx_phase(k, SLOTS)
-                tlx.barrier_wait(empty[slot], phase ^ 1)  # The first lap passes at once.
+                tlx.barrier_wait(empty[slot], phase ^ 1)  # The first phase passes at once.
                 tlx.barrier_expect_bytes(ready[slot], (BM + BN) * BK * tlx.size_of(dtype))
                 tlx.async_descriptor_load(a, a_ring[2 * slot], [row, k * BK], ready[slot])
                 tlx.async_descriptor_load(a, a_ring[2 * slot + 1], [row + HALF, k * BK], ready[slot])

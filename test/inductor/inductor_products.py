@@ -132,7 +132,7 @@ def is_one_kernel_of_ours(source):
 
 
 def _limited_to(processors):
-    target = "warpweave._inductor.gemm_template._processors"
+    target = "warpweave._inductor.gemm_template._num_sms"
     return mock.patch(target, lambda _: processors) if processors else contextlib.nullcontext()
 
 

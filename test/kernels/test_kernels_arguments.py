@@ -3,7 +3,7 @@
 import pytest
 
 from warpweave import kernels
-from warpweave.kernels._matmul_launch import Settings, choose
+from warpweave.kernels._sm90.matmul import Settings, choose
 
 
 @pytest.mark.parametrize(

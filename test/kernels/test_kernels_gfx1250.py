@@ -26,7 +26,7 @@ def test_an_older_triton_is_refused(name):
 
 
 def check_matmul(block, layout="nn", dtype="fp16", k_tiles=(1, 2, 3, 5), **settings):
-    """Ragged products, in which a workgroup has several tiles."""
+    """Ragged GEMMs, in which a workgroup has several tiles."""
     a_transposed, b_transposed = (letter == "t" for letter in layout)
     kernel = kernels.compile(
         "matmul", "gfx1250", block=block, dtype=dtype, a_transposed=a_transposed, b_transposed=b_transposed, **settings

@@ -5,9 +5,11 @@ import pytest
 from sim_harness import DTYPES, attention, integers, launches, normal, spread, wide
 
 from warpweave._simulator.driver import HostTensor
-from warpweave.kernels import _attention_launch, _layer_norm_launch, _matmul_launch, _shapes
+from warpweave.kernels._shared import shapes
+from warpweave.kernels._sm90 import attention as attention_kernel
+from warpweave.kernels._sm90 import layer_norm, matmul
 
-PROCESSORS = 2
+NUM_SMS = 2
 
 
 def on_host(*arrays):
@@ -44,19 +46,19 @@ def test_matmul(shape, layout, settings):
     a, b, c = integers((m, k), seed=1, most=1), integers((k, n), seed=2, most=1), poisoned((m, n), "fp16")
     transposed = tuple(letter == "t" for letter in layout)
     a, b = (np.asfortranarray(array) if flag else array for array, flag in zip((a, b), transposed, strict=True))
-    schedule = _matmul_launch.choose(_matmul_launch.Settings(**settings), m, n, PROCESSORS, transposed)
+    schedule = matmul.choose(matmul.Settings(**settings), m, n, NUM_SMS, transposed)
     with launches():
-        _matmul_launch.plan(*on_host(a, b, c), schedule, PROCESSORS if settings.get("persistent", True) else None).run()
+        matmul.plan(*on_host(a, b, c), schedule, NUM_SMS if settings.get("persistent", True) else None).run()
     np.testing.assert_array_equal(wide(c), wide(a) @ wide(b))
 
 
 @pytest.mark.parametrize(("garbage", "multicast"), [(0, False), (0xFF, True), pytest.param(7, False, marks=spread)])
 def test_a_tile_queue_needs_no_zeroing_and_leaves_nothing_behind(garbage, multicast):
     a, b = integers((256, 64), seed=1, most=1), integers((64, 640), seed=2, most=1)
-    settings = _matmul_launch.Settings(block=(64, 128, 64), multicast=multicast)
-    schedule = _matmul_launch.choose(settings, 256, 640, PROCESSORS, (False, False))
+    settings = matmul.Settings(block=(64, 128, 64), multicast=multicast)
+    schedule = matmul.choose(settings, 256, 640, NUM_SMS, (False, False))
     c = poisoned((256, 640), "fp16")
-    launch = _matmul_launch.plan(*on_host(a, b, c), schedule, PROCESSORS)
+    launch = matmul.plan(*on_host(a, b, c), schedule, NUM_SMS)
     launch.args[3].array.view(np.uint8)[:] = garbage
     for seed in range(2):
         c[:] = np.nan
@@ -81,15 +83,13 @@ def test_attention(lengths, depth, causal, variant, settings):
     q = normal((1, queries, 2, depth), "fp16", 1).swapaxes(1, 2)
     k, v = (normal((1, 1, keys, depth), "fp16", seed) for seed in (2, 3))
     do, o = normal(q.shape, "fp16", 4), poisoned(q.shape, "fp16")
-    lse, delta = (poisoned(_shapes.lse_shape(q)) for _ in range(2))
-    scratch = delta, poisoned(_attention_launch.sums_shape(q))
+    lse, delta = (poisoned(shapes.lse_shape(q)) for _ in range(2))
+    scratch = delta, poisoned(attention_kernel.sums_shape(q))
     gradients = [poisoned(array.shape, "fp16") for array in (q, k, v)]
-    schedule = _attention_launch.choose(
-        _attention_launch.Settings(variant), depth, causal, (q.shape[:3], keys, PROCESSORS)
-    )
+    schedule = attention_kernel.choose(attention_kernel.Settings(variant), depth, causal, (q.shape[:3], keys, NUM_SMS))
     with launches():
-        _attention_launch.plan(*on_host(q, k, v, o, lse), scale, schedule, PROCESSORS).run()
-        _attention_launch.backward(
+        attention_kernel.plan(*on_host(q, k, v, o, lse), scale, schedule, NUM_SMS).run()
+        attention_kernel.backward(
             on_host(q, k, v), *on_host(o, lse, do), on_host(*scratch), on_host(*gradients), scale, causal
         )
 
@@ -117,13 +117,11 @@ def test_layer_norm(shape, dtype, affine, settings):
     x, dy = (normal(shape, seed=1) + 100).astype(DTYPES[dtype]), normal(shape, dtype, 2)
     weight, bias = (normal(shape[1], dtype, seed) if affine else None for seed in (3, 4))
     y, dx, mean, rstd = poisoned(shape, dtype), poisoned(shape, dtype), poisoned(shape[0]), poisoned(shape[0])
-    sums = poisoned(_layer_norm_launch.sums_shape(x, PROCESSORS))
+    sums = poisoned(layer_norm.sums_shape(x, NUM_SMS))
     with launches():
         # Only a GPU with room for several clusters gives some of them long runs.
-        _layer_norm_launch.plan(
-            *on_host(x, weight, bias, y, mean, rstd), 1e-5, 24 if shape[1] > 65536 else PROCESSORS
-        ).run()
-        _layer_norm_launch.backward(*on_host(x, dy, weight, mean, rstd, dx, sums))
+        layer_norm.plan(*on_host(x, weight, bias, y, mean, rstd), 1e-5, 24 if shape[1] > 65536 else NUM_SMS).run()
+        layer_norm.backward(*on_host(x, dy, weight, mean, rstd, dx, sums))
 
     factor = (wide(x).var(1, keepdims=True) + 1e-5) ** -0.5
     unit = (wide(x) - wide(x).mean(1, keepdims=True)) * factor

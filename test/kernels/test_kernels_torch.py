@@ -16,7 +16,7 @@ functional = torch.nn.functional
 @pytest.fixture(autouse=True)
 def launches(monkeypatch):
     """Makes the CPU pass for a Hopper GPU with two SMs, and lists the kernels that run."""
-    from warpweave.kernels import _tensors
+    from warpweave.kernels._torch import tensors
 
     names = []
 
@@ -28,7 +28,7 @@ def launches(monkeypatch):
     monkeypatch.setattr(torch.Tensor, "is_cuda", property(lambda _: True))
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: properties)
     monkeypatch.setattr(torch.cuda, "is_current_stream_capturing", lambda: False)
-    monkeypatch.setattr(_tensors, "on_device_of", lambda _: contextlib.nullcontext())
+    monkeypatch.setattr(tensors, "on_device_of", lambda _: contextlib.nullcontext())
     torch.manual_seed(0)
     with simulating("sm_90", run):
         yield names
@@ -99,7 +99,9 @@ def test_empty_tensors_launch_nothing(launches):
 
 
 def test_the_operators_are_traced_whole(launches, monkeypatch):
-    monkeypatch.setattr("warpweave.kernels._tensors.check", lambda *_, **__: None)  # Dynamo knows the true device.
+    monkeypatch.setattr(
+        "warpweave.kernels._torch.tensors.check", lambda *_, **__: None
+    )  # Dynamo knows the true device.
 
     def layer(x, weight):
         return kernels.matmul(x, weight).relu()

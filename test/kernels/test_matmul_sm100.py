@@ -11,14 +11,14 @@ from sim_harness import DTYPES, integers, pairwise, spread, wide
 
 import warpweave
 from warpweave import kernels
-from warpweave.kernels._matmul_sm100 import Settings, alternatives, choose
-from warpweave.kernels._operands import MOST_SHARED_BYTES
+from warpweave.kernels._shared.operands import MOST_SHARED_BYTES
+from warpweave.kernels._sm100.matmul import Settings, alternatives, choose
 
 _PROBLEM = (8192, 8192, 148, (False, False))
 
 
 def check(layout="nn", dtype="fp16", **settings):
-    """Ragged products in which a cluster has several tiles: with more steps than stages, and with one."""
+    """Ragged GEMMs in which a cluster has several tiles: with more steps than stages, and with one."""
     a_transposed, b_transposed = (letter == "t" for letter in layout)
     kernel = kernels.compile(
         "matmul", "sm_100", dtype=dtype, a_transposed=a_transposed, b_transposed=b_transposed, **settings

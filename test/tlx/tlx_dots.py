@@ -4,7 +4,7 @@ import numpy as np
 import triton
 import triton.language as tl
 from examples.tlx.gemm import gemm
-from examples.tlx.gemm_turns import gemm_turns
+from examples.tlx.gemm_pingpong import gemm_pingpong
 from tlx_buffers import tile
 from tlx_cases import Block, case, integers, same
 
@@ -126,7 +126,7 @@ def consumers_share_tiles_or_take_turns(run, take_turns, k):
     rows = 128 if take_turns else 64
     blocks = Block(a, (rows, 64)), Block(b, (64, 128)), Block(c, (rows, 128))
     if take_turns:
-        run(gemm_turns, (2,), *blocks, 300, 264, k, 128, 128, 64, 3)
+        run(gemm_pingpong, (2,), *blocks, 300, 264, k, 128, 128, 64, 3)
     else:
         run(gemm, (3, 3), *blocks, k, 128, 128, 64, 3)
     same(c, a.astype(np.float32) @ b.astype(np.float32))

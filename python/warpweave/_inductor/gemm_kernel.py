@@ -1,10 +1,10 @@
 # mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-calls, allow-untyped-decorators
 # ruff: noqa: RUF005 (Triton cannot unpack into a tuple)
-"""sm_90's matrix product, with an epilogue that the caller supplies.
+"""sm_90's GEMM, with an epilogue that the caller supplies.
 
 It has the producer and the partitions of `kernels.matmul`. A partition rounds a tile's results and keeps them while it
 multiplies the next tile. Between those dots, when its warps would only wait, it passes them through shared memory to
-the epilogue, a strip at a time. As each strip leaves, the same strip of the next tile's addend takes its place.
+the epilogue, a chunk of rows at a time. As each chunk leaves, the same chunk of the next tile's addend takes its place.
 
 If the last wave of tiles would leave half of the clusters idle, two clusters share each of those tiles by rows. One
 partition multiplies such a half, and has its SM's tensor cores to itself.
@@ -14,17 +14,18 @@ import triton
 import triton.language as tl
 
 from .. import tlx
-from ..kernels._matmul_kernel import allocate_operands, halves, load, locate, release, start_dot
-from ..kernels._matmul_launch import Schedule
-from ..kernels._operands import constants
-from ..kernels._ring import wait_full
-from ..kernels._tile_queue import allocate_queue, ask_for_next, deal_tiles, first_tile, next_tile
+from ..kernels._shared.gemm import locate
+from ..kernels._shared.operands import constants
+from ..kernels._shared.ring import wait_full
+from ..kernels._sm90.matmul import Schedule
+from ..kernels._sm90.matmul_kernel import allocate_operands, halves, load, release, start_dot
+from ..kernels._sm90.tile_queue import allocate_queue, ask_for_next, deal_tiles, first_tile, next_tile
 from ..tlx._trace import operation
 from .gemm_schedule import DESCRIPTOR_BYTES, DESCRIPTORS
 
 # A GELU of this many rows ends before the other partition has run out of loaded tiles. Twice as many cost 5%.
-_STRIP_ROWS = tl.constexpr(16)
-_STRIPS = tl.constexpr(4)  # in a piece
+_CHUNK_ROWS = tl.constexpr(16)
+_CHUNKS = tl.constexpr(4)  # in a subtile
 _DESCRIPTOR_BYTES = tl.constexpr(DESCRIPTOR_BYTES)
 
 
@@ -81,18 +82,18 @@ def _place(job, whole, sizes, PART: tl.constexpr, S: tl.constexpr):
 
 @triton.jit
 def _indices(place, top, left, sizes, ROWS: tl.constexpr, INDEX: tl.constexpr, S: tl.constexpr):
-    """The batch, the rows, the columns and the mask of some rows of a piece."""
+    """The batch, the rows, the columns and the mask of some rows of a subtile."""
     batch, row, column = place
     rows = row + top + tl.arange(0, ROWS)[:, None]
     # Otherwise Triton lays out a load of one value for each row by columns, and then has to transpose it.
     rows = tl.max_contiguous(tl.multiple_of(rows, (1, 1)), (1, 1))
-    columns = column + left + tl.arange(0, S.piece)[None, :]
+    columns = column + left + tl.arange(0, S.subtile)[None, :]
     return batch.to(INDEX), rows.to(INDEX), columns.to(INDEX), (rows < sizes[1]) & (columns < sizes[2])
 
 
 @triton.jit
-def _strip(place, index, sizes, INDEX: tl.constexpr, S: tl.constexpr):
-    return _indices(place, index % _STRIPS * _STRIP_ROWS, index // _STRIPS * S.piece, sizes, _STRIP_ROWS, INDEX, S)
+def _chunk(place, index, sizes, INDEX: tl.constexpr, S: tl.constexpr):
+    return _indices(place, index % _CHUNKS * _CHUNK_ROWS, index // _CHUNKS * S.subtile, sizes, _CHUNK_ROWS, INDEX, S)
 
 
 @triton.jit
@@ -109,18 +110,18 @@ def _produce(a, b, operands, queue, sizes, S: tl.constexpr):
 
 
 @triton.jit
-def _pieces(values, S: tl.constexpr):
-    if values.shape[1] > S.piece:
+def _subtiles(values, S: tl.constexpr):
+    if values.shape[1] > S.subtile:
         left, right = halves(values)
-        return _pieces(left, S) + _pieces(right, S)
+        return _subtiles(left, S) + _subtiles(right, S)
     else:
         return (values,)
 
 
 @triton.jit
-def _pack(piece):
+def _pack(subtile):
     """Two elements to a register, which the compilers would not keep so round a loop."""
-    low, high = tl.split(piece.to(tl.uint16, bitcast=True).reshape(piece.shape[0], piece.shape[1] // 2, 2))
+    low, high = tl.split(subtile.to(tl.uint16, bitcast=True).reshape(subtile.shape[0], subtile.shape[1] // 2, 2))
     return tl.inline_asm_elementwise("mov.b32 $0, {$1, $2};", "=r,h,h", [low, high], tl.uint32, True, 1)
 
 
@@ -131,51 +132,51 @@ def _unpack(words, dtype: tl.constexpr):
 
 
 @triton.jit
-def _round(acc, held, piece, SCALES: tl.constexpr, S: tl.constexpr):
-    """Swaps the addend's pieces for the results'. It is added ahead of the rounding, as cuBLAS does."""
-    parts, rounded = _pieces(acc, S), ()
-    for at in tl.static_range(S.pieces - 1, -1, -1):
+def _round(acc, held, subtile, SCALES: tl.constexpr, S: tl.constexpr):
+    """Swaps the addend's subtiles for the results'. It is added ahead of the rounding, as cuBLAS does."""
+    parts, rounded = _subtiles(acc, S), ()
+    for at in tl.static_range(S.subtiles - 1, -1, -1):
         values = parts[at]
         if SCALES[0] != 1:
             values *= SCALES[0]
         if SCALES[1] != 0:
-            addend = tlx.local_load(piece) if at == S.pieces - 1 else _unpack(held[at], piece.dtype)
+            addend = tlx.local_load(subtile) if at == S.subtiles - 1 else _unpack(held[at], subtile.dtype)
             values += SCALES[1] * addend.to(tl.float32)
         if at == 0:
-            tlx.local_store(piece, values.to(piece.dtype))
+            tlx.local_store(subtile, values.to(subtile.dtype))
         else:
-            rounded = (_pack(values.to(piece.dtype)),) + rounded  # type: ignore[assignment]
+            rounded = (_pack(values.to(subtile.dtype)),) + rounded  # type: ignore[assignment]
     return rounded
 
 
 @triton.jit
-def _pass_strip(
+def _pass_chunk(
     index, held, results, addend, epilogue, places, sizes, PART: tl.constexpr, INDEX: tl.constexpr, S: tl.constexpr
 ):
-    """`held` is a queue: results go from its front to the piece in shared memory, and the addend joins its back."""
+    """`held` is a queue: results go from its front to the subtile in shared memory, and the addend joins its back."""
     before, now, has_results = places
-    piece, strip = results[0][PART], results[1][PART * _STRIPS + index % _STRIPS]
+    subtile, chunk = results[0][PART], results[1][PART * _CHUNKS + index % _CHUNKS]
     if addend is not None:
-        _, rows, columns, mask = _strip(now, index, sizes, INDEX, S)
+        _, rows, columns, mask = _chunk(now, index, sizes, INDEX, S)
         incoming = tl.load(addend[0] + rows * addend[1] + columns * addend[2], mask, 0.0)
     if has_results:
-        epilogue[0](tlx.local_load(strip).to(tl.float32), *_strip(before, index, sizes, INDEX, S), *epilogue[1])
+        epilogue[0](tlx.local_load(chunk).to(tl.float32), *_chunk(before, index, sizes, INDEX, S), *epilogue[1])
     if addend is not None:
-        tlx.local_store(strip, incoming)
-    if (index % _STRIPS == _STRIPS - 1) & (index < _STRIPS * (S.pieces - 1)):
-        joining = held[0] if addend is None else _pack(tlx.local_load(piece))
-        tlx.local_store(piece, _unpack(held[0], piece.dtype))
+        tlx.local_store(chunk, incoming)
+    if (index % _CHUNKS == _CHUNKS - 1) & (index < _CHUNKS * (S.subtiles - 1)):
+        joining = held[0] if addend is None else _pack(tlx.local_load(subtile))
+        tlx.local_store(subtile, _unpack(held[0], subtile.dtype))
         held = held[1:] + (joining,)
     return held
 
 
 @triton.jit
-def _drain(held, piece, epilogue, place, sizes, INDEX: tl.constexpr, S: tl.constexpr):
-    """No dot hides the last tile's epilogue, so it takes whole pieces, and waits for memory a quarter as often."""
-    for left in range(0, S.block_n, S.piece):
-        values = tlx.local_load(piece).to(tl.float32)
+def _drain(held, subtile, epilogue, place, sizes, INDEX: tl.constexpr, S: tl.constexpr):
+    """No dot hides the last tile's epilogue, so it takes whole subtiles, and waits for memory a quarter as often."""
+    for left in range(0, S.block_n, S.subtile):
+        values = tlx.local_load(subtile).to(tl.float32)
         epilogue[0](values, *_indices(place, 0, left, sizes, values.shape[0], INDEX, S), *epilogue[1])
-        tlx.local_store(piece, _unpack(held[0], piece.dtype))
+        tlx.local_store(subtile, _unpack(held[0], subtile.dtype))
         held = held[1:] + held[:1]
 
 
@@ -193,40 +194,40 @@ def _multiply(
     S: tl.constexpr,
 ):
     height: tl.constexpr = S.block_m // S.partitions
-    total: tl.constexpr = _STRIPS * S.pieces
+    total: tl.constexpr = _CHUNKS * S.subtiles
     held = ()
-    for _ in tl.static_range(S.pieces - 1):
-        held = held + (tl.zeros((height, S.piece // 2), tl.uint32),)  # type: ignore[assignment]
+    for _ in tl.static_range(S.subtiles - 1):
+        held = held + (tl.zeros((height, S.subtile // 2), tl.uint32),)  # type: ignore[assignment]
     count, job, taken = tl.cast(0, tl.uint32), first_tile(S.cluster), tl.cast(0, tl.uint32)
     whole, jobs = _jobs(sizes, S)
     before = _place(job, whole, sizes, PART, S)
-    turns = tl.cdiv(sizes[3], S.block_k)
-    pause = max(turns // (total + 1), 1)
+    iterations = tl.cdiv(sizes[3], S.block_k)
+    pause = max(iterations // (total + 1), 1)
     while job < (jobs if PART == 0 else whole):
         now = _place(job, whole, sizes, PART, S)
         places = before, now, taken > 0
         acc, index = tl.zeros((height, S.block_n), tl.float32), 0
         due = 1 + PART * (pause // 2)  # so that one partition multiplies while the other waits for memory
-        tl.assume(turns > 0)
-        for turn in range(turns):
+        tl.assume(iterations > 0)
+        for iteration in range(iterations):
             acc = tlx.async_dot_wait(1, start_dot(operands, count, acc, PART, S))
-            if turn > 0:
+            if iteration > 0:
                 release(operands, count - 1, S)
             count += 1
-            if (turn == due) & (index < total):
-                held = _pass_strip(index, held, results, addend, epilogue, places, sizes, PART, INDEX, S)
+            if (iteration == due) & (index < total):
+                held = _pass_chunk(index, held, results, addend, epilogue, places, sizes, PART, INDEX, S)
                 index += 1
                 due += pause
         job, taken = next_tile(queue, taken, S.cluster), taken + 1  # under the last dot
         acc = tlx.async_dot_wait(0, acc)
         release(operands, count - 1, S)
         for late in range(index, total):
-            held = _pass_strip(late, held, results, addend, epilogue, places, sizes, PART, INDEX, S)
+            held = _pass_chunk(late, held, results, addend, epilogue, places, sizes, PART, INDEX, S)
         held = _round(acc, held, results[0][PART], SCALES, S)
         before = now
     if PART > 0:  # It has no share in a half, but the producer waits for both partitions.
         while job < jobs:
-            for _turn in range(turns):
+            for _iteration in range(iterations):
                 wait_full(operands[2], count, S.stages)
                 release(operands, count, S)
                 count += 1
@@ -253,9 +254,9 @@ def gemm(a, b, addend, epilogue, sizes, workspace, SCALES: tl.constexpr, INDEX: 
     tlx.make_tensor_descriptor(room[0], *a, a_block)
     tlx.make_tensor_descriptor(room[1], *b, b_block)
     operands = allocate_operands(dtype, S)
-    # Each partition has room for one piece, and sees the same bytes as strips.
-    pieces = tlx.local_alloc((height, S.piece), dtype, S.partitions)
-    results = pieces, tlx.local_alloc((_STRIP_ROWS, S.piece), dtype, _STRIPS * S.partitions, reuse=pieces)
+    # Each partition has room for one subtile, and sees the same bytes as chunks.
+    subtiles = tlx.local_alloc((height, S.subtile), dtype, S.partitions)
+    results = subtiles, tlx.local_alloc((_CHUNK_ROWS, S.subtile), dtype, _CHUNKS * S.partitions, reuse=subtiles)
     queue = allocate_queue(_jobs(sizes, S)[1], S.partitions + 1, S.cluster)
 
     with tlx.async_tasks():

@@ -1,5 +1,5 @@
 # mypy: allow-subclassing-any, allow-untyped-decorators
-"""The product of `gemm_kernel` as a template of Inductor's, and the cases in which it is offered."""
+"""The GEMM of `gemm_kernel` as a template of Inductor's, and the cases in which it is offered."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from torch._inductor.virtualized import V
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.utils._sympy.symbol import SymT, symbol_is_type
 
-from ..kernels._operands import ALIGNMENT
+from ..kernels._shared.operands import ALIGNMENT
 from . import gemm_schedule
 
 # Under Inductor's name, so that TORCH_LOGS=inductor shows it.
@@ -48,7 +48,7 @@ from warpweave._inductor.gemm_kernel import gemm, schedule
             block_m=BLOCK_M,
             block_n=BLOCK_N,
             block_k=BLOCK_K,
-            pieces=PIECES,
+            subtiles=SUBTILES,
             cluster=WARPWEAVE_CLUSTER,
             a_transposed={{is_transposed("A")}},
             b_transposed={{is_transposed("B")}},
@@ -83,7 +83,7 @@ def _is_aligned(elements: Any, node: Any) -> bool:
 def _starts_aligned(node: Any) -> bool:
     name = node.get_name()
     buffer = V.graph.try_get_buffer(name)
-    # A later `cat` may yet move another product's result, by whole rows, into its own.
+    # A later `cat` may yet move another GEMM's result, by whole rows, into its own.
     movable = isinstance(buffer, ir.MultiTemplateBuffer) and not _is_aligned(buffer.get_stride()[-2], buffer)
     return name not in V.graph.unaligned_buffers and _is_aligned(node.get_layout().offset, node) and not movable
 
@@ -117,7 +117,7 @@ class _Kernel(TritonTemplateKernel):
         return self._spell([self.output_node.get_size()[-2]])
 
     def load(self, name: str, index: Any) -> Any:
-        """Inductor would load a row's value once for each column, and Triton 3.6 then transposes the whole strip."""
+        """Inductor would load a row's value once for each column, and Triton 3.6 then transposes the whole chunk."""
         indices = {str(symbol) for symbol in index.free_symbols if not symbol_is_type(symbol, _SIZES)}
         if self._load_mask is not None or indices - {"idx_q"} != {"idx_m"}:
             return super().load(name, index)
@@ -169,7 +169,7 @@ def _scales(inputs: Any, op_name: str) -> tuple[Any, Any]:
     return (inputs.get_scalar("alpha"), inputs.get_scalar("beta")) if op_name == "addmm" else (1, 0)
 
 
-def _processors(inputs: Any) -> int:
+def _num_sms(inputs: Any) -> int:
     reserved = torch._C._get_sm_carveout_experimental() or 0
     return max(2, int(DeviceProperties.create(inputs.device()).multi_processor_count - reserved))
 
@@ -210,9 +210,9 @@ class _Heuristic(TemplateConfigHeuristics):
                 "BLOCK_M": schedule.block_m,
                 "BLOCK_N": schedule.block_n,
                 "BLOCK_K": schedule.block_k,
-                "PIECES": schedule.pieces,
+                "SUBTILES": schedule.subtiles,
                 "WARPWEAVE_CLUSTER": schedule.cluster,
-                "NUM_SMS": _processors(kernel_inputs),
+                "NUM_SMS": _num_sms(kernel_inputs),
                 "ADDMM": op_name == "addmm",
                 "BATCHED": op_name == "bmm",
                 "ALPHA": float(alpha),
@@ -223,7 +223,7 @@ class _Heuristic(TemplateConfigHeuristics):
 
     def get_extra_kwargs(self, kernel_inputs: Any, op_name: str) -> dict[str, Any]:
         workspace = WorkspaceArg(
-            count=gemm_schedule.workspace_bytes(_processors(kernel_inputs)),
+            count=gemm_schedule.workspace_bytes(_num_sms(kernel_inputs)),
             zero_mode=WorkspaceZeroMode.UNINITIALIZED,
             device=kernel_inputs.device(),
             outer_name=WorkspaceArg.unique_name(),

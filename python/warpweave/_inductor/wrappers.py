@@ -177,7 +177,7 @@ def _compile_to_fit(stock: Any, tuner: Any, config: Any, **kwargs: Any) -> Any:
     """Our template gives up stages if its epilogue needs their shared memory, as one that transposes may."""
     result = stock(tuner, config, **kwargs)
     if _cluster(tuner):
-        from ..kernels._operands import MOST_SHARED_BYTES
+        from ..kernels._shared.operands import MOST_SHARED_BYTES
 
         while config.num_stages > 2 and getattr(result.kernel, "metadata", result.kernel).shared > MOST_SHARED_BYTES:
             config = copy.copy(config)

@@ -10,9 +10,9 @@ __all__ = ["attention", "compile", "layer_norm", "matmul"]
 
 # Without PyTorch, the kernels can still be compiled and simulated.
 if importlib.util.find_spec("torch"):
-    from ._attention import attention
-    from ._layer_norm import layer_norm
-    from ._matmul import matmul
+    from ._torch.attention import attention
+    from ._torch.layer_norm import layer_norm
+    from ._torch.matmul import matmul
 else:
 
     def __getattr__(name: str) -> None:

@@ -8,12 +8,12 @@ from typing import Any
 import triton
 import triton.language as tl
 
-from . import _chips, _recipes
+from . import _architectures, _recipes
 from ._recipes import Blank, Recipe
 
 
 def compile(name: str, target: str, **settings: Any) -> Any:
-    """Triton's `CompiledKernel` of "matmul", "attention" or "layer_norm", for a chip such as "sm_90".
+    """Triton's `CompiledKernel` of "matmul", "attention" or "layer_norm", for a target such as "sm_90".
 
     The kernel takes its sizes at run time. Its `bind` turns arrays into a grid and arguments:
 
@@ -24,14 +24,14 @@ def compile(name: str, target: str, **settings: Any) -> Any:
     """
     if name not in list(_recipes.NAMES):
         raise ValueError(f"no kernel is named {name!r}; choose from {', '.join(_recipes.NAMES)}")
-    if target not in _chips.chips_with(name):
-        raise ValueError(f"{name} has no kernel for {target!r}; choose from {', '.join(_chips.chips_with(name))}")
-    chip = _chips.CHIPS[target]
-    recipe = _recipes.make(name, _chips.find(name, target), f"{name} for {target}", settings, chip.processors)
-    launch = recipe.plan(*recipe.example.values(), lambda shape: Blank(shape, tl.float32), chip.processors)
-    source, options = launch.specialize(chip.target)
-    compiled = triton.compile(source, target=chip.target, options=options)
-    compiled.bind = functools.partial(_bind, recipe, processors=chip.processors)
+    if target not in (targets := _architectures.with_kernel(name)):
+        raise ValueError(f"{name} has no kernel for {target!r}; choose from {', '.join(targets)}")
+    arch = _architectures.ARCHITECTURES[target]
+    recipe = _recipes.make(name, _architectures.find(name, target), f"{name} for {target}", settings, arch.num_sms)
+    launch = recipe.plan(*recipe.example.values(), lambda shape: Blank(shape, tl.float32), arch.num_sms)
+    source, options = launch.specialize(arch.target)
+    compiled = triton.compile(source, target=arch.target, options=options)
+    compiled.bind = functools.partial(_bind, recipe, processors=arch.num_sms)
     return compiled
 
 

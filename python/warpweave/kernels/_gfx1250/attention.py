@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
-from .._choices import one_of, or_else
-from .._launch import Launch
-from .._operands import cdiv, constants
+from .._shared.choices import one_of, or_else
+from .._shared.launch import Launch
+from .._shared.operands import cdiv, constants
 from .attention_kernel import attention_forward
 from .strides import row_stride
 
@@ -47,7 +47,7 @@ def choose(settings: Settings, depth: int, causal: bool, sizes: Any) -> Schedule
     return Schedule(depth, causal, variant == "pingpong", warps, block[0], block[1], stages)
 
 
-def plan(q: Any, k: Any, v: Any, o: Any, lse: Any, scale: float, schedule: Schedule, processors: int) -> Launch:
+def plan(q: Any, k: Any, v: Any, o: Any, lse: Any, scale: float, schedule: Schedule, num_sms: int) -> Launch:
     """`lse` is left alone, as there is no backward pass to read it."""
     batches, heads, queries, _ = q.shape
     strides = [

@@ -1,8 +1,9 @@
 # mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-calls, allow-untyped-decorators
 """Attention's forward pass for gfx1250. Each wave has its own queries, and all share rings of keys and values.
 
-The blocks of keys go from last to first, so those that need a mask come first. Turn t multiplies the queries by block t
-of the keys, and the weights of turn t - 1 by their values. The copies start in the order K0, K1, V0, K2, V1, ...
+The blocks of keys go from last to first, so those that need a mask come first. Iteration t multiplies the queries by
+block t of the keys, and the weights of iteration t - 1 by their values. The copies start in the order K0, K1, V0, K2,
+V1, ...
 """
 
 import triton.language as tl
@@ -89,12 +90,12 @@ def _end_softmax(weights, decay, total, acc, DTYPE: gl.constexpr):
 
 
 @gluon.jit
-def _take_turns(state, q, k, v, visible, scale, last, first, stop, MASKED: gl.constexpr, S: gl.constexpr):
-    """Runs the turns from `first` to `stop`. Half of the waves multiply while the others do vector and memory work."""
+def _mainloop(state, q, k, v, visible, scale, last, first, stop, MASKED: gl.constexpr, S: gl.constexpr):
+    """Iterations `first` to `stop`. Half of the waves multiply while the others do vector and memory work."""
     k_tile, weights, decay, peak, total, acc, previous = state
     layout: gl.constexpr = acc.type.layout
-    for turn in range(first, stop):
-        key, slot = last - turn * S.block_n, _after(previous, S)
+    for iteration in range(first, stop):
+        key, slot = last - iteration * S.block_n, _after(previous, S)
         with warp_pipeline_stage("scores", priority=0):
             scores = _score(q, k_tile, layout)
         with warp_pipeline_stage("rescale", priority=1):
@@ -111,7 +112,7 @@ def _take_turns(state, q, k, v, visible, scale, last, first, stop, MASKED: gl.co
             k_tile = _read_keys(k, _after(slot, S), layout)
             _fetch(v, key - (S.stages - 1) * S.block_n, S.block_n, previous)
             previous = slot
-        _wait(S)  # For this turn's values.
+        _wait(S)  # For this iteration's values.
     return k_tile, weights, decay, peak, total, acc, previous
 
 
@@ -154,8 +155,8 @@ def attention_forward(
     if S.causal:
         keys = gl.minimum(keys, gl.minimum(row + S.block_m, queries))
         visible = gl.minimum(row + 1 + gl.arange(0, S.block_m, by_row), keys)
-    turns = gl.cdiv(keys, S.block_n)
-    last = (turns - 1) * S.block_n
+    iterations = gl.cdiv(keys, S.block_n)
+    last = (iterations - 1) * S.block_n
 
     _copy(k, last, keys - last, k_tiles.index(0))
     _fetch(k, last - S.block_n, keys, 1)
@@ -166,7 +167,7 @@ def attention_forward(
     pointers, inside = _rows(_head(q, q_batch, q_head, head), q_row, row, queries, operand_layout(0, layout), S)
     q = gl.load(pointers, inside, 0.0)
 
-    # Turn 0 has no values yet.
+    # Iteration 0 has no values yet.
     _wait(S)
     scores = _hide(_score(q, _read_keys(k, 0, layout), layout), visible - last)
     _fetch(k, last - S.stages * S.block_n, keys, 0)
@@ -179,9 +180,9 @@ def attention_forward(
     total, acc = gl.zeros([S.block_m], gl.float32, by_row), gl.zeros([S.block_m, S.depth], gl.float32, layout)
     state, masked = (k_tile, weights, decay, peak, total, acc, gl.to_tensor(0)), 1
     if S.causal:
-        masked = gl.maximum(turns - row // S.block_n, 1)
-        state = _take_turns(state, q, k, v, visible, scale, last, 1, masked, True, S)
-    state = _take_turns(state, q, k, v, visible, scale, last, masked, turns, False, S)
+        masked = gl.maximum(iterations - row // S.block_n, 1)
+        state = _mainloop(state, q, k, v, visible, scale, last, 1, masked, True, S)
+    state = _mainloop(state, q, k, v, visible, scale, last, masked, iterations, False, S)
     _, weights, decay, _, total, acc, slot = state
 
     narrow, total, acc = _end_softmax(weights, decay, total, acc, dtype)

@@ -1,9 +1,9 @@
 # mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-calls, allow-untyped-decorators
 # mypy: disable-error-code=assignment
-"""The matrix product for gfx1250: waves that load, waves that multiply, and waves that store.
+"""The GEMM for gfx1250: waves that load, waves that multiply, and waves that store.
 
-A tile's accumulator is made of quadrants of 128 × 128, each in two pieces of 64 rows. A sweep along K serves `S.down` ×
-`S.across` pieces: all of the tile's, so that each operand is loaded once, or those of a single quadrant.
+A tile's accumulator is made of quadrants of 128 × 128, each in two subtiles of 64 rows. A sweep along K serves
+`S.down` × `S.across` subtiles: all of the tile's, so that each operand is loaded once, or those of a single quadrant.
 """
 
 from triton.experimental import gluon
@@ -13,7 +13,7 @@ from triton.experimental.gluon.language.amd.gfx1250 import mbarrier, tdm, wmma
 from .tiles import accumulator_layout, cut_rows, lds_layout, operand_layout, window
 
 QUADRANT = gl.constexpr(128)
-PIECE = gl.constexpr(64)
+SUBTILE = gl.constexpr(64)
 
 _COPIERS = gl.constexpr(2)  # the waves that load, and those that store
 _LANES = gl.constexpr(32)
@@ -31,14 +31,14 @@ def _make_barriers(SLOTS: gl.constexpr, ARRIVALS: gl.constexpr):
 
 @gluon.jit
 def _start(PARITY: gl.constexpr):
-    """A place in a ring: the slot, and the parity to wait for. One place runs on through all tiles."""
+    """A pipeline state: the slot, and the parity to wait for. One state runs on through all tiles."""
     return gl.to_tensor(0), gl.to_tensor(PARITY)
 
 
 @gluon.jit
-def _acquire(barriers, place):
-    """Waits for the place's slot. Returns that, and the next place."""
-    slot, parity = place
+def _acquire(barriers, state):
+    """Waits for the state's slot. Returns that, and the next state."""
+    slot, parity = state
     mbarrier.wait(barriers.index(slot), parity)
     wraps = slot == barriers.shape[0] - 1
     return slot, (gl.where(wraps, 0, slot + 1), parity ^ wraps.to(gl.int32))
@@ -59,7 +59,7 @@ def _first_tile(row, M, N, S: gl.constexpr):
 
 @gluon.jit
 def _count_sweeps(M, N, S: gl.constexpr):
-    """The workgroups of a row take turns at its tiles."""
+    """A row's tiles are dealt out to its workgroups, round robin."""
     end = gl.minimum(_first_tile(gl.program_id(1) + 1, M, N, S), _count_tiles(M, N, S))
     return gl.cdiv(end - _first_tile(gl.program_id(1), M, N, S) - gl.program_id(0), gl.num_programs(0)) * S.sweeps
 
@@ -69,16 +69,16 @@ def _locate(sweep, M, N, S: gl.constexpr):
     """A sweep's first row and column. Tiles go down groups of rows, so that neighbours share operands in L2."""
     tile = _first_tile(gl.program_id(1), M, N, S) + sweep // S.sweeps * gl.num_programs(0) + gl.program_id(0)
     group: gl.constexpr = _GROUP_ROWS // S.block_m
-    band, at = tile // (group * gl.cdiv(N, S.block_n)), tile % (group * gl.cdiv(N, S.block_n))
-    height = gl.minimum(gl.cdiv(M, S.block_m) - band * group, group)
+    index, at = tile // (group * gl.cdiv(N, S.block_n)), tile % (group * gl.cdiv(N, S.block_n))
+    height = gl.minimum(gl.cdiv(M, S.block_m) - index * group, group)
     part, wide = sweep % S.sweeps, S.block_n // QUADRANT
-    row, column = (band * group + at % height) * S.block_m, at // height * S.block_n
+    row, column = (index * group + at % height) * S.block_m, at // height * S.block_n
     return row + part // wide * QUADRANT, column + part % wide * QUADRANT
 
 
 @gluon.jit
 def _copy_in(matrix, at, k, slot, barrier, PARTS: gl.constexpr, K_MAJOR: gl.constexpr):
-    """A slot holds its parts one below the other. A wave's copies end in order, so the last one speaks for all."""
+    """A slot's parts lie one below the other. A wave's copies end in order, so the last arrives on behalf of all."""
     if K_MAJOR:
         parts = cut_rows(slot, PARTS, True)
         for i in gl.static_range(PARTS):
@@ -91,11 +91,11 @@ def _copy_in(matrix, at, k, slot, barrier, PARTS: gl.constexpr, K_MAJOR: gl.cons
 @gluon.jit
 def _produce(a, b, operands, M, N, K, S: gl.constexpr):
     a_tiles, b_tiles, full, empty = operands
-    place = _start(1)  # The first lap waits for nothing.
+    state = _start(1)  # The first phase waits for nothing.
     for sweep in range(_count_sweeps(M, N, S)):
         row, column = _locate(sweep, M, N, S)
         for k in range(0, K, S.block_k):
-            slot, place = _acquire(empty, place)
+            slot, state = _acquire(empty, state)
             _copy_in(a, row, k, a_tiles.index(slot), None, S.down, S.a_transposed)
             _copy_in(b, column, k, b_tiles.index(slot), full.index(slot), S.across, not S.b_transposed)
 
@@ -128,8 +128,8 @@ def _keep_order():
 
 
 @gluon.jit
-def _consume(pieces, a, b, S: gl.constexpr):
-    """Adds a slot's products, a row of pieces at a time.
+def _consume(subtiles, a, b, S: gl.constexpr):
+    """Adds a slot's dots, a row of subtiles at a time.
 
     A wave that has its SIMD to itself reads a row ahead. Two on a SIMD hide each other's reads, and lack the registers.
     """
@@ -149,41 +149,41 @@ def _consume(pieces, a, b, S: gl.constexpr):
                     next_rights = _read_rights(b, step + 1, S)
                     next_left = _read(a, 0, step + 1, 0, S)
             for j in gl.static_range(S.across):
-                sums += (wmma(left, rights[j], pieces[i * S.across + j]),)
+                sums += (wmma(left, rights[j], subtiles[i * S.across + j]),)
             if not ahead:
                 _keep_order()
-        pieces = sums
-    return pieces
+        subtiles = sums
+    return subtiles
 
 
 @gluon.jit
 def _multiply(operands, results, M, N, K, S: gl.constexpr):
     a_tiles, b_tiles, full, empty = operands
     c_tiles, written, stored = results
-    place, out = _start(0), _start(1)
+    state, out = _start(0), _start(1)
     for _ in range(_count_sweeps(M, N, S)):
-        pieces = ()
-        for _piece in gl.static_range(S.down * S.across):
-            pieces += (gl.zeros([PIECE, QUADRANT], gl.float32, accumulator_layout(2, S.warps // 2)),)
+        subtiles = ()
+        for _subtile in gl.static_range(S.down * S.across):
+            subtiles += (gl.zeros([SUBTILE, QUADRANT], gl.float32, accumulator_layout(2, S.warps // 2)),)
         for _k in range(0, K, S.block_k):
-            slot, place = _acquire(full, place)
-            pieces = _consume(pieces, a_tiles.index(slot), b_tiles.index(slot), S)
+            slot, state = _acquire(full, state)
+            subtiles = _consume(subtiles, a_tiles.index(slot), b_tiles.index(slot), S)
             mbarrier.arrive(empty.index(slot))
         for at in gl.static_range(S.down * S.across):
             free, out = _acquire(stored, out)
-            c_tiles.index(free).store(pieces[at].to(c_tiles.dtype))
+            c_tiles.index(free).store(subtiles[at].to(c_tiles.dtype))
             mbarrier.arrive(written.index(free))
 
 
 @gluon.jit
 def _store(c, results, M, N, S: gl.constexpr):
     c_tiles, written, stored = results
-    place = _start(0)
+    state = _start(0)
     for sweep in range(_count_sweeps(M, N, S)):
         row, column = _locate(sweep, M, N, S)
         for at in range(S.down * S.across):
-            slot, place = _acquire(written, place)
-            target = window(c, row + at // S.across * PIECE, column + at % S.across * QUADRANT, c_tiles.index(slot))
+            slot, state = _acquire(written, state)
+            target = window(c, row + at // S.across * SUBTILE, column + at % S.across * QUADRANT, c_tiles.index(slot))
             tdm.async_store(target, [0, 0], c_tiles.index(slot), mbarrier=stored.index(slot))
     tdm.async_wait(0)
 
@@ -206,15 +206,15 @@ def matmul_kernel(a, b, c, M, N, K, a_stride, b_stride, c_stride, S: gl.constexp
     # A copy arrives once for each of its waves, and `arrive` once for each thread.
     threads: gl.constexpr = S.warps * _LANES
     operands = (
-        _make_operand(a, S.down, PIECE, S.a_transposed, S),
+        _make_operand(a, S.down, SUBTILE, S.a_transposed, S),
         _make_operand(b, S.across, QUADRANT, not S.b_transposed, S),
         _make_barriers(S.stages, _COPIERS),
         _make_barriers(S.stages, threads),
     )
     results = (
-        _make_ring(c, S.pieces, PIECE, QUADRANT, False),
-        _make_barriers(S.pieces, threads),
-        _make_barriers(S.pieces, _COPIERS),
+        _make_ring(c, S.subtiles, SUBTILE, QUADRANT, False),
+        _make_barriers(S.subtiles, threads),
+        _make_barriers(S.subtiles, _COPIERS),
     )
     a = (a, K, M, a_stride) if S.a_transposed else (a, M, K, a_stride)
     b = (b, N, K, b_stride) if S.b_transposed else (b, K, N, b_stride)

@@ -1,5 +1,5 @@
 # mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-calls, allow-untyped-decorators
-"""The matrix product for sm_100.
+"""The GEMM for sm_100.
 
 Three roles pass each tile along: one loads operands into a ring, one multiplies them into tensor memory, and the
 epilogue writes that out. The first and the last have tasks of their own, or are left to the one that multiplies.
@@ -8,9 +8,9 @@ epilogue writes that out. The first and the last have tasks of their own, or are
 import triton
 import triton.language as tl
 
-from .. import tlx
-from ._matmul_kernel import locate
-from ._ring import wait_empty, wait_full
+from ... import tlx
+from .._shared.gemm import locate
+from .._shared.ring import wait_empty, wait_full
 
 # Requests for work that can be open at once: the loads run up to two tiles ahead of the epilogue.
 _REQUESTS = tl.constexpr(3)
@@ -44,11 +44,11 @@ def _load(a, b, operands, count, row, column, k, S: tl.constexpr):
 
 
 @triton.jit
-def _multiply(operands, sums, count, turn, step, steps, PART: tl.constexpr, S: tl.constexpr):
-    """One step along K of one subtile. The first subtile waits for the operands, and the last frees them."""
+def _multiply(operands, sums, count, taken, step, steps, PART: tl.constexpr, S: tl.constexpr):
+    """One step along K of one partition. The first partition waits for the operands, and the last frees them."""
     a_tiles, b_tiles, full, empty = operands
     accumulators, summed, drained = sums
-    own = turn * S.partitions + PART
+    own = taken * S.partitions + PART
     ring: tl.constexpr = S.accumulators * S.partitions
     if step == 0:
         wait_empty(drained, own, ring)
@@ -69,36 +69,36 @@ def _multiply(operands, sums, count, turn, step, steps, PART: tl.constexpr, S: t
 
 
 @triton.jit
-def _write(c, sums, pieces, own, row, column, S: tl.constexpr):
-    """Sends a subtile out in pieces, which leaves shared memory to the operands."""
+def _write(c, sums, subtiles, own, row, column, S: tl.constexpr):
+    """Sends a partition's results out in subtiles, which leaves shared memory to the operands."""
     accumulators, summed, drained = sums
     slot = wait_full(summed, own, S.accumulators * S.partitions)
-    count: tl.constexpr = S.block_n // S.piece
+    count: tl.constexpr = S.block_n // S.subtile
     for index in tl.static_range(count):
-        values = tlx.local_load(tlx.subslice(accumulators[slot], index * S.piece, S.piece))
+        values = tlx.local_load(tlx.subslice(accumulators[slot], index * S.subtile, S.subtile))
         if index == count - 1:
             tlx.barrier_arrive(drained[slot], remote_cta_rank=0 if S.cluster > 1 else None)
-        piece = pieces[(own * count + index) % S.pieces]
-        tlx.async_descriptor_store_wait(S.pieces - 1)
-        tlx.local_store(piece, values.to(tlx.dtype_of(c)))
-        tlx.async_descriptor_store(c, piece, [row, column + index * S.piece])
+        subtile = subtiles[(own * count + index) % S.subtiles]
+        tlx.async_descriptor_store_wait(S.subtiles - 1)
+        tlx.local_store(subtile, values.to(tlx.dtype_of(c)))
+        tlx.async_descriptor_store(c, subtile, [row, column + index * S.subtile])
 
 
 @triton.jit
 def _work(problem, shared, LOADS: tl.constexpr, MULTIPLIES: tl.constexpr, WRITES: tl.constexpr, S: tl.constexpr):
     """Plays some of the roles, for each tile that this cluster gets."""
     a, b, c, M, N, K = problem
-    operands, sums, pieces, requests = shared
-    # The second subtile trails the first, so that each one's dots run while the other is written out.
+    operands, sums, subtiles, requests = shared
+    # The second partition trails the first, so that each one's dots run while the other is written out.
     lag: tl.constexpr = (S.partitions - 1) * max(1, (S.stages - 1) // 2) if MULTIPLIES else 0
     # A task that loads for itself can wait only for slots whose last dot it has issued.
     ahead: tl.constexpr = S.stages - 1 - lag if LOADS and MULTIPLIES else 0
     steps, tiles = (K - 1) // S.block_k + 1, tl.cdiv(M, S.block_m * S.cluster) * tl.cdiv(N, S.block_n)
-    tile, turn, count = tl.program_id(0) // S.cluster, tl.cast(0, tl.uint32), tl.cast(0, tl.uint32)
+    tile, taken, count = tl.program_id(0) // S.cluster, tl.cast(0, tl.uint32), tl.cast(0, tl.uint32)
     while tile < tiles:
-        request, lap = tlx.warp_spec.get_bufidx_phase(turn, _REQUESTS)
+        request, phase = tlx.warp_spec.get_bufidx_phase(taken, _REQUESTS)
         if S.clc and LOADS:
-            tlx.clc_producer(requests, lap ^ 1, S.cluster > 1, request)
+            tlx.clc_producer(requests, phase ^ 1, S.cluster > 1, request)
         row, column = locate(tile, M, N, S)
         if LOADS or (MULTIPLIES and _leads(S)):
             for step in range(-ahead, steps + lag):
@@ -107,16 +107,18 @@ def _work(problem, shared, LOADS: tl.constexpr, MULTIPLIES: tl.constexpr, WRITES
                 if MULTIPLIES and _leads(S):
                     for part in tl.static_range(S.partitions):
                         if step >= part * lag and step - part * lag < steps:
-                            _multiply(operands, sums, count, turn, step - part * lag, steps, part, S)
+                            _multiply(operands, sums, count, taken, step - part * lag, steps, part, S)
         if WRITES:
             for part in tl.static_range(S.partitions):
-                _write(c, sums, pieces, turn * S.partitions + part, row + part * (S.block_m // S.partitions), column, S)
+                _write(
+                    c, sums, subtiles, taken * S.partitions + part, row + part * (S.block_m // S.partitions), column, S
+                )
         if S.clc:
-            stolen = tlx.clc_consumer(requests, lap, S.cluster > 1, request)
+            stolen = tlx.clc_consumer(requests, phase, S.cluster > 1, request)
             tile = tl.where(stolen < 0, tiles, stolen // S.cluster)
         else:
             tile += tl.num_programs(0) // S.cluster
-        turn += 1
+        taken += 1
         count += steps
     if WRITES:
         tlx.async_descriptor_store_wait(0)
@@ -140,7 +142,7 @@ def matmul_sm100_kernel(a, b, c, M, N, K, S: tl.constexpr):
         tlx.alloc_barriers(ring, arrive_count=S.cluster),
     )
     requests = tlx.clc_create_context((1 + S.producer + S.epilogue) * S.cluster, _REQUESTS) if S.clc else 0
-    problem, shared = (a, b, c, M, N, K), (operands, sums, tlx.local_alloc(c.block_shape, dtype, S.pieces), requests)
+    problem, shared = (a, b, c, M, N, K), (operands, sums, tlx.local_alloc(c.block_shape, dtype, S.subtiles), requests)
 
     with tlx.async_tasks():
         with tlx.async_task("default"):

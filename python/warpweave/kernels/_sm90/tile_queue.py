@@ -11,8 +11,8 @@ both, and the last to take a tile clears the mark.
 import triton
 import triton.language as tl
 
-from .. import tlx
-from ._ring import wait_empty, wait_full
+from ... import tlx
+from .._shared.ring import wait_empty, wait_full
 
 _SLOTS = tl.constexpr(4)
 _COUNTING = tl.constexpr(0x7FF5_C465_9E2D_17B8)

@@ -4,19 +4,19 @@
 import triton
 import triton.language as tl
 
-from .. import tlx
-from ._ring import wait_empty, wait_full
-from ._tile_queue import allocate_queue, ask_for_next, deal_tiles, first_tile, next_tile
+from ... import tlx
+from .._shared.ring import wait_empty, wait_full
+from .tile_queue import allocate_queue, ask_for_next, deal_tiles, first_tile, next_tile
 
 ROWS = tl.constexpr(64)
 PARTS = tl.constexpr(2)
-BLOCK = tl.constexpr(128)  # queries in a tile, and keys in a turn
+BLOCK = tl.constexpr(128)  # queries in a tile, and keys in an iteration
 
 _SLOTS = tl.constexpr(4)
 _QUERY_SLOTS = tl.constexpr(2)
-_TURNS = tl.constexpr(14)  # This named barrier and the next.
+_PINGPONG = tl.constexpr(14)  # This named barrier and the next.
 _BOTH = tl.constexpr(256)
-_BAND_TILES = tl.constexpr(256)  # Their keys and values take 16 MB of L2.
+_GROUP_TILES = tl.constexpr(256)  # Their keys and values take 16 MB of L2.
 
 
 @triton.jit
@@ -31,8 +31,8 @@ def _locate(tile, sizes, S: tl.constexpr):
     batches, heads, _, queries, keys = sizes
     blocks, last = tl.cdiv(queries, BLOCK), (keys - 1) // BLOCK
     head, block = tile // blocks, tile % blocks
-    if S.causal:  # Band by band of heads, the longest rows go first, so that short ones even out the end.
-        width, later = tl.cdiv(_BAND_TILES, blocks), _count_tiles(sizes) - 1 - tile
+    if S.causal:  # In each group of heads, the longest rows go first, so that short ones even out the end.
+        width, later = tl.cdiv(_GROUP_TILES, blocks), _count_tiles(sizes) - 1 - tile
         first = later // (width * blocks) * width
         width = min(width, batches * heads - first)
         later -= first * blocks
@@ -55,33 +55,33 @@ def _produce(q, k, v, queries, ring, queue, sizes, S: tl.constexpr):
     """Keys and values share a ring, in the order of their use: a block's values follow the next block's keys."""
     tiles, full, empty = queries
     count = tl.cast(0, tl.uint32)
-    tile, turn = first_tile(1), 0
+    tile, taken = first_tile(1), 0
     while tile < _count_tiles(sizes):
         ask_for_next(queue)
         batch, head, row, last = _locate(tile, sizes, S)
         shared_head = head // sizes[2]
         count = _load(k, ring, count, batch, shared_head, last, S)
         for part in tl.static_range(PARTS):
-            slot = wait_empty(empty, turn * PARTS + part, _QUERY_SLOTS * PARTS)
+            slot = wait_empty(empty, taken * PARTS + part, _QUERY_SLOTS * PARTS)
             tlx.barrier_expect_bytes(full[slot], ROWS * S.depth * tlx.size_of(tlx.dtype_of(q)))
             tlx.async_descriptor_load(q, tiles[slot], [batch, head, row + part * ROWS, 0], full[slot])
         for key in range(last, 0, -BLOCK):
             count = _load(k, ring, count, batch, shared_head, key - BLOCK, S)
             count = _load(v, ring, count, batch, shared_head, key, S)
         count = _load(v, ring, count, batch, shared_head, 0, S)
-        tile, turn = next_tile(queue, turn, 1), turn + 1
+        tile, taken = next_tile(queue, taken, 1), taken + 1
 
 
 @triton.jit
-def _take_turn(PART: tl.constexpr, S: tl.constexpr):
+def _pingpong_wait(PART: tl.constexpr, S: tl.constexpr):
     if S.pingpong:
-        tlx.named_barrier_wait(_TURNS + PART, _BOTH)
+        tlx.named_barrier_wait(_PINGPONG + PART, _BOTH)
 
 
 @triton.jit
-def _pass_turn(PART: tl.constexpr, S: tl.constexpr):
+def _pingpong_arrive(PART: tl.constexpr, S: tl.constexpr):
     if S.pingpong:
-        tlx.named_barrier_arrive(_TURNS + 1 - PART, _BOTH)
+        tlx.named_barrier_arrive(_PINGPONG + 1 - PART, _BOTH)
 
 
 @triton.jit
@@ -97,17 +97,17 @@ def _attend(o, lse, queries, ring, queue, sizes, scale, PART: tl.constexpr, S: t
     dtype: tl.constexpr = tlx.dtype_of(o)
     count = tl.cast(0, tl.uint32)
     if PART == 1:
-        _pass_turn(PART, S)
-    tile, turn = first_tile(1), 0
+        _pingpong_arrive(PART, S)
+    tile, taken = first_tile(1), 0
     while tile < _count_tiles(sizes):
         batch, head, row, last = _locate(tile, sizes, S)
         row += PART * ROWS
-        own = wait_full(q_full, turn * PARTS + PART, _QUERY_SLOTS * PARTS)
+        own = wait_full(q_full, taken * PARTS + PART, _QUERY_SLOTS * PARTS)
 
         # The keys go from last to first, so only this first block has any to hide.
         slot = wait_full(full, count, _SLOTS)
         scores = tlx.async_dot(q_tiles[own], tlx.local_trans(tiles[slot]))
-        if turn > 0:  # The tile before left through its queries' buffer.
+        if taken > 0:  # The tile before left through its queries' buffer.
             tlx.async_descriptor_store_wait(0)
             tlx.barrier_arrive(q_empty[own ^ PARTS])
         scores = tlx.async_dot_wait(0, scores)
@@ -125,15 +125,15 @@ def _attend(o, lse, queries, ring, queue, sizes, scale, PART: tl.constexpr, S: t
         acc = tl.zeros((ROWS, S.depth), tl.float32)
         decay = tl.zeros((ROWS,), tl.float32)
 
-        # A block's softmax runs under the product of the block before with its values.
+        # A block's softmax runs under the dot of the block before with its values.
         for _ in range(0, last, BLOCK):
             slot = wait_full(full, count, _SLOTS)
-            _take_turn(PART, S)
+            _pingpong_wait(PART, S)
             scores = tlx.async_dot(q_tiles[own], tlx.local_trans(tiles[slot]))
             acc *= decay[:, None]
             values = wait_full(full, count + 1, _SLOTS)
             acc = tlx.async_dot(narrow, tiles[values], acc)
-            _pass_turn(PART, S)
+            _pingpong_arrive(PART, S)
             scores = tlx.async_dot_wait(1, scores)
             tlx.barrier_arrive(empty[slot])
             new_peak = tl.maximum(peak, tl.max(scores, 1) * scale)
@@ -146,7 +146,7 @@ def _attend(o, lse, queries, ring, queue, sizes, scale, PART: tl.constexpr, S: t
             narrow = weights.to(dtype)
             count += 2
 
-        # Were this product the same as the loop's, LLVM would move both to the loop's end, from under the next dot.
+        # Were this multiply the same as the loop's, LLVM would move both to the loop's end, from under the next dot.
         decay = tl.inline_asm_elementwise("mov.b32 $0, $1;", "=r,r", [decay], tl.float32, False, 1)
         acc *= decay[:, None]
         values = wait_full(full, count, _SLOTS)
@@ -154,15 +154,15 @@ def _attend(o, lse, queries, ring, queue, sizes, scale, PART: tl.constexpr, S: t
         sums = tl.sum(total, 1)
         first = ((batch * sizes[1] + head).to(tl.int64) * tl.cdiv(sizes[3], BLOCK)) * BLOCK + row
         tl.store(lse + first + tl.arange(0, ROWS), peak + tl.log2(sums))
-        tile, turn = next_tile(queue, turn, 1), turn + 1
+        tile, taken = next_tile(queue, taken, 1), taken + 1
         acc = tlx.async_dot_wait(0, acc)
         tlx.barrier_arrive(empty[values])
         count += 1
         tlx.local_store(q_tiles[own], (acc * (1 / sums)[:, None]).to(dtype))
         tlx.async_descriptor_store(o, q_tiles[own], [batch, head, row, 0])
     tlx.async_descriptor_store_wait(0)
-    if PART == 0:  # Takes up the last pass, so that the barriers end as they began.
-        _take_turn(PART, S)
+    if PART == 0:  # Takes up the last arrival, so that the barriers end as they began.
+        _pingpong_wait(PART, S)
 
 
 @triton.jit(do_not_specialize=["batches", "heads", "group", "queries", "keys"])

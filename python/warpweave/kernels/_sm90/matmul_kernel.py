@@ -1,26 +1,13 @@
 # mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-calls, allow-untyped-decorators
-"""The matrix product for sm_90."""
+"""The GEMM for sm_90."""
 
 import triton
 import triton.language as tl
 
-from .. import tlx
-from ._ring import wait_empty, wait_full
-from ._tile_queue import allocate_queue, ask_for_next, deal_tiles, first_tile, next_tile
-
-
-@triton.jit
-def locate(tile, M, N, S: tl.constexpr):
-    """A tile's first row and column. Tiles go down groups of rows, so that neighbours share operands in L2."""
-    height: tl.constexpr = S.block_m * S.cluster
-    group: tl.constexpr = S.group_rows // height
-    per_group = group * tl.cdiv(N, S.block_n)
-    first = tile // per_group * group
-    rows = min(tl.cdiv(M, height) - first, group)
-    row = (first + tile % per_group % rows) * height
-    if S.cluster > 1:
-        row += tlx.cluster_cta_rank() * S.block_m
-    return row, tile % per_group // rows * S.block_n
+from ... import tlx
+from .._shared.gemm import locate
+from .._shared.ring import wait_empty, wait_full
+from .tile_queue import allocate_queue, ask_for_next, deal_tiles, first_tile, next_tile
 
 
 @triton.jit
@@ -108,22 +95,22 @@ def halves(values):
 
 @triton.jit
 def _write(c, results, count, values, row, column, PART: tl.constexpr, S: tl.constexpr):
-    """Sends a partition's results out in pieces, which leaves shared memory to the operands."""
-    pieces, full, empty = results
-    if values.shape[1] > S.piece:
+    """Sends a partition's results out in subtiles, which leaves shared memory to the operands."""
+    subtiles, full, empty = results
+    if values.shape[1] > S.subtile:
         left, right = halves(values)
         count = _write(c, results, count, left, row, column, PART, S)
         count = _write(c, results, count, right, row, column + left.shape[1], PART, S)
     else:
-        slot = PART * S.pieces + count % S.pieces
+        slot = PART * S.subtiles + count % S.subtiles
         if S.epilogue:
-            tlx.barrier_wait(empty[slot], count // S.pieces & 1 ^ 1)
-            tlx.local_store(pieces[slot], values)
+            tlx.barrier_wait(empty[slot], count // S.subtiles & 1 ^ 1)
+            tlx.local_store(subtiles[slot], values)
             tlx.barrier_arrive(full[slot])
         else:
-            tlx.async_descriptor_store_wait(S.pieces - 1)
-            tlx.local_store(pieces[slot], values)
-            tlx.async_descriptor_store(c, pieces[slot], [row, column])
+            tlx.async_descriptor_store_wait(S.subtiles - 1)
+            tlx.local_store(subtiles[slot], values)
+            tlx.async_descriptor_store(c, subtiles[slot], [row, column])
         count += 1
     return count
 
@@ -137,7 +124,7 @@ def _accumulate(operands, count, K, source, PART: tl.constexpr, S: tl.constexpr)
         for ahead in range(min(S.stages, tl.cdiv(K, S.block_k))):
             load(a, b, operands, count + ahead, row, column, ahead * S.block_k, S)
     acc = tl.zeros((S.block_m // S.partitions, S.block_n), tl.float32)
-    # A turn's dot stays in flight under the next turn's wait, so each turn frees the slot of the one before.
+    # A dot stays in flight under the next iteration's wait, so each iteration frees the slot of the one before.
     k = 0
     tl.assume(K > 0)
     for k in range(0, K, S.block_k):
@@ -169,14 +156,14 @@ def _multiply(a, b, c, operands, results, queue, M, N, K, PART: tl.constexpr, S:
 
 @triton.jit
 def _store(c, results, queue, M, N, PART: tl.constexpr, S: tl.constexpr):
-    pieces, full, empty = results
+    subtiles, full, empty = results
     count, tile, taken = tl.cast(0, tl.uint32), first_tile(S.cluster), tl.cast(0, tl.uint32)
     while tile < _count_tiles(M, N, S):
         row, column = locate(tile, M, N, S)
-        for offset in range(0, S.block_n, S.piece):
-            slot = PART * S.pieces + count % S.pieces
-            tlx.barrier_wait(full[slot], count // S.pieces & 1)
-            tlx.async_descriptor_store(c, pieces[slot], [row + PART * (S.block_m // S.partitions), column + offset])
+        for offset in range(0, S.block_n, S.subtile):
+            slot = PART * S.subtiles + count % S.subtiles
+            tlx.barrier_wait(full[slot], count // S.subtiles & 1)
+            tlx.async_descriptor_store(c, subtiles[slot], [row + PART * (S.block_m // S.partitions), column + offset])
             tlx.async_descriptor_store_wait(0)
             tlx.barrier_arrive(empty[slot])
             count += 1
@@ -203,8 +190,12 @@ def matmul_kernel(a, b, c, counter, M, N, K, S: tl.constexpr):
     dtype: tl.constexpr = tlx.dtype_of(a)
     rows: tl.constexpr = S.block_m // S.partitions
     operands = allocate_operands(dtype, S)
-    pieces: tl.constexpr = S.pieces * S.partitions
-    results = (tlx.local_alloc((rows, S.piece), dtype, pieces), tlx.alloc_barriers(pieces), tlx.alloc_barriers(pieces))
+    subtiles: tl.constexpr = S.subtiles * S.partitions
+    results = (
+        tlx.local_alloc((rows, S.subtile), dtype, subtiles),
+        tlx.alloc_barriers(subtiles),
+        tlx.alloc_barriers(subtiles),
+    )
     queue = allocate_queue(_count_tiles(M, N, S), S.partitions * (1 + S.epilogue) + S.producer, S.cluster)
 
     with tlx.async_tasks():

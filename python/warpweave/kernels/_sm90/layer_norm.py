@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from ._launch import Launch
-from ._layer_norm_kernels import layer_norm_backward, layer_norm_forward
-from ._operands import cdiv, constants, next_power_of_2
+from .._shared.launch import Launch
+from .._shared.operands import cdiv, constants, next_power_of_2
+from .layer_norm_kernels import layer_norm_backward, layer_norm_forward
 
 _LARGEST_CLUSTER = 8
-_PREFERRED_SPAN = 8192
-_BACKWARD_SPAN = 4096
-_LONGEST_SPAN = 16384
+_PREFERRED_WIDTH = 8192
+_BACKWARD_WIDTH = 4096
+_LONGEST_WIDTH = 16384
 _RING_BYTES = 192 * 1024
 
-LONGEST_ROW = _LARGEST_CLUSTER * _LONGEST_SPAN
+LONGEST_ROW = _LARGEST_CLUSTER * _LONGEST_WIDTH
 
 
 class Schedule(NamedTuple):
@@ -30,43 +30,43 @@ def _divide(columns: int, preferred: int) -> tuple[int, int]:
     return cluster, cdiv(columns, 16 * cluster) * 16
 
 
-def _schedule(columns: int, cluster: int, span: int, slots: int, per_thread: int) -> tuple[Any, dict[str, Any]]:
+def _schedule(columns: int, cluster: int, width: int, slots: int, per_thread: int) -> tuple[Any, dict[str, Any]]:
     """The kernel's constants, and the launch's options."""
-    block = max(next_power_of_2(span), 32)
+    block = max(next_power_of_2(width), 32)
     options = {"num_warps": min(max(block // (32 * per_thread), 1), 16), "ctas_per_cga": (cluster, 1, 1)}
     return constants(Schedule(block, cluster, block * cluster != columns, slots)), options
 
 
-def plan(x: Any, weight: Any, bias: Any, y: Any, mean: Any, rstd: Any, eps: float, processors: int) -> Launch:
+def plan(x: Any, weight: Any, bias: Any, y: Any, mean: Any, rstd: Any, eps: float, num_sms: int) -> Launch:
     rows, columns = y.shape
-    cluster, span = _divide(columns, _PREFERRED_SPAN)
+    cluster, width = _divide(columns, _PREFERRED_WIDTH)
     # A run of rows pays for loading the weights, and for starting a cluster.
-    run = max(1, min(2 if cluster <= 2 else 4, rows * cluster // (4 * processors)))
+    run = max(1, min(2 if cluster <= 2 else 4, rows * cluster // (4 * num_sms)))
     slots, clusters, extra = 2, cdiv(rows, run), None
-    if span > _PREFERRED_SPAN:
+    if width > _PREFERRED_WIDTH:
         # A CTA has its SM to itself, and nothing hides its start, so each SM gets about four. The first take half of
         # an SM's rows, and so end in time even if they start late; ever shorter ones even out the end.
-        slots, run, clusters = 3, 1, min(rows, 4 * max(processors // cluster, 1))
+        slots, run, clusters = 3, 1, min(rows, 4 * max(num_sms // cluster, 1))
         extra = rows - clusters
-    schedule, options = _schedule(columns, cluster, span, slots, per_thread=32)
-    args = (x, weight, bias, y, mean, rstd, x.stride()[0], rows, columns, span, run, extra, eps, schedule)
+    schedule, options = _schedule(columns, cluster, width, slots, per_thread=32)
+    args = (x, weight, bias, y, mean, rstd, x.stride()[0], rows, columns, width, run, extra, eps, schedule)
     return Launch(layer_norm_forward, (clusters * cluster,), args, options)
 
 
-def sums_shape(x: Any, processors: int) -> tuple[int, ...]:
+def sums_shape(x: Any, num_sms: int) -> tuple[int, ...]:
     """Of the fp32 tensor that gets each cluster's share of the weight's and the bias's gradients."""
     rows, columns = x.shape
-    run = cdiv(rows * _divide(columns, _BACKWARD_SPAN)[0], 4 * processors)
+    run = cdiv(rows * _divide(columns, _BACKWARD_WIDTH)[0], 4 * num_sms)
     return cdiv(rows, run), 2, columns
 
 
 def backward(x: Any, dy: Any, weight: Any, mean: Any, rstd: Any, dx: Any, sums: Any) -> Any:
     (rows, columns), clusters = dx.shape, sums.shape[0]
-    cluster, span = _divide(columns, _BACKWARD_SPAN)
-    slots = min(3, _RING_BYTES // (2 * next_power_of_2(span) * x.element_size()))
-    schedule, options = _schedule(columns, cluster, span, slots, per_thread=16)
+    cluster, width = _divide(columns, _BACKWARD_WIDTH)
+    slots = min(3, _RING_BYTES // (2 * next_power_of_2(width) * x.element_size()))
+    schedule, options = _schedule(columns, cluster, width, slots, per_thread=16)
     return layer_norm_backward[(clusters * cluster,)](
         *(x, dy, weight, mean, rstd, dx, sums, x.stride()[0], dy.stride()[0], rows),
-        *(columns, span, cdiv(rows, clusters), schedule),
+        *(columns, width, cdiv(rows, clusters), schedule),
         **options,
     )

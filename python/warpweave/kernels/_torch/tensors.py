@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 import torch
 import triton.testing
 
-from . import _chips, _choices
-from ._operands import ALIGNMENT, cdiv, is_describable
+from .. import _architectures
+from .._shared import choices
+from .._shared.operands import ALIGNMENT, cdiv, is_describable
 
 HALVES = (torch.float16, torch.bfloat16)
 
@@ -29,9 +30,9 @@ def operator(name: str) -> Callable[[Callable[..., Any]], Any]:
 
 
 def pack(block: Any, settings: dict[str, Any]) -> tuple[list[int] | None, str, list[int]]:
-    """Settings as an operator can take them, whichever chip's they are."""
-    given = {name: _choices.checked(name, value, int) for name, value in settings.items() if value is not None}
-    sizes = None if block is None else list(_choices.checked("block", block, tuple))
+    """Settings as an operator can take them, whichever architecture's they are."""
+    given = {name: choices.checked(name, value, int) for name, value in settings.items() if value is not None}
+    sizes = None if block is None else list(choices.checked("block", block, tuple))
     return sizes, " ".join(given), list(given.values())
 
 
@@ -39,10 +40,11 @@ def unpack(
     function: str, device: torch.device, block: Sequence[int] | None, names: str, values: Sequence[int], **others: Any
 ) -> tuple[Any, Any]:
     """The module of the device's kernel, and its `Settings`."""
-    kernel, given = _chips.find(function, chip(device)), dict(zip(names.split(), values, strict=True), **others)
+    arch = architecture(device)
+    kernel, given = _architectures.find(function, arch), dict(zip(names.split(), values, strict=True), **others)
     if block is not None:
         given["block"] = block
-    return kernel, _choices.parse(kernel.Settings, given, f"{function} for {chip(device)}")
+    return kernel, choices.parse(kernel.Settings, given, f"{function} for {arch}")
 
 
 def check(function: str, dtypes: Sequence[torch.dtype], **tensors: Any) -> None:
@@ -64,15 +66,15 @@ def check(function: str, dtypes: Sequence[torch.dtype], **tensors: Any) -> None:
 
 
 @functools.cache
-def chip(device: torch.device) -> str:
+def architecture(device: torch.device) -> str:
     """Such as "sm_90" or "gfx1250"."""
     properties = torch.cuda.get_device_properties(device)
-    architecture: str = getattr(properties, "gcnArchName", "").partition(":")[0]
-    return architecture if architecture.startswith("gfx") else f"sm_{properties.major}{properties.minor}"
+    name: str = getattr(properties, "gcnArchName", "").partition(":")[0]
+    return name if name.startswith("gfx") else f"sm_{properties.major}{properties.minor}"
 
 
 @functools.cache
-def processors(device: torch.device) -> int:
+def sm_count(device: torch.device) -> int:
     """The number of SMs or compute units."""
     return int(torch.cuda.get_device_properties(device).multi_processor_count)
 
@@ -95,11 +97,11 @@ def aligned(tensor: torch.Tensor) -> torch.Tensor:
 _fastest: dict[Hashable, Any] = {}
 
 
-def fastest(key: Hashable, choices: Sequence[Choice], run: Callable[[Choice], Any]) -> Choice:
-    """Times the choices once for each key. While a CUDA graph is captured nothing can be timed, and the first wins."""
+def fastest(key: Hashable, candidates: Sequence[Choice], run: Callable[[Choice], Any]) -> Choice:
+    """Times the candidates once for each key. Nothing can be timed during a CUDA graph's capture: the first wins."""
     if key not in _fastest:
         if torch.cuda.is_current_stream_capturing():
-            return choices[0]
-        _fastest[key] = min(choices, key=lambda choice: triton.testing.do_bench(lambda: run(choice), 5, 20))
+            return candidates[0]
+        _fastest[key] = min(candidates, key=lambda choice: triton.testing.do_bench(lambda: run(choice), 5, 20))
     choice: Choice = _fastest[key]
     return choice

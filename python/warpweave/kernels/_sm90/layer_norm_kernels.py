@@ -1,18 +1,18 @@
 # mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-calls, allow-untyped-decorators
-"""Layer norm for sm_90. A cluster takes a run of rows, and each of its CTAs the same span of every row."""
+"""Layer norm for sm_90. A cluster takes a run of rows, and each of its CTAs the same columns of every row."""
 
 import triton
 import triton.language as tl
 
-from .. import tlx
-from ._ring import wait_full
+from ... import tlx
+from .._shared.ring import wait_full
 
 
 @triton.jit
-def _span(N, span, S: tl.constexpr):
+def _columns(N, width, S: tl.constexpr):
     """This CTA's first column, and how many it has."""
-    first = tl.program_id(0) % S.cluster * span
-    return first, min(span, N - first)
+    first = tl.program_id(0) % S.cluster * width
+    return first, min(width, N - first)
 
 
 @triton.jit
@@ -42,19 +42,19 @@ def _make_ring(pointer, S: tl.constexpr):
 
 
 @triton.jit
-def _fetch(ring, source, turn, turns, length, S: tl.constexpr):
+def _fetch(ring, source, at, rows, length, S: tl.constexpr):
     tiles, full = ring
     pointer, stride = source
-    if turn < turns:
+    if at < rows:
         size = tl.cdiv(length * tlx.size_of(tlx.dtype_of(pointer)), 16) * 16
-        slot = turn % S.slots
+        slot = at % S.slots
         tlx.barrier_expect_bytes(full[slot], size)
-        tlx.async_load(pointer + turn * stride, tiles[slot], bulk=True, bulk_size=size, barrier=full[slot])
+        tlx.async_load(pointer + at * stride, tiles[slot], bulk=True, bulk_size=size, barrier=full[slot])
 
 
 @triton.jit
-def _read(ring, turn, length, S: tl.constexpr):
-    values = tlx.local_load(ring[0][wait_full(ring[1], turn, S.slots)]).to(tl.float32)
+def _read(ring, at, length, S: tl.constexpr):
+    values = tlx.local_load(ring[0][wait_full(ring[1], at, S.slots)]).to(tl.float32)
     return _clip(values, length, S)
 
 
@@ -75,14 +75,14 @@ def _make_exchange(S: tl.constexpr):
 
 
 @triton.jit
-def _gather(exchange, turn, first, second, S: tl.constexpr):
+def _gather(exchange, at, first, second, S: tl.constexpr):
     """Each CTA's two numbers, through distributed shared memory."""
     boxes, arrived = exchange
-    tlx.barrier_expect_bytes(arrived[turn % 2], S.cluster * 8)
-    own, pair = boxes[turn % 2][tlx.cluster_cta_rank()], tl.where(tl.arange(0, 2) == 0, first, second)
+    tlx.barrier_expect_bytes(arrived[at % 2], S.cluster * 8)
+    own, pair = boxes[at % 2][tlx.cluster_cta_rank()], tl.where(tl.arange(0, 2) == 0, first, second)
     for rank in tl.static_range(S.cluster):
-        tlx.async_remote_shmem_store(own, pair, rank, arrived[turn % 2])
-    return tl.split(tlx.local_load(boxes[wait_full(arrived, turn, 2)]))
+        tlx.async_remote_shmem_store(own, pair, rank, arrived[at % 2])
+    return tl.split(tlx.local_load(boxes[wait_full(arrived, at, 2)]))
 
 
 @triton.jit
@@ -91,64 +91,64 @@ def _add_pairs(a, b, c, d):
 
 
 @triton.jit(do_not_specialize=["M", "run", "extra"])
-def layer_norm_forward(x, weight, bias, y, mean, rstd, x_stride, M, N, span, run, extra, eps, S: tl.constexpr):
-    column, length = _span(N, span, S)
-    row, turns = _rows(M, run, extra, S)
+def layer_norm_forward(x, weight, bias, y, mean, rstd, x_stride, M, N, width, run, extra, eps, S: tl.constexpr):
+    column, length = _columns(N, width, S)
+    row, rows = _rows(M, run, extra, S)
     ring, source = _make_ring(x, S), (x + row * x_stride + column, x_stride.to(tl.int64))
     if S.cluster > 1:
         exchange = _make_exchange(S)
-    for turn in tl.static_range(S.slots):
-        _fetch(ring, source, turn, turns, length, S)
+    for at in tl.static_range(S.slots):
+        _fetch(ring, source, at, rows, length, S)
     columns, inside = column + tl.arange(0, S.block), _inside(length, S)
     gain = 1.0 if weight is None else tl.load(weight + columns, inside, 0.0)
     offset = 0.0 if bias is None else tl.load(bias + columns, inside, 0.0)
 
-    for turn in range(turns):
-        values = _read(ring, turn, length, S)
+    for at in range(rows):
+        values = _read(ring, at, length, S)
         centre = tl.sum(values) / length
-        _fetch(ring, source, turn + S.slots, turns, length, S)
+        _fetch(ring, source, at + S.slots, rows, length, S)
         squares = tl.sum(_clip((values - centre) * (values - centre), length, S))
         if S.cluster > 1:
-            # Squares about each span's own mean combine without cancellation.
-            centres, parts = _gather(exchange, turn, centre, squares, S)
-            lengths = tl.minimum(span, N - tl.arange(0, S.cluster) * span)
+            # Squares about each CTA's own mean combine without cancellation.
+            centres, parts = _gather(exchange, at, centre, squares, S)
+            lengths = tl.minimum(width, N - tl.arange(0, S.cluster) * width)
             centre = tl.sum(centres * lengths) / N
             squares = tl.sum(parts + lengths * (centres - centre) * (centres - centre))
         factor = tl.rsqrt(squares / N + eps)
-        tl.store(y + (row + turn) * N + columns, (values - centre) * factor * gain + offset, inside)
-        tl.store(mean + row + turn, centre, column == 0)
-        tl.store(rstd + row + turn, factor, column == 0)
+        tl.store(y + (row + at) * N + columns, (values - centre) * factor * gain + offset, inside)
+        tl.store(mean + row + at, centre, column == 0)
+        tl.store(rstd + row + at, factor, column == 0)
 
 
 @triton.jit(do_not_specialize=["M", "run"])
-def layer_norm_backward(x, dy, weight, mean, rstd, dx, sums, x_stride, dy_stride, M, N, span, run, S: tl.constexpr):
+def layer_norm_backward(x, dy, weight, mean, rstd, dx, sums, x_stride, dy_stride, M, N, width, run, S: tl.constexpr):
     """`sums` gets two rows from each cluster: its share of the weight's gradient, and of the bias's."""
-    column, length = _span(N, span, S)
-    row, turns = _rows(M, run, None, S)
+    column, length = _columns(N, width, S)
+    row, rows = _rows(M, run, None, S)
     x_ring, x_source = _make_ring(x, S), (x + row * x_stride + column, x_stride.to(tl.int64))
     dy_ring, dy_source = _make_ring(dy, S), (dy + row * dy_stride + column, dy_stride.to(tl.int64))
     if S.cluster > 1:
         exchange = _make_exchange(S)
-    for turn in tl.static_range(S.slots):
-        _fetch(x_ring, x_source, turn, turns, length, S)
-        _fetch(dy_ring, dy_source, turn, turns, length, S)
+    for at in tl.static_range(S.slots):
+        _fetch(x_ring, x_source, at, rows, length, S)
+        _fetch(dy_ring, dy_source, at, rows, length, S)
     columns, inside = column + tl.arange(0, S.block), _inside(length, S)
     gain = 1.0 if weight is None else tl.load(weight + columns, inside, 0.0)
     d_weight, d_bias = tl.zeros((S.block,), tl.float32), tl.zeros((S.block,), tl.float32)
 
-    for turn in range(turns):
-        centre, factor = tl.load(mean + row + turn), tl.load(rstd + row + turn)
-        normal = (_read(x_ring, turn, length, S) - centre) * factor
-        incoming = _read(dy_ring, turn, length, S)
+    for at in range(rows):
+        centre, factor = tl.load(mean + row + at), tl.load(rstd + row + at)
+        normal = (_read(x_ring, at, length, S) - centre) * factor
+        incoming = _read(dy_ring, at, length, S)
         d_weight += incoming * normal
         d_bias += incoming
         incoming *= gain
         total, along = tl.reduce((incoming, incoming * normal), 0, _add_pairs)
-        _fetch(x_ring, x_source, turn + S.slots, turns, length, S)
-        _fetch(dy_ring, dy_source, turn + S.slots, turns, length, S)
+        _fetch(x_ring, x_source, at + S.slots, rows, length, S)
+        _fetch(dy_ring, dy_source, at + S.slots, rows, length, S)
         if S.cluster > 1:
-            total, along = tl.reduce(_gather(exchange, turn, total, along, S), 0, _add_pairs)
-        tl.store(dx + (row + turn) * N + columns, (incoming - total / N - normal * (along / N)) * factor, inside)
+            total, along = tl.reduce(_gather(exchange, at, total, along, S), 0, _add_pairs)
+        tl.store(dx + (row + at) * N + columns, (incoming - total / N - normal * (along / N)) * factor, inside)
 
     sums += (tl.program_id(0) // S.cluster).to(tl.int64) * 2 * N + columns
     tl.store(sums, d_weight, inside)

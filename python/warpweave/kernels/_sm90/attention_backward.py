@@ -7,11 +7,11 @@ Scores are transposed, keys by queries, so that they feed the next dots from reg
 import triton
 import triton.language as tl
 
-from .. import tlx
-from ._attention_forward import BLOCK
-from ._ring import wait_empty, wait_full
+from ... import tlx
+from .._shared.ring import wait_empty, wait_full
+from .attention_forward import BLOCK
 
-ROWS = tl.constexpr(64)  # queries in a turn
+ROWS = tl.constexpr(64)  # queries in an iteration
 
 _SLOTS = tl.constexpr(2)
 _DQ_SLOTS = tl.constexpr(1)
@@ -61,7 +61,9 @@ def _add_up_queries(dq, outgoing, heads, group, queries, S: tl.constexpr):
 
 
 @triton.jit
-def _turns(state, resident, stream, outgoing, ds_tile, start, end, keys, scale, MASKED: tl.constexpr, S: tl.constexpr):
+def _mainloop(
+    state, resident, stream, outgoing, ds_tile, start, end, keys, scale, MASKED: tl.constexpr, S: tl.constexpr
+):
     dk, dv, count = state
     k_tile, v_tile, _ = resident
     q_tiles, do_tiles, lse_rows, delta_rows, q_full, do_full, empty = stream
@@ -135,10 +137,10 @@ def attention_backward(
             tlx.barrier_wait(loaded[0], 0)
             for _ in range(group):
                 if S.causal or S.ragged:
-                    state = _turns(
+                    state = _mainloop(
                         state, resident, stream, outgoing, ds_tile, _first_query(S), masked, keys, scale, True, S
                     )
-                state = _turns(state, resident, stream, outgoing, ds_tile, masked, queries, keys, scale, False, S)
+                state = _mainloop(state, resident, stream, outgoing, ds_tile, masked, queries, keys, scale, False, S)
             place = (tl.program_id(2), tl.program_id(1), key, 0)
             tlx.local_store(v_tile[0], state[1].to(dtype))
             tlx.async_descriptor_store(dv, v_tile[0], place)

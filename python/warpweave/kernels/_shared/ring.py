@@ -3,7 +3,7 @@
 
 import triton
 
-from .. import tlx
+from ... import tlx
 
 
 @triton.jit
@@ -16,7 +16,7 @@ def wait_full(full, count, SLOTS):
 
 @triton.jit
 def wait_empty(empty, count, SLOTS):
-    """Waits until use number `count` may overwrite its slot, and returns that. The first lap waits for nothing."""
+    """Waits until use number `count` may overwrite its slot, and returns that. The first phase waits for nothing."""
     slot = count % SLOTS
     tlx.barrier_wait(empty[slot], count // SLOTS & 1 ^ 1)
     return slot

@@ -7,7 +7,9 @@ from typing import Any
 
 import torch
 
-from . import _attention_launch, _choices, _shapes, _tensors
+from .._shared import choices, shapes
+from .._sm90.attention import VARIANTS, backward, sums_shape
+from . import tensors
 
 
 def attention(
@@ -26,17 +28,17 @@ def attention(
 
     `k` and `v` may have another length, and fewer heads, each of which then serves a group of neighbouring ones. With
     `causal`, query i sees keys 0 to i. `variant` is "pipelined" or "pingpong"; with `tune`, the faster is found.
-    docs/kernels.md lists each chip's other settings.
+    docs/kernels.md lists each architecture's other settings.
     """
-    _tensors.check("attention", _tensors.HALVES, q=q, k=k, v=v)
-    _shapes.check_attention(q.shape, k.shape, v.shape)
-    _choices.one_of("variant", variant, _attention_launch.VARIANTS)
+    tensors.check("attention", tensors.HALVES, q=q, k=k, v=v)
+    shapes.check_attention(q.shape, k.shape, v.shape)
+    choices.one_of("variant", variant, VARIANTS)
     scale = q.shape[3] ** -0.5 if scale is None else float(scale)
     if not math.isfinite(scale):
         raise ValueError(f"scale must be finite, not {scale}")
     if scale <= 0:  # The kernel finds each row's maximum before it scales.
         q, scale = (-q, -scale) if scale else (q * 0, 1.0)
-    return _forward(q, k, v, scale, bool(causal), variant, *_tensors.pack(block, settings), tune)[0]
+    return _forward(q, k, v, scale, bool(causal), variant, *tensors.pack(block, settings), tune)[0]
 
 
 def _result_like(tensor: torch.Tensor) -> torch.Tensor:
@@ -48,14 +50,14 @@ def _result_like(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def _outputs(q: torch.Tensor, *_: Any) -> tuple[torch.Tensor, torch.Tensor]:
-    return _result_like(q), q.new_empty(_shapes.lse_shape(q), dtype=torch.float32)
+    return _result_like(q), q.new_empty(shapes.lse_shape(q), dtype=torch.float32)
 
 
 def _input_gradients(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, *_: Any) -> tuple[torch.Tensor, ...]:
     return _result_like(q), _result_like(k), _result_like(v)
 
 
-@_tensors.operator("attention")
+@tensors.operator("attention")
 def _forward(
     q: torch.Tensor,
     k: torch.Tensor,
@@ -68,28 +70,28 @@ def _forward(
     values: Sequence[int],
     tune: bool,
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    (o, lse), processors = _outputs(q), _tensors.processors(q.device)
-    kernel, settings = _tensors.unpack("attention", q.device, block, names, values, variant=variant)
-    problem = q.shape[3], causal, (q.shape[:3], k.shape[2], processors)
+    (o, lse), num_sms = _outputs(q), tensors.sm_count(q.device)
+    kernel, settings = tensors.unpack("attention", q.device, block, names, values, variant=variant)
+    problem = q.shape[3], causal, (q.shape[:3], k.shape[2], num_sms)
     schedule = kernel.choose(settings, *problem)
     if q.numel() == 0:
         return o, lse
-    q, k, v = map(_tensors.aligned, (q, k, v))
+    q, k, v = map(tensors.aligned, (q, k, v))
 
     def run(schedule: Any) -> None:
-        kernel.plan(q, k, v, o, lse, scale, schedule, processors).run()
+        kernel.plan(q, k, v, o, lse, scale, schedule, num_sms).run()
 
-    with _tensors.on_device_of(q):
+    with tensors.on_device_of(q):
         if variant is None and tune:
-            choices = _choices.valid(
+            candidates = choices.valid(
                 kernel.choose, [settings._replace(variant=name) for name in kernel.VARIANTS], *problem
             )
-            schedule = _tensors.fastest(("attention", q.device, q.dtype, k.shape, problem, settings), choices, run)
+            schedule = tensors.fastest(("attention", q.device, q.dtype, k.shape, problem, settings), candidates, run)
         run(schedule)
     return o, lse
 
 
-@_tensors.operator("attention_backward")
+@tensors.operator("attention_backward")
 def _backward(
     q: torch.Tensor,
     k: torch.Tensor,
@@ -100,15 +102,15 @@ def _backward(
     scale: float,
     causal: bool,
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-    if (chip := _tensors.chip(q.device)) != "sm_90":
-        raise NotImplementedError(f"attention has a backward pass for sm_90, not for {chip}")
+    if (arch := tensors.architecture(q.device)) != "sm_90":
+        raise NotImplementedError(f"attention has a backward pass for sm_90, not for {arch}")
     dq, dk, dv = _input_gradients(q, k, v)
     if q.numel() == 0:
         return dq, dk.zero_(), dv.zero_()
-    q, k, v, o, do = map(_tensors.aligned, (q, k, v, o, do))
-    scratch = lse.new_empty(lse.shape), lse.new_empty(_attention_launch.sums_shape(q))
-    with _tensors.on_device_of(q):
-        _attention_launch.backward((q, k, v), o, lse.contiguous(), do, scratch, (dq, dk, dv), scale, causal)
+    q, k, v, o, do = map(tensors.aligned, (q, k, v, o, do))
+    scratch = lse.new_empty(lse.shape), lse.new_empty(sums_shape(q))
+    with tensors.on_device_of(q):
+        backward((q, k, v), o, lse.contiguous(), do, scratch, (dq, dk, dv), scale, causal)
     return dq, dk, dv
 
 

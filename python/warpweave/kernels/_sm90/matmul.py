@@ -1,4 +1,4 @@
-"""The settings of sm_90's matrix product, and its launch."""
+"""The settings of sm_90's GEMM, and its launch."""
 
 from __future__ import annotations
 
@@ -6,10 +6,11 @@ import functools
 import itertools
 from typing import Any, NamedTuple
 
-from ._choices import or_else, stage_count, valid
-from ._launch import Launch
-from ._matmul_kernel import matmul_kernel
-from ._operands import MOST_SHARED_BYTES, cdiv, constants, describe, tile_counter
+from .._shared.choices import or_else, stage_count, valid
+from .._shared.gemm import plan_tiles
+from .._shared.launch import Launch
+from .._shared.operands import MOST_SHARED_BYTES, cdiv, tile_counter
+from .matmul_kernel import matmul_kernel
 
 _ELEMENT_BYTES = 2
 _BARRIER_BYTES = 1024
@@ -41,8 +42,8 @@ class Schedule(NamedTuple):
     cluster: int
     a_transposed: bool
     b_transposed: bool
-    piece: int = 64  # the columns of one store
-    pieces: int = 2  # a partition's buffers for them
+    subtile: int = 64  # the columns of an epilogue subtile, which one store takes
+    subtiles: int = 2  # a partition's buffers for them
     group_rows: int = 2048
     registers: int = 232
 
@@ -51,19 +52,19 @@ class Schedule(NamedTuple):
 BLOCKS = {(128, 256, 64): 1.0, (128, 128, 64): 0.82, (64, 128, 64): 0.55, (64, 64, 128): 0.35}
 
 
-def _cost(schedule: Schedule, m: int, n: int, processors: int) -> float:
-    waves = cdiv(cdiv(m, schedule.block_m) * cdiv(n, schedule.block_n), processors)
+def _cost(schedule: Schedule, m: int, n: int, num_sms: int) -> float:
+    waves = cdiv(cdiv(m, schedule.block_m) * cdiv(n, schedule.block_n), num_sms)
     return waves * schedule.block_m * schedule.block_n / BLOCKS[schedule[:3]]
 
 
 @functools.lru_cache(maxsize=4096)
-def choose(settings: Settings, m: int, n: int, processors: int, transposed: tuple[bool, bool]) -> Schedule:
+def choose(settings: Settings, m: int, n: int, num_sms: int, transposed: tuple[bool, bool]) -> Schedule:
     """Raises ValueError for settings that no kernel has."""
     block = settings.block
     if block is None:
-        schedules = valid(choose, [settings._replace(block=block) for block in BLOCKS], m, n, processors, transposed)
+        schedules = valid(choose, [settings._replace(block=block) for block in BLOCKS], m, n, num_sms, transposed)
         if schedules:
-            return min(schedules, key=lambda schedule: _cost(schedule, m, n, processors))
+            return min(schedules, key=lambda schedule: _cost(schedule, m, n, num_sms))
         block = next(iter(BLOCKS))  # It has the error to give.
     if len(block) != 3 or block[0] not in (64, 128) or block[1] not in (64, 128, 256) or block[2] not in (64, 128):
         raise ValueError(f"block is (M, N, K) with M and K of 64 or 128, and N of 64, 128 or 256; not {block}")
@@ -77,7 +78,7 @@ def choose(settings: Settings, m: int, n: int, processors: int, transposed: tupl
         raise ValueError(f"multicast needs a block of 128 columns or more, not {block_n}")
     roles = or_else(settings.producer, True), or_else(settings.epilogue, True)
     schedule = Schedule(block_m, block_n, block_k, 0, *roles, partitions, 2 if multicast else 1, *transposed)
-    room = MOST_SHARED_BYTES - _BARRIER_BYTES - block_m * schedule.piece * schedule.pieces * _ELEMENT_BYTES
+    room = MOST_SHARED_BYTES - _BARRIER_BYTES - block_m * schedule.subtile * schedule.subtiles * _ELEMENT_BYTES
     most = room // ((block_m + block_n) * block_k * _ELEMENT_BYTES)
     return schedule._replace(stages=stage_count(settings.stages, most, block))
 
@@ -91,25 +92,7 @@ def alternatives(settings: Settings, *problem: Any) -> list[Schedule]:
     return valid(choose, trials, *problem)
 
 
-def plan(a: Any, b: Any, c: Any, schedule: Schedule, processors: int | None) -> Launch:
-    """`c = a @ b`, on one CTA for each tile unless `processors` makes it persistent."""
+def plan(a: Any, b: Any, c: Any, schedule: Schedule, num_sms: int | None) -> Launch:
+    """`c = a @ b`."""
     warps = 4 * schedule.block_m // schedule.partitions // _WARP_GROUP_ROWS
-    return plan_tiles(matmul_kernel, warps, a, b, c, schedule, processors, tile_counter(c))
-
-
-def plan_tiles(
-    kernel: Any, warps: int, a: Any, b: Any, c: Any, schedule: Any, processors: int | None, *scratch: Any
-) -> Launch:
-    """The launch of this kernel or of sm_100's, which cuts its operands alike."""
-    (m, k), n, s = a.shape, b.shape[1], schedule
-    rows = s.block_m // s.partitions
-    clusters = cdiv(m, s.block_m * s.cluster) * cdiv(n, s.block_n)
-    if processors:
-        clusters = min(clusters, max(1, processors // s.cluster))
-    descriptors = (
-        describe(a, (rows, s.block_k), s.a_transposed),
-        describe(b, (s.block_k, s.block_n // s.cluster), s.b_transposed),
-        describe(c, (rows, s.piece)),
-    )
-    options = {"num_warps": warps, "ctas_per_cga": (s.cluster, 1, 1)}
-    return Launch(kernel, (clusters * s.cluster,), (*descriptors, *scratch, m, n, k, constants(s)), options)
+    return plan_tiles(matmul_kernel, warps, a, b, c, schedule, num_sms, tile_counter(c))

@@ -1,10 +1,10 @@
-"""The shapes that each function takes, on every chip."""
+"""The shapes that each function takes, on every architecture."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from ._operands import cdiv
+from .operands import cdiv
 
 DEPTHS = (64, 128)
 

@@ -1,4 +1,4 @@
-"""The settings of sm_100's matrix product, and its launch."""
+"""The settings of sm_100's GEMM, and its launch."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from triton import knobs
 
-from ._choices import one_of, or_else, stage_count, valid
-from ._launch import Launch
-from ._matmul_launch import plan_tiles
-from ._matmul_sm100_kernel import matmul_sm100_kernel
-from ._operands import MOST_SHARED_BYTES, cdiv
+from .._shared.choices import one_of, or_else, stage_count, valid
+from .._shared.gemm import plan_tiles
+from .._shared.launch import Launch
+from .._shared.operands import MOST_SHARED_BYTES, cdiv
+from .matmul_kernel import matmul_sm100_kernel
 
 _ELEMENT_BYTES = 2
 _BARRIER_BYTES = 1024
@@ -49,23 +49,23 @@ class Schedule(NamedTuple):
     clc: bool
     a_transposed: bool
     b_transposed: bool
-    piece: int = 64  # the columns of one store
-    pieces: int = 2  # the buffers for them
+    subtile: int = 64  # the columns of an epilogue subtile, which one store takes
+    subtiles: int = 2  # the buffers for them
     group_rows: int = 2048
 
 
 @functools.lru_cache(maxsize=4096)
-def choose(settings: Settings, m: int, n: int, processors: int, transposed: tuple[bool, bool]) -> Schedule:
+def choose(settings: Settings, m: int, n: int, num_sms: int, transposed: tuple[bool, bool]) -> Schedule:
     """Raises ValueError for settings that no kernel has."""
     if settings.block is not None:
         return _complete(settings, settings.block, m, transposed)
     rows = _LANES * one_of("partitions", settings.partitions, (1, 2))
     blocks = [(rows, width, 64) for width in _WIDTHS]
-    schedules = valid(choose, [settings._replace(block=block) for block in blocks], m, n, processors, transposed)
+    schedules = valid(choose, [settings._replace(block=block) for block in blocks], m, n, num_sms, transposed)
     if not schedules:  # The smallest block has the error to give.
         return _complete(settings, blocks[-1], m, transposed)
-    # The widest block that gives most processors a tile, and is not half empty.
-    enough = (s for s in schedules if 4 * cdiv(m, rows) * cdiv(n, s.block_n) >= 3 * processors and 2 * n > s.block_n)
+    # The widest block that gives most SMs a tile, and is not half empty.
+    enough = (s for s in schedules if 4 * cdiv(m, rows) * cdiv(n, s.block_n) >= 3 * num_sms and 2 * n > s.block_n)
     return next(enough, schedules[-1])
 
 
@@ -92,7 +92,7 @@ def _complete(settings: Settings, block: tuple[int, ...], m: int, transposed: tu
         )
     roles, cluster = (or_else(settings.producer, True), or_else(settings.epilogue, True)), 2 if two_ctas else 1
     schedule = Schedule(block_m, block_n, block_k, 0, *roles, partitions, accumulators, cluster, clc, *transposed)
-    room = MOST_SHARED_BYTES - _BARRIER_BYTES - rows * schedule.piece * schedule.pieces * _ELEMENT_BYTES
+    room = MOST_SHARED_BYTES - _BARRIER_BYTES - rows * schedule.subtile * schedule.subtiles * _ELEMENT_BYTES
     most = room // ((block_m + block_n // cluster) * block_k * _ELEMENT_BYTES)
     if most < 2:
         raise ValueError(f"shared memory cannot hold two stages of a block of {block} without two_ctas")
@@ -113,9 +113,9 @@ def alternatives(settings: Settings, *problem: Any) -> list[Schedule]:
     return valid(choose, trials, *problem)
 
 
-def plan(a: Any, b: Any, c: Any, schedule: Schedule, processors: int | None) -> Launch:
-    """`c = a @ b`. There is a CTA for each tile, unless `processors` deals the tiles out in advance."""
-    launch = plan_tiles(matmul_sm100_kernel, 4, a, b, c, schedule, None if schedule.clc else processors)
+def plan(a: Any, b: Any, c: Any, schedule: Schedule, num_sms: int | None) -> Launch:
+    """`c = a @ b`. There is a CTA for each tile, unless `num_sms` deals the tiles out in advance."""
+    launch = plan_tiles(matmul_sm100_kernel, 4, a, b, c, schedule, None if schedule.clc else num_sms)
     # Otherwise `ptxas` may spill to make room for more CTAs on an SM.
     flags = f"{knobs.nvidia.ptxas_options or ''} --minnctapersm=1".strip()
     return launch._replace(options={**launch.options, "ptx_options": flags})

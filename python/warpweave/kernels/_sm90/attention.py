@@ -5,15 +5,15 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
-from . import _attention_backward, _attention_forward
-from ._choices import one_of
-from ._launch import Launch
-from ._operands import cdiv, constants, describe, tile_counter
+from .._shared.choices import one_of
+from .._shared.launch import Launch
+from .._shared.operands import cdiv, constants, describe, tile_counter
+from . import attention_backward, attention_forward
 
 VARIANTS = ("pingpong", "pipelined")
 
-_BLOCK = _attention_forward.BLOCK.value
-_ROWS = _attention_backward.ROWS.value
+_BLOCK = attention_forward.BLOCK.value
+_ROWS = attention_backward.ROWS.value
 _LOG2_E = math.log2(math.e)
 
 
@@ -44,15 +44,15 @@ def choose(settings: Settings, depth: int, causal: bool, sizes: tuple[Any, int, 
     return Forward(depth, causal, sizes is None or sizes[1] % _BLOCK != 0, pingpong)
 
 
-def plan(q: Any, k: Any, v: Any, o: Any, lse: Any, scale: float, schedule: Forward, processors: int) -> Launch:
+def plan(q: Any, k: Any, v: Any, o: Any, lse: Any, scale: float, schedule: Forward, num_sms: int) -> Launch:
     (batches, heads, queries, depth), keys = q.shape, k.shape[2]
-    own, shared = (_attention_forward.ROWS.value, depth), (_BLOCK, depth)
+    own, shared = (attention_forward.ROWS.value, depth), (_BLOCK, depth)
     args = (
         *(describe(q, own), describe(k, shared), describe(v, shared), describe(o, own), lse, tile_counter(o)),
         *(batches, heads, heads // k.shape[1], queries, keys, scale * _LOG2_E, constants(schedule)),
     )
-    grid = (min(processors, batches * heads * cdiv(queries, _BLOCK)),)
-    return Launch(_attention_forward.attention_forward, grid, args, {"num_warps": 4})
+    grid = (min(num_sms, batches * heads * cdiv(queries, _BLOCK)),)
+    return Launch(attention_forward.attention_forward, grid, args, {"num_warps": 4})
 
 
 def backward(
@@ -71,12 +71,12 @@ def backward(
     schedule = Backward(depth, causal, keys % _BLOCK != 0)
     own, shared = (_ROWS, depth), (_BLOCK, depth)
     tiles = (cdiv(queries, _ROWS), heads, batches)
-    _attention_backward.prepare_backward[tiles](o, do, delta, sums, o.stride()[:3], do.stride()[:3], queries, depth)
-    compiled = _attention_backward.attention_backward[cdiv(keys, _BLOCK), shared_heads, batches](
+    attention_backward.prepare_backward[tiles](o, do, delta, sums, o.stride()[:3], do.stride()[:3], queries, depth)
+    compiled = attention_backward.attention_backward[cdiv(keys, _BLOCK), shared_heads, batches](
         *(describe(q, own), describe(k, shared), describe(v, shared), describe(do, own), lse, delta),
         *(describe(sums, own[::-1]), describe(dk, shared), describe(dv, shared)),
         *(heads, heads // shared_heads, queries, keys, scale * _LOG2_E, scale, constants(schedule)),
         num_warps=8,
     )
-    _attention_backward.finish_backward[tiles](sums, dq, dq.stride()[:3], queries, scale, depth)
+    attention_backward.finish_backward[tiles](sums, dq, dq.stride()[:3], queries, scale, depth)
     return compiled

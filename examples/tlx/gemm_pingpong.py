@@ -1,4 +1,4 @@
-"""A persistent GEMM whose two consumers take turns: one multiplies its tile while the other writes its own out."""
+"""A persistent GEMM with a ping-pong: one consumer multiplies its tile while the other writes its own out."""
 
 import triton
 import triton.language as tl
@@ -8,12 +8,12 @@ from warpweave.tlx.warp_spec import get_bufidx_phase
 
 
 @triton.jit
-def gemm_turns(a, b, c, M, N, K, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr, SLOTS: tl.constexpr):
+def gemm_pingpong(a, b, c, M, N, K, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr, SLOTS: tl.constexpr):
     """`c = a @ b`, on any number of programs. The operands of a program's tiles pass through one ring, in order."""
     dtype: tl.constexpr = tlx.dtype_of(a)
     a_ring, b_ring = tlx.local_alloc((BM, BK), dtype, SLOTS), tlx.local_alloc((BK, BN), dtype, SLOTS)
     c_tiles = tlx.local_alloc((BM, BN), dtype, 2)
-    ready, empty, turn = tlx.alloc_barriers(SLOTS), tlx.alloc_barriers(SLOTS), tlx.alloc_barriers(2)
+    ready, empty, order = tlx.alloc_barriers(SLOTS), tlx.alloc_barriers(SLOTS), tlx.alloc_barriers(2)
     first, programs, across, steps = tl.program_id(0), tl.num_programs(0), tl.cdiv(N, BN), tl.cdiv(K, BK)
     tiles = tl.cdiv(tl.cdiv(M, BM) * across - first, programs)
 
@@ -31,15 +31,15 @@ def gemm_turns(a, b, c, M, N, K, BM: tl.constexpr, BN: tl.constexpr, BK: tl.cons
         with tlx.async_task(num_warps=4, registers=232, replicate=2):
             me: tl.constexpr = tlx.async_task_replica_id()
             for index in range(me, tiles, 2):
-                # Without its turn, a consumer would take a slot's earlier lap for its own. The first one starts.
-                tlx.barrier_wait(turn[me], (index // 2 + 1 - me) % 2)
+                # Out of order, a consumer would take a slot's earlier phase for its own. The first one starts.
+                tlx.barrier_wait(order[me], (index // 2 + 1 - me) % 2)
                 acc, count = tl.zeros((BM, BN), tl.float32), index * steps
                 for k in range(steps):
                     slot, phase = get_bufidx_phase(count + k, SLOTS)
                     tlx.barrier_wait(ready[slot], phase)
                     acc = tlx.async_dot_wait(1, tlx.async_dot(a_ring[slot], b_ring[slot], acc))
                     tlx.barrier_arrive(empty[(slot + SLOTS - 1) % SLOTS], pred=k > 0)
-                tlx.barrier_arrive(turn[1 - me])
+                tlx.barrier_arrive(order[1 - me])
                 acc = tlx.async_dot_wait(0, acc)
                 tlx.barrier_arrive(empty[(count + steps - 1) % SLOTS])
                 tile = first + index * programs

@@ -5,23 +5,24 @@ from typing import Any
 
 import torch
 
-from . import _chips, _layer_norm_launch, _tensors
-from ._layer_norm_launch import LONGEST_ROW
-from ._operands import ALIGNMENT
+from .. import _architectures
+from .._shared.operands import ALIGNMENT
+from .._sm90.layer_norm import LONGEST_ROW, backward, sums_shape
+from . import tensors
 
-_DTYPES = (*_tensors.HALVES, torch.float32)
+_DTYPES = (*tensors.HALVES, torch.float32)
 
 
 def layer_norm(
     x: torch.Tensor, weight: torch.Tensor | None = None, bias: torch.Tensor | None = None, eps: float = 1e-5
 ) -> torch.Tensor:
     """Normalises the last dimension, of up to 131,072 elements, in fp32. `weight` and `bias` have its length."""
-    _tensors.check("layer_norm", _DTYPES, x=x)
+    tensors.check("layer_norm", _DTYPES, x=x)
     if x.dim() < 1 or x.shape[-1] > LONGEST_ROW:
         raise ValueError(f"layer_norm takes rows of at most {LONGEST_ROW} elements, and x has shape {tuple(x.shape)}")
     for name, tensor in (("weight", weight), ("bias", bias)):
         if tensor is not None:
-            _tensors.check("layer_norm", _DTYPES, **{name: tensor})
+            tensors.check("layer_norm", _DTYPES, **{name: tensor})
             if tensor.shape != x.shape[-1:] or tensor.device != x.device:
                 raise ValueError(
                     f"{name} must have shape ({x.shape[-1]},) and be on {x.device}, "
@@ -33,7 +34,7 @@ def layer_norm(
 def _rows(x: torch.Tensor) -> torch.Tensor:
     """A copy reads whole multiples of 16 bytes, so a row that ends within one is made longer."""
     missing = -x.shape[1] % (ALIGNMENT // x.element_size())
-    return _tensors.aligned(torch.nn.functional.pad(x, (0, missing)) if missing else x)
+    return tensors.aligned(torch.nn.functional.pad(x, (0, missing)) if missing else x)
 
 
 def _dense(vector: torch.Tensor | None) -> torch.Tensor | None:
@@ -45,19 +46,19 @@ def _outputs(x: torch.Tensor, *_: Any) -> tuple[torch.Tensor, torch.Tensor, torc
     return x.new_empty(x.shape), mean, rstd
 
 
-@_tensors.operator("layer_norm")
+@tensors.operator("layer_norm")
 def _forward(
     x: torch.Tensor, weight: torch.Tensor | None, bias: torch.Tensor | None, eps: float
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-    outputs, processors = _outputs(x), _tensors.processors(x.device)
-    kernel = _chips.find("layer_norm", _tensors.chip(x.device))
+    outputs, num_sms = _outputs(x), tensors.sm_count(x.device)
+    kernel = _architectures.find("layer_norm", tensors.architecture(x.device))
     if x.numel():
-        with _tensors.on_device_of(x):
-            kernel.plan(_rows(x), _dense(weight), _dense(bias), *outputs, eps, processors).run()
+        with tensors.on_device_of(x):
+            kernel.plan(_rows(x), _dense(weight), _dense(bias), *outputs, eps, num_sms).run()
     return outputs
 
 
-@_tensors.operator("layer_norm_backward")
+@tensors.operator("layer_norm_backward")
 def _backward(
     x: torch.Tensor, weight: torch.Tensor | None, mean: torch.Tensor, rstd: torch.Tensor, dy: torch.Tensor
 ) -> tuple[torch.Tensor, torch.Tensor]:
@@ -65,9 +66,9 @@ def _backward(
     dx = x.new_empty(x.shape)
     if x.numel() == 0:
         return dx, mean.new_zeros((2, x.shape[1]))
-    sums = mean.new_empty(_layer_norm_launch.sums_shape(x, _tensors.processors(x.device)))
-    with _tensors.on_device_of(x):
-        _layer_norm_launch.backward(_rows(x), _rows(dy), _dense(weight), mean, rstd, dx, sums)
+    sums = mean.new_empty(sums_shape(x, tensors.sm_count(x.device)))
+    with tensors.on_device_of(x):
+        backward(_rows(x), _rows(dy), _dense(weight), mean, rstd, dx, sums)
     return dx, sums.sum(0)
 
 

@@ -1,0 +1,1 @@
+"""Kernels for sm_100, in TLX. See docs/blackwell.md."""
