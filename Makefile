@@ -65,7 +65,7 @@ format: .venv/.tools
 	$(BIN)/clang-format -i $(CXX_FILES)
 
 bench: build gpu-packages
-	$(BIN)/python -m bench.hopper $(BENCH_ARGS)
+	$(BIN)/python -m bench hopper $(BENCH_ARGS)
 
 wheel: .venv/.tools toolchain
 	$(PIP) install --quiet auditwheel patchelf

@@ -1,1 +1,1 @@
-"""Benchmarks. docs/benchmarks.md has the method and the commands."""
+"""The benchmarks: `python -m bench SUITE`. See docs/benchmarks.md."""

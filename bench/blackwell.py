@@ -1,13 +1,14 @@
-"""Counts what sm_100's matmul takes under each of its settings, with no GPU. With --time, times it on such a chip."""
+"""Counts what sm_100's matmul takes under each of its settings, with no GPU. With --time, times it on such a GPU."""
 
-import argparse
 import re
 import subprocess
-import sys
 import tempfile
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from . import settings_timing
+from .harness import settings_timing
+from .harness.options import make_parser
+from .harness.report import Report
 
 SETTINGS: list[dict[str, Any]] = [
     {"two_ctas": False, "producer": False, "epilogue": False, "persistent": False},
@@ -42,26 +43,24 @@ def count(compiled: Any) -> Counts:
     return Counts(int(found[1]), int(found[2]), compiled.metadata.shared, compiled.metadata.tmem_size)
 
 
-def _print_counts() -> int:
+def _report_counts(path: Path | None) -> int:
+    import triton
+
     from warpweave import kernels
 
-    print(
-        "| settings | registers | spilled bytes | shared memory, KiB | tensor memory, columns |\n|---|---|---|---|---|"
-    )
-    spilled = 0
+    report = Report("blackwell", path, f"Compiled for sm_100 with Triton {triton.__version__}")
+    titles = "settings", "registers", "spilled bytes", "shared memory, KiB", "tensor memory, columns"
+    report.start("counts", dict.fromkeys(titles, ".0f"), "Registers and spills are as `cuobjdump` gives them.")
     for settings in SETTINGS:
-        counts = count(kernels.compile("matmul", "sm_100", **settings))
-        spilled += counts.spilled_bytes
-        cells = counts._replace(shared_bytes=round(counts.shared_bytes / 1024))
-        print(f"| {settings_timing.title(settings)} |", *(f"{cell} |" for cell in cells), flush=True)
-    return int(spilled > 0)
+        counts, title = count(kernels.compile("matmul", "sm_100", **settings)), settings_timing.title(settings)
+        report.add(title, *counts._replace(shared_bytes=round(counts.shared_bytes / 1024)))
+        if counts.spilled_bytes:
+            report.fail(f"{title} spills")
+    return report.finish()
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m bench.blackwell", description=__doc__)
-    options = settings_timing.parse(parser)
-    return settings_timing.print_times("sm_100", {"matmul": SETTINGS}, options) if options.time else _print_counts()
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    options = settings_timing.parse(make_parser(__doc__))
+    if options.time:
+        return settings_timing.report_times("blackwell", "sm_100", {"matmul": SETTINGS}, options)
+    return _report_counts(options.json)

@@ -1,12 +1,9 @@
 """Times persistent kernels on an idle GPU, and while another stream holds some SMs, as a collective does."""
 
-import argparse
 import functools
 import statistics
-import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
@@ -20,9 +17,13 @@ from triton.language.extra.cuda import globaltimer
 import warpweave
 from warpweave import kernels
 
-from . import accuracy, inductor, inductor_cases
-from .timing import OPERATOR_HEAD_START, Timer
-from .workers import Worker, WorkerError, watch
+from .harness import accuracy
+from .harness.machine import describe_gpu
+from .harness.options import make_parser, positive, require_gpu
+from .harness.report import Report
+from .harness.timing import OPERATOR_HEAD_START, Sampling, Timer
+from .harness.workers import Worker, WorkerError, watch
+from .inductor import cases as inductor_cases
 
 HELD = 8
 _BURST_SECONDS, _HOLD_NANOSECONDS, _REST_SECONDS = 3e-3, 30_000_000, 0.03
@@ -69,7 +70,7 @@ def template(name: str) -> tuple[Call, Call]:
     """The other side is cuBLAS, and then a second kernel if the epilogue needs one."""
     case = inductor_cases.CASES[name]
     operands = case.inputs(_normal)
-    ours = inductor.compiled(case.function, True, inductor_cases.only_ours())
+    ours = inductor_cases.compiled(case.function, True, inductor_cases.only_ours())
     return functools.partial(case.function, *operands), functools.partial(ours, *operands)
 
 
@@ -116,9 +117,9 @@ def measure(calls: tuple[Call, ...], rounds: int) -> dict[bool, list[float]]:
     collective, out = torch.cuda.Stream(), torch.empty(1024, device="cuda", dtype=torch.int32)
     timers = [Timer([call]) for call in calls]
     times: dict[bool, list[list[float]]] = {held: [[] for _ in calls] for held in (False, True)}
-    for turn in range(rounds):
+    for round_ in range(rounds):
         for held in times:
-            for at in ((at + turn) % len(calls) for at in range(len(calls))):
+            for at in ((at + round_) % len(calls) for at in range(len(calls))):
                 torch.cuda.synchronize()
                 time.sleep(_REST_SECONDS)
                 if held:
@@ -140,29 +141,25 @@ def _time(name: str, rounds: int) -> dict[bool, list[float]]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m bench.contention", description=__doc__)
+    parser = make_parser(__doc__)
     parser.add_argument("--only", action="append", choices=CASES, metavar="CASE", help="; ".join(CASES))
-    parser.add_argument("--rounds", type=int, default=7, help="timings of each side (default 7)")
+    parser.add_argument("--rounds", type=positive, default=7, help="timings of each side (default 7)")
     options = parser.parse_args()
-    if options.rounds < 1:
-        parser.error("--rounds must be positive")
-    if not Path("/dev/nvidiactl").exists():
-        parser.error("this needs a Hopper GPU")
-    print(f"| case | idle: other, µs | ours | {HELD} SMs held: other | ours | speed |\n|---|---|---|---|---|---|")
-    worker, failed = Worker(), False
+    require_gpu(parser)
+    report = Report("contention", options.json, describe_gpu(), partial=bool(options.only))
+    titles = "case", "idle: other, µs", "idle: ours", f"{HELD} SMs held: other", "held: ours"
+    sampling = Sampling(options.rounds, _BURST_SECONDS, _REST_SECONDS)
+    report.start("held", {**dict.fromkeys(titles, ".0f"), "speed, held": ".2f"}, str(sampling))
+    worker, missed = Worker(), []
     for name in options.only or CASES:
         try:
             times = worker.call(_time, name, options.rounds)
         except WorkerError as error:
-            print(f"{name}: {error}", file=sys.stderr)
-            failed = True
+            report.fail(f"{name}: {error}")
             continue
-        speed = times[True][0] / times[True][1]
-        failed |= speed < CASES[name].floor
-        print(f"| {name} |", *(f"{each:.0f} |" for row in times.values() for each in row), f"{speed:.2f} |", flush=True)
+        report.add(name, *times[False], *times[True], speed := times[True][0] / times[True][1])
+        if speed < CASES[name].floor:
+            missed.append(f"{name} ({CASES[name].floor})")
     worker.close()
-    return int(failed)
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    print(f"\nUnder their floors: {', '.join(missed) or 'none'}.")
+    return report.finish() or int(bool(missed))

@@ -1,6 +1,5 @@
-"""Counts what gfx1250's kernels take, with no GPU, beside Triton's examples. With --time, times them on that chip."""
+"""Counts what gfx1250's kernels take, with no GPU, beside Triton's examples. With --time, times them on such a GPU."""
 
-import argparse
 import functools
 import importlib
 import sys
@@ -14,7 +13,9 @@ from warpweave import kernels
 from warpweave._compiler.amd import amdgcn
 from warpweave._simulator import driver
 
-from . import settings_timing
+from .harness import settings_timing
+from .harness.options import make_parser
+from .harness.report import Report
 
 EXAMPLES = "third_party/amd/python/examples/gluon"
 _LARGE, _SMALL = (256, 256, 128), (128, 128, 256)
@@ -68,8 +69,8 @@ def _upstream(source: Path) -> Iterator[tuple[str, Any]]:
 
     pytorch.redirect("gfx1250")
     sys.path.insert(0, str(source / EXAMPLES))
-    chip = "cdna5" if (source / EXAMPLES / "f16_fa_cdna5.py").exists() else "gfx1250"
-    attention, gemm = (importlib.import_module(f"f16_{name}_{chip}") for name in ("fa", "gemm"))
+    suffix = "cdna5" if (source / EXAMPLES / "f16_fa_cdna5.py").exists() else "gfx1250"
+    attention, gemm = (importlib.import_module(f"f16_{name}_{suffix}") for name in ("fa", "gemm"))
     config = next(c.values[0] for c in attention.generate_configs() if c.values[0]["ATTN_FN"] == "pingpong")
     yield "Triton's ping-pong attention", _compiled_by(functools.partial(attention.run_attention, config, False))
     for block in _SMALL, _LARGE:
@@ -84,34 +85,31 @@ def _ours() -> Iterator[tuple[str, Any]]:
     """In the examples' types and layouts."""
     for name, given, cases in ("attention", {"dtype": "bf16"}, ATTENTIONS), ("matmul", {"b_transposed": True}, MATMULS):
         for settings in cases:
-            yield f"{name} {settings_timing.title(settings)}", kernels.compile(name, "gfx1250", **given, **settings)
+            yield f"`{name}`, {settings_timing.title(settings)}", kernels.compile(name, "gfx1250", **given, **settings)
 
 
-def _print_counts(source: Path | None) -> int:
-    print(f"| Triton {triton.__version__} | instructions | work | WMMAs | VGPRs | spills | LDS bytes |")
-    print("|---" * 7 + "|")
-    ours = {name: count(compiled) for name, compiled in _ours()}
-    for name, counts in [
-        *ours.items(),
-        *((name, count(kernel)) for name, kernel in (_upstream(source) if source else ())),
-    ]:
-        print(f"| {name} |", *(f"{cell:,} |" for cell in counts))
-    return int(any(counts.spills for counts in ours.values()))
+def _report_counts(source: Path | None, path: Path | None) -> int:
+    report = Report("gfx1250", path, f"Compiled for gfx1250 with Triton {triton.__version__}", partial=not source)
+    titles = "loop of", "instructions", "of which work", "WMMAs", "VGPRs", "spills", "LDS bytes"
+    report.start("counts", dict.fromkeys(titles, ","), "Counted in the AMDGCN.")
+    for name, compiled in _ours():
+        report.add(name, *(counts := count(compiled)))
+        if counts.spills:
+            report.fail(f"{name} spills")
+    for name, compiled in _upstream(source) if source else ():
+        report.add(name, *count(compiled))
+    return report.finish()
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m bench.gfx1250", description=__doc__)
+    parser = make_parser(__doc__)
     parser.add_argument("--upstream", type=Path, metavar="SOURCE", help="a checkout of Triton, to count its examples")
     options = settings_timing.parse(parser)
     if options.upstream and not (options.upstream / EXAMPLES).is_dir():
         parser.error(f"{options.upstream} has no {EXAMPLES}")
     if options.time:
-        return settings_timing.print_times("gfx1250", {"matmul": MATMULS, "attention": ATTENTIONS}, options)
+        return settings_timing.report_times("gfx1250", "gfx1250", {"matmul": MATMULS, "attention": ATTENTIONS}, options)
     try:
-        return _print_counts(options.upstream)
+        return _report_counts(options.upstream, options.json)
     except RuntimeError as error:
         parser.exit(1, f"{error}\n")
-
-
-if __name__ == "__main__":
-    sys.exit(main())

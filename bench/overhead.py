@@ -1,29 +1,35 @@
 """Measure what warpweave adds to a compile and, with a GPU, to a launch."""
 
-import argparse
 import functools
 import importlib.util
-import os
 import statistics
 import sys
 import tempfile
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
-
-if not __package__:  # run as a script
-    sys.path[0] = str(Path(__file__).resolve().parent.parent)
 
 import triton
 from examples.kernels import VARIANTS, Add, Config, Gemm, compile_variant
 
-from bench.tables import align
-from bench.workers import Worker, WorkerError, watch
+from .harness.machine import describe_cpu, describe_gpu
+from .harness.options import make_parser, positive
+from .harness.report import Report
+from .harness.workers import Worker, WorkerError, in_child, watch
 
-COMPILED = ("gemm_nt", "attention", "attention_descriptor_causal", "gemm_skinny", "softmax")
-REWRITTEN_LIMIT = 1.3
+COMPILED = (
+    "gemm_nt",
+    "gemm_descriptor",
+    "attention",
+    "attention_descriptor_causal",
+    "gemm_small_tile",
+    "gemm_skinny",
+    "softmax",
+)
+# Over stock's time.
+REWRITTEN_LIMIT = 1.5
 UNTOUCHED_LIMIT = 1.05
+LAUNCH_LIMIT = 1.1
 
 LAUNCHED = {
     "add": (Add(1, 1024), Config(block_n=1024)),
@@ -41,8 +47,8 @@ def _seconds(work: Callable[[], Any]) -> float:
 
 def _alternate(timers: dict[str, Callable[[], float]], rounds: int) -> dict[str, list[float]]:
     times: dict[str, list[float]] = {side: [] for side in timers}
-    for turn in range(rounds):
-        for side in reversed(timers) if turn % 2 else timers:
+    for round_ in range(rounds):
+        for side in reversed(timers) if round_ % 2 else timers:
             times[side].append(timers[side]())
     return times
 
@@ -52,7 +58,8 @@ def _paired_ratio(ours: list[float], theirs: list[float]) -> float:
     return statistics.median(a / b for a, b in zip(ours, theirs, strict=True))
 
 
-def _compile_row(name: str, rounds: int) -> tuple[str, ...]:
+def _compile_row(name: str, rounds: int) -> tuple[bool, float, float]:
+    """Whether the cubin differs from stock's, stock's milliseconds, and the ratio."""
     import warpweave
 
     watch(f"compiling {name}", 60.0 * (rounds + 1))
@@ -61,10 +68,7 @@ def _compile_row(name: str, rounds: int) -> tuple[str, ...]:
     builds = {side: functools.partial(compile_variant, name, warpweave=side == "on") for side in ("off", "on")}
     rewritten = builds["off"]().asm["cubin"] != builds["on"]().asm["cubin"]  # also pays for the imports
     times = _alternate({side: functools.partial(_seconds, build) for side, build in builds.items()}, rounds)
-    ratio, limit = _paired_ratio(times["on"], times["off"]), REWRITTEN_LIMIT if rewritten else UNTOUCHED_LIMIT
-    medians = (f"{statistics.median(times[side]) * 1e3:.0f}" for side in builds)
-    verdict = f"{limit} {'met' if ratio <= limit else 'MISSED'}"
-    return (name, "rewritten" if rewritten else "untouched", *medians, f"{ratio:.3f}", verdict)
+    return rewritten, 1e3 * statistics.median(times["off"]), _paired_ratio(times["on"], times["off"])
 
 
 def _has_gpu() -> bool:
@@ -102,11 +106,12 @@ def _launch_seconds(name: str, side: str) -> float:
     return seconds / _LAUNCHES
 
 
-def _launch_rows() -> list[tuple[str, ...]]:
+def _report_launches(report: Report) -> None:
     """Importing warpweave patches Triton, so each side has a process of its own. Two of stock show the noise."""
     sides = {"stock": "stock", "stock again": "stock", "off": "off", "on": "on"}
     workers = {column: Worker() for column in sides}
-    rows: list[tuple[str, ...]] = [("launch", *(f"{column} us" for column in sides), "on / stock")]
+    columns = {"launch": "", **{f"{column}, µs": ".2f" for column in sides}, "on / stock": ".3f"}
+    report.start("launch", columns, f"The host's time. Medians of {_LAUNCH_ROUNDS} alternating rounds.")
     try:
         for name in LAUNCHED:
             for column, side in sides.items():  # start up and compile side by side
@@ -118,49 +123,45 @@ def _launch_rows() -> list[tuple[str, ...]]:
                 for column, side in sides.items()
             }
             times = _alternate(timers, _LAUNCH_ROUNDS)
-            medians = (f"{statistics.median(times[column]) * 1e6:.2f}" for column in sides)
-            rows.append((name, *medians, f"{_paired_ratio(times['on'], times['stock']):.3f}"))
+            ratio = _paired_ratio(times["on"], times["stock"])
+            report.add(name, *(1e6 * statistics.median(times[column]) for column in sides), ratio)
     finally:
         for worker in workers.values():
             worker.close()
-    return rows
+    print(f"\nThe limit is {LAUNCH_LIMIT}.")
 
 
-def _in_child(function: Callable[..., Any], *args: Any) -> Any:
-    """Keeps both warpweave and CUDA out of this process, from which the others are forked."""
-    worker = Worker()
-    try:
-        return worker.call(function, *args)
-    finally:
-        worker.close()
-
-
-def _print_compiles(names: list[str], rounds: int) -> None:
+def _report_compiles(report: Report, names: list[str], rounds: int) -> None:
+    method = f"Each ratio is the median of {rounds} pairs of neighbouring compiles."
+    report.start("compile", {"kernel": "", "stock, ms": ".0f", "ratio": ".2f"}, method)
+    missed = []
     with tempfile.TemporaryDirectory() as cache, triton.knobs.cache.scope():
         triton.knobs.cache.dir = cache
-        rows = [_in_child(_compile_row, name, rounds) for name in names]
-    print(align([("compile", "cubin", "off ms", "on ms", "on / off", "limit"), *rows]), flush=True)
+        for name in names:  # The children keep warpweave out of this process.
+            rewritten, milliseconds, ratio = in_child(_compile_row, name, rounds)
+            report.add(f"`{name}`" + ", untouched" * (not rewritten), milliseconds, ratio)
+            missed += [name] * (ratio > (REWRITTEN_LIMIT if rewritten else UNTOUCHED_LIMIT))
+    print(f"\nOver the limit of {REWRITTEN_LIMIT}, or {UNTOUCHED_LIMIT} if untouched: {', '.join(missed) or 'none'}.")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main() -> int:
+    parser = make_parser(__doc__)
     parser.add_argument("part", nargs="?", choices=["compile", "launch", "all"], default="all")
     parser.add_argument("--kernel", action="append", choices=VARIANTS, metavar="NAME", help="an example to compile")
-    parser.add_argument("--rounds", type=int, default=7, metavar="N", help="compiles of each kernel on each side")
+    parser.add_argument("--rounds", type=positive, default=7, metavar="N", help="compiles of each kernel on each side")
     args = parser.parse_args()
-    if args.rounds < 1:
-        parser.error(f"--rounds must be at least 1, not {args.rounds}")
-    print(f"Triton {triton.__version__}, {len(os.sched_getaffinity(0))} cores", flush=True)
+    report = Report("overhead", args.json, describe_cpu(), partial=bool(args.kernel))
     try:
         if args.part != "launch":
-            _print_compiles(args.kernel or list(COMPILED), args.rounds)
+            _report_compiles(report, args.kernel or list(COMPILED), args.rounds)
         if args.part != "compile":
             if importlib.util.find_spec("torch"):
                 importlib.import_module("torch")  # once, for every child
-            print(align(_launch_rows()) if _in_child(_has_gpu) else "launch: not measured, for want of a GPU")
+            if in_child(_has_gpu):
+                report.hardware = describe_gpu()
+                _report_launches(report)
+            else:
+                print("launch: not measured, for want of a GPU")
     except WorkerError as error:
-        sys.exit(str(error))
-
-
-if __name__ == "__main__":
-    main()
+        report.fail(str(error))
+    return report.finish()

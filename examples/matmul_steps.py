@@ -7,7 +7,10 @@ import functools
 import statistics
 
 import torch
-from bench.timing import OPERATOR_HEAD_START, Schedule, Timer, interleave
+from bench.harness.machine import describe_gpu
+from bench.harness.options import make_parser, require_gpu
+from bench.harness.report import Report
+from bench.harness.timing import OPERATOR_HEAD_START, Sampling, Timer, interleave
 
 from warpweave import kernels
 
@@ -21,12 +24,13 @@ PLAIN = {
 }
 STEPS = {
     "eight warps do everything": {},
-    "a producer warp loads": {"producer": True},
-    "a CTA takes several tiles": {"persistent": True},
-    "each warp group has its own rows": {"partitions": 2},
-    "epilogue warps store": {"epilogue": True},
-    "two CTAs share each load of b": {"multicast": True},
+    "`producer`": {"producer": True},  # A warp of its own loads.
+    "`persistent`": {"persistent": True},  # A CTA takes several tiles.
+    "`partitions=2`": {"partitions": 2},  # Each warp group has its own rows.
+    "`epilogue`": {"epilogue": True},  # Warps of their own store.
+    "`multicast`": {"multicast": True},  # Two CTAs share each load of b.
 }
+SAMPLING = Sampling(rounds=3, burst=6e-3, rest=0.05, head_start=OPERATOR_HEAD_START)
 SHAPES = ((8192, 8192, 1024), (8192, 8192, 8192))
 
 
@@ -38,17 +42,21 @@ def rates(m: int, n: int, k: int) -> dict[str, float]:
         calls[name] = functools.partial(kernels.matmul, a, weight.T, **settings)
         torch.testing.assert_close(calls[name](), a @ weight.T, rtol=1e-2, atol=1e-1)
     timers = {name: Timer([call]) for name, call in {**calls, "cuBLAS": lambda: a @ weight.T}.items()}
-    rounds = interleave(timers, Schedule(rounds=3, burst=6e-3, rest=0.05, head_start=OPERATOR_HEAD_START))
+    rounds = interleave(timers, SAMPLING)
     return {name: 2e-12 * m * n * k / statistics.median(times) for name, times in rounds.items()}
 
 
 def main() -> None:
+    parser = make_parser(__doc__)
+    path = parser.parse_args().json
+    require_gpu(parser)
+    report = Report("kernels", path, describe_gpu())
     torch.cuda.set_stream(torch.cuda.Stream())
-    columns = [rates(*shape) for shape in SHAPES]
-    print("| TFLOP/s |", *(f"{' × '.join(map(str, shape))} |" for shape in SHAPES))
-    print("|---" * (1 + len(SHAPES)) + "|")
-    for name in columns[0]:
-        print(f"| {name} |", *(f"{column[name]:.0f} |" for column in columns))
+    columns = {" × ".join(map(str, shape)): rates(*shape) for shape in SHAPES}
+    report.start("matmul-steps", dict.fromkeys(["TFLOP/s", *columns], ".0f"), f"In bf16. {SAMPLING}")
+    for name in *STEPS, "cuBLAS":
+        report.add(name, *(column[name] for column in columns.values()))
+    report.finish()
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """The AMD benchmark's counts, and its timing with the simulator in place of a GPU."""
 
 import pytest
-from bench import amd as bench
+from bench.amd import suite as bench
 from sim_harness import launches
 
 

@@ -8,7 +8,7 @@ import pytest
 import triton
 import triton.language as tl
 from amd_harness import build, reasons
-from bench import amd_kernels
+from bench.amd import amd_kernels
 from sim_harness import MINOR, launches
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from amd_harness import TARGETS, lanes_of, reasons
 from amd_llvm import Wave, number, permute
-from bench import amd as bench
-from bench import amd_kernels as kernels
+from bench.amd import amd_kernels as kernels
+from bench.amd import suite as bench
 from sim_harness import MINOR, launches
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource

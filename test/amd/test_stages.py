@@ -8,7 +8,7 @@ import triton
 import triton.language as tl
 from amd_harness import DOT_TARGETS, TRIPS, build, reasons
 from amd_mutation import mutate
-from bench import amd_kernels
+from bench.amd import amd_kernels
 from sim_harness import MINOR, integers, launches, normal, wide
 
 import warpweave

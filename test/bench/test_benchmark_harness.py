@@ -6,10 +6,10 @@ import signal
 import time
 
 import pytest
-from bench import tables
-from bench.cases import SUITES, Goals
-from bench.results import Build, Result, Trial
-from bench.workers import Worker, WorkerError, watch
+from bench.harness.workers import Worker, WorkerError, watch
+from bench.hopper import tables
+from bench.hopper.cases import SUITES, Goals
+from bench.hopper.results import Build, Result, Trial
 from examples.kernels import VARIANTS, compile_launch
 
 

@@ -28,7 +28,7 @@ def pytest_collection_modifyitems(items):
 def gpu_worker():
     """`gpu_worker.call(function, *args)` runs a module's function on the GPU, with every rewrite forced."""
     import gpu_harness
-    from bench.workers import Worker
+    from bench.harness.workers import Worker
 
     # Not forked from pytest, which may have used CUDA; a server makes the restart after a failure quick.
     context = multiprocessing.get_context("forkserver")

@@ -5,7 +5,7 @@ import os
 import tempfile
 from typing import NamedTuple
 
-from bench.workers import watch
+from bench.harness.workers import watch
 
 REPEATS = 100
 COMPILE_SECONDS = 120

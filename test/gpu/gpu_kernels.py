@@ -1,6 +1,6 @@
 """The checks of test_kernels.py. They run in the child process, and each returns its largest relative error."""
 
-from bench.workers import watch
+from bench.harness.workers import watch
 
 REPEATS = 30
 

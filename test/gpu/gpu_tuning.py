@@ -3,7 +3,7 @@
 import os
 from unittest import mock
 
-from bench.workers import watch
+from bench.harness.workers import watch
 from gpu_harness import COMPILE_SECONDS, start
 
 

@@ -20,7 +20,7 @@ CASES = {
 def wrong_runs(recipe):
     import gpu_harness
     import torch
-    from bench.workers import watch
+    from bench.harness.workers import watch
     from sim_compare import differences, run_on_gpu
     from sim_generator import Generated
     from sim_harness import describe, launches

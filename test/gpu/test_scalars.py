@@ -14,7 +14,7 @@ import sim_scalars as scalars
 def on_both(kernel, x, out):
     import gpu_harness
     import torch
-    from bench.workers import watch
+    from bench.harness.workers import watch
     from sim_harness import launches
 
     gpu_harness.start()

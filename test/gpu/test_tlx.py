@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from bench.workers import watch
+from bench.harness.workers import watch
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tlx"))
 

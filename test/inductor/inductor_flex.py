@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
-from bench import accuracy, inductor_cases
+from bench.harness import accuracy
+from bench.inductor import cases as inductor_cases
 from inductor_products import start
 from torch.nn.attention.flex_attention import flex_attention, noop_mask
 

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from unittest import mock
 
 import torch
-from bench import accuracy, inductor_cases
-from bench.inductor_cases import only_ours
-from bench.workers import watch
+from bench.harness import accuracy
+from bench.harness.workers import watch
+from bench.inductor import cases as inductor_cases
+from bench.inductor.cases import only_ours
 from torch._inductor.utils import run_and_get_code
 
 import warpweave

@@ -10,7 +10,7 @@ import inductor_flex
 import inductor_gpu
 import inductor_products as products
 import torch
-from bench import inductor_cases
+from bench.inductor import cases as inductor_cases
 from torch._inductor import config, select_algorithm
 from torch._inductor.codecache import CudaKernelParamCache
 from torch._inductor.runtime.hints import DeviceProperties

@@ -4,14 +4,14 @@ import functools
 import multiprocessing
 
 import pytest
-from bench.workers import Worker
+from bench.harness.workers import Worker
 
 torch = pytest.importorskip("torch")
 
 import inductor_flex as flex  # noqa: E402
 import inductor_products as products  # noqa: E402
 import inductor_simulated as simulated  # noqa: E402
-from bench.inductor_cases import CASES  # noqa: E402
+from bench.inductor.cases import CASES  # noqa: E402
 
 # Beyond the four warps that Inductor asks for: a second partition, and the producer's warp group.
 ADDED_WARPS = 8

@@ -7,8 +7,8 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from bench.tlx import CASES, CHIPS, TOLERANCE
-from bench.tlx_cases import Device, kernel_of
+from bench.tlx.cases import Device, kernel_of
+from bench.tlx.suite import CASES, TARGETS, TOLERANCE
 from sim_harness import MINOR, describe, launches, wide
 from triton.language.extra import libdevice
 
@@ -29,7 +29,7 @@ def test_tutorial(name, monkeypatch):
     stub = mock.MagicMock(
         libdevice=libdevice, **{"autograd.Function": object, "cuda.get_device_capability": lambda: (9, 0)}
     )
-    with warpweave.enabled(strict=True), launches(CHIPS[name]):
+    with warpweave.enabled(strict=True), launches(TARGETS[name]):
         with monkeypatch.context() as patch:
             for module in _UNUSED.split():
                 patch.setitem(sys.modules, module, stub)

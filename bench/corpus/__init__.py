@@ -1,0 +1,1 @@
+"""The kernels of fla, FlagGems, Conch and torchao."""

@@ -1,0 +1,1 @@
+"""The example kernels, unchanged, on a Hopper GPU."""

@@ -1,0 +1,119 @@
+"""Times fused GEMMs, FlexAttention and a transformer block under `torch.compile`, with warpweave off and on."""
+
+import functools
+import statistics
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.nn.attention.flex_attention import flex_attention
+
+from ..harness import accuracy
+from ..harness.machine import describe_gpu
+from ..harness.options import make_parser, positive, require_gpu
+from ..harness.report import Report
+from ..harness.timing import OPERATOR_HEAD_START, Sampling, Timer, interleave
+from ..harness.workers import Worker, WorkerError, watch
+from . import cases
+from .cases import compiled
+
+FLOOR = 1.10
+_SAMPLING = Sampling(5, 0.01, 0.1, OPERATOR_HEAD_START)
+BLOCK = "transformer block"
+FLEX = {"FlexAttention": 3, "FlexAttention and backward": 4}  # with the tensors that each takes
+_NO_AUTOTUNING = dict.fromkeys(cases.MAX_AUTOTUNE, False)
+# A block takes minutes to tune in full. Inductor's own template loses each of its GEMMs to cuBLAS, and is left out.
+_QUICKER = {"coordinate_descent_tuning": False, "test_configs.autotune_choice_name_regex": "^(?!triton_mm)"}
+
+
+def _normal(*shape: int) -> Any:
+    return torch.randn(shape, device="cuda", dtype=torch.bfloat16) / 8
+
+
+def _flex_calls(tensors: Any) -> dict[str, Callable[[], Any]]:
+    """Causal attention with Inductor's default tiles. The eager side is PyTorch's fused attention."""
+    mask = cases.block_mask(cases.causal, tensors[0])
+    forwards = {
+        "eager": functools.partial(torch.nn.functional.scaled_dot_product_attention, is_causal=True),
+        "off": functools.partial(compiled(flex_attention, False, _NO_AUTOTUNING), block_mask=mask),
+        "on": functools.partial(compiled(flex_attention, True, _NO_AUTOTUNING), block_mask=mask),
+    }
+    return {side: functools.partial(cases.attend, forward, *tensors) for side, forward in forwards.items()}
+
+
+def calls(name: str, alone: bool) -> dict[str, Callable[[], Any]]:
+    """Eager PyTorch, and then the compiled function with the passes off and on."""
+    if name in FLEX:
+        return _flex_calls(_normal(FLEX[name], 2, 32, 4096, 128))
+    if name == BLOCK:
+        block = cases.Block(4096, 32).to("cuda", torch.bfloat16)
+        inputs = block, *_normal(2, 2, 4096, 4096)
+        forwards = {
+            "eager": block,
+            "off": compiled(block, False, _QUICKER),
+            "on": compiled(block, True, _QUICKER),
+        }
+        return {side: functools.partial(cases.train, forward, *inputs) for side, forward in forwards.items()}
+    case = {**cases.CASES, **cases.TEMPLATES}[name]
+    off, on = (_NO_AUTOTUNING, cases.only_ours()) if alone else (case.options, case.options)
+    functions = {
+        "eager": case.function,
+        "off": compiled(case.function, False, off),
+        "on": compiled(case.function, True, on),
+    }
+    operands = case.inputs(_normal)
+    return {side: functools.partial(function, *operands) for side, function in functions.items()}
+
+
+def _time(name: str, rounds: int, alone: bool) -> dict[str, float]:
+    watch("compiling and checking", 900)
+    torch.compiler.reset()
+    sides = calls(name, alone)
+    wanted = sides["eager"]()
+    margin = 0.05 if isinstance(wanted, list) else cases.tolerance(wanted)
+    for side in "off", "on":
+        if not (error := accuracy.error(sides[side](), wanted)) < margin:
+            raise RuntimeError(f"with the passes {side}, it is wrong by {error:.2g} of the largest value")
+    watch("timing", 60 + 10 * rounds)
+    timers = {side: Timer([call]) for side, call in sides.items()}
+    times = interleave(timers, _SAMPLING._replace(rounds=rounds))
+    return {side: statistics.median(seconds) for side, seconds in times.items()}
+
+
+def main() -> int:
+    groups = {"fused": list(cases.CASES), "templates": list(cases.TEMPLATES), "models": [*FLEX, BLOCK]}
+    names = [name for group in groups.values() for name in group]
+    parser = make_parser(__doc__)
+    parser.add_argument("--only", action="append", choices=names, metavar="CASE", help="; ".join(names))
+    parser.add_argument("--rounds", type=positive, default=_SAMPLING.rounds, help="timings of each side (default 5)")
+    parser.add_argument(
+        "--alone", action="store_true", help="no autotuning: our template against cuBLAS and a second kernel"
+    )
+    options = parser.parse_args()
+    if options.alone:
+        groups = {"alone": groups["fused"]}
+        if not set(options.only or ()) <= set(cases.CASES):
+            parser.error("--alone takes only the fused GEMMs")
+    require_gpu(parser)
+    report = Report("inductor", options.json, describe_gpu(), partial=bool(options.only))
+    columns = {"case": "", "eager, µs": ".0f", "off": ".0f", "on": ".0f", "speed": ".2f"}
+    worker, missed = Worker(), False
+    for title, group in groups.items():
+        if not (chosen := [name for name in group if name in (options.only or names)]):
+            continue
+        report.start(title, columns, f"In bf16. {_SAMPLING._replace(rounds=options.rounds)}")
+        speeds = []
+        for name in chosen:
+            try:
+                times = worker.call(_time, name, options.rounds, options.alone)
+            except WorkerError as error:
+                report.fail(f"{name}: {error}")
+                continue
+            speeds.append(times["off"] / times["on"])
+            report.add(name, *(1e6 * seconds for seconds in times.values()), speeds[-1])
+        if speeds and chosen[0] in cases.CASES:
+            report.summarise(f"The geomean is {statistics.geometric_mean(speeds):.2f}.")
+            missed = statistics.geometric_mean(speeds) < FLOOR
+            print(f"Its floor of {FLOOR} is {'missed' if missed else 'met'}.")
+    worker.close()
+    return report.finish() or int(missed)

@@ -1,0 +1,1 @@
+"""`warpweave.kernels` on a Hopper GPU."""

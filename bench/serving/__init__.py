@@ -1,0 +1,1 @@
+"""The kernels that SGLang and vLLM run."""

@@ -1,0 +1,1 @@
+"""Meta's TLX tutorials."""
