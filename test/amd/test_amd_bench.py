@@ -2,7 +2,7 @@
 
 import pytest
 from bench.amd import suite as bench
-from sim_harness import launches
+from support.harness import launches
 
 
 def test_shuffles_are_the_instructions_that_only_move_loaded_data():

@@ -1,9 +1,9 @@
-"""A slice of the generated kernels for each Triton version. `amd_generated.py` runs as many as asked."""
+"""A slice of the generated kernels for each Triton version. `support.amd.generated` runs as many as asked."""
 
 import pytest
-from amd_generated import check_loop, check_ring
-from amd_ring import Ring
-from sim_harness import MINOR
+from support.amd.generated import check_loop, check_ring
+from support.amd.ring import Ring
+from support.harness import MINOR
 
 pytestmark = pytest.mark.usefixtures("quickly")
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import triton
 import triton.language as tl
-from sim_harness import MINOR, integers, launches, wide
+from support.harness import MINOR, integers, launches, wide
 
 import warpweave
 from warpweave._compiler.amd import amdgcn

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 import triton
 import triton.language as tl
-from amd_harness import build, reasons
 from bench.amd import amd_kernels
-from sim_harness import MINOR, launches
+from support.amd.harness import build, reasons
+from support.harness import MINOR, launches
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 import pytest
-from amd_conversions import TARGETS, Conversion, random_conversion, verdict
-from amd_harness import reasons
-from amd_llvm import Wave
-from sim_harness import MINOR, launches
+from support.amd.conversions import TARGETS, Conversion, random_conversion, verdict
+from support.amd.harness import reasons
+from support.amd.llvm import Wave
+from support.harness import MINOR, launches
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 

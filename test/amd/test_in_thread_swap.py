@@ -5,11 +5,11 @@ import random
 import ml_dtypes
 import numpy as np
 import pytest
-from amd_harness import TARGETS, lanes_of, reasons
-from amd_llvm import Wave, number, permute
 from bench.amd import amd_kernels as kernels
 from bench.amd import suite as bench
-from sim_harness import MINOR, launches
+from support.amd.harness import TARGETS, lanes_of, reasons
+from support.amd.llvm import Wave, number, permute
+from support.harness import MINOR, launches
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 from triton.compiler import compile as compile_kernel

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import triton
 import triton.language as tl
-from amd_harness import TRIPS, reasons
-from amd_mutation import mutate
 from examples.kernels.problem import Config
-from sim_examples import run_example
-from sim_harness import MINOR, integers, launches, wide
+from support.amd.harness import TRIPS, reasons
+from support.amd.mutation import mutate
+from support.harness import MINOR, integers, launches, wide
+from support.simulator.examples import run_example
 from test_stages import run_attention, run_gemm
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl

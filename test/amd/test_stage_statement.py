@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 import triton
 import triton.language as tl
-from amd_harness import build, reasons
-from amd_ring import Ring
-from sim_harness import MINOR, launches
+from support.amd.harness import build, reasons
+from support.amd.ring import Ring
+from support.harness import MINOR, launches
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 
@@ -136,7 +136,7 @@ def test_misuse_is_an_error_at_its_line(kernel, text):
 @pytest.mark.parametrize(
     ("ring", "text"),
     [
-        (Ring(write=1), r"read touches the bytes of the write at amd_ring.py:\d+, less than two stages later"),
+        (Ring(write=1), r"read touches the bytes of the write at ring.py:\d+, less than two stages later"),
         (Ring(slots=1, stages=3, write=1), "write touches the bytes of the read"),
         (Ring(fill="copy", wait=1), "wait one stage earlier"),
         (Ring(fill="copy", pending=1), "no wait for that copy"),

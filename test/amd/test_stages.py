@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 import triton
 import triton.language as tl
-from amd_harness import DOT_TARGETS, TRIPS, build, reasons
-from amd_mutation import mutate
 from bench.amd import amd_kernels
-from sim_harness import MINOR, integers, launches, normal, wide
+from support.amd.harness import DOT_TARGETS, TRIPS, build, reasons
+from support.amd.mutation import mutate
+from support.harness import MINOR, integers, launches, normal, wide
 
 import warpweave
 from warpweave._compiler.amd import amdgcn

@@ -3,13 +3,9 @@
 import collections
 import importlib.util
 import multiprocessing
-import sys
 from pathlib import Path
 
 import pytest
-
-HERE = Path(__file__).resolve().parent
-sys.path.insert(0, str(HERE.parent.parent))  # for `bench` and `examples`
 
 
 def pytest_collection_modifyitems(items):
@@ -27,15 +23,15 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session")
 def gpu_worker():
     """`gpu_worker.call(function, *args)` runs a module's function on the GPU, with every rewrite forced."""
-    import gpu_harness
     from bench.harness.workers import Worker
+    from support.gpu import harness
 
     # Not forked from pytest, which may have used CUDA; a server makes the restart after a failure quick.
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["torch", "triton"])
     worker = Worker(context)
     try:
-        if not worker.call(gpu_harness.start):
+        if not worker.call(harness.start):
             pytest.skip("needs a Hopper GPU that PyTorch can use")
         yield worker
     finally:
@@ -48,10 +44,10 @@ def check(gpu_worker, request):
 
     With `rewritten`, it also fails if warp-pipeline declines, as the comparison would then prove little.
     """
-    import gpu_harness
+    from support.gpu import harness
 
     def run(problems, config, *, rewritten=True, trust_stock=True):
-        outcome = gpu_worker.call(gpu_harness.compare, problems, config, trust_stock)
+        outcome = gpu_worker.call(harness.compare, problems, config, trust_stock)
         request.node.user_properties += [("declined", reason) for reason in outcome.declined]
         if outcome.faults:
             pytest.fail("\n".join(outcome.faults), pytrace=False)

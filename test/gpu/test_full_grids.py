@@ -1,14 +1,9 @@
 """Generated kernels that rely on stock's accidents, on grids that fill the GPU: there, warps drift apart."""
 
 import dataclasses
-import sys
-from pathlib import Path
 
 import pytest
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "simulator"))
-
-from sim_recipes import ONCE_WRONG, Recipe
+from support.generator.recipes import ONCE_WRONG, Recipe
 
 CASES = {
     **{name: recipe for name, recipe in ONCE_WRONG.items() if name.startswith(("the output", "a guessed", "programs"))},
@@ -18,17 +13,17 @@ CASES = {
 
 
 def wrong_runs(recipe):
-    import gpu_harness
     import torch
     from bench.harness.workers import watch
-    from sim_compare import differences, run_on_gpu
-    from sim_generator import Generated
-    from sim_harness import describe, launches
+    from support.generator.comparison import differences, run_on_gpu
+    from support.generator.loops import Generated
+    from support.gpu import harness
+    from support.harness import describe, launches
 
     from warpweave._compiler.nvidia.cubin import Cubin
 
-    gpu_harness.start()
-    watch("compiling and running", gpu_harness.COMPILE_SECONDS)
+    harness.start()
+    watch("compiling and running", harness.COMPILE_SECONDS)
     with launches(run=False):
         stock = (case := Generated(recipe)).launch(case.arrays(), describe, warpweave=False)
     ctas = Cubin(stock.kernel, stock.name).ctas_per_sm(stock.metadata.num_warps, stock.metadata.shared)

@@ -1,18 +1,14 @@
 """The checks that `test/inductor` runs in the simulator, with real launchers and CUDA graphs."""
 
-import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+from support import children
 
 pytest.importorskip("torch")
-sys.path.append(str(Path(__file__).resolve().parents[1] / "inductor"))
 
-import inductor_aot as aot
-import inductor_flex as flex
-import inductor_products as products
+from support.inductor import aot, flex, products
 
 
 @pytest.mark.parametrize("name", products.PRODUCTS)
@@ -49,6 +45,6 @@ def test_ranks_share_a_cache(gpu_worker, tmp_path):
     job = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
     caches = {"TORCHINDUCTOR_CACHE_DIR": str(tmp_path), "TORCHINDUCTOR_COMPILE_THREADS": "1"}
     for rank in "01":
-        command = [*job, Path(__file__).with_name("gpu_ranks.py"), rank]
-        done = subprocess.run(command, env={**os.environ, **caches}, capture_output=True, text=True, timeout=300)
+        command = [*job, "-m", "support.gpu.ranks", rank]
+        done = subprocess.run(command, env=children.environment(**caches), capture_output=True, text=True, timeout=300)
         assert done.returncode == 0, done.stderr

@@ -1,7 +1,7 @@
 """`warpweave.kernels` against PyTorch in float64: eagerly, under `torch.compile` and in a CUDA graph."""
 
-import gpu_kernels
 import pytest
+from support.gpu import kernels
 
 
 @pytest.mark.parametrize(
@@ -20,7 +20,7 @@ import pytest
     ids=str,
 )
 def test_matmul(gpu_worker, shape, layout, settings):
-    assert gpu_worker.call(gpu_kernels.matmul_error, shape, layout, settings) < 1e-2
+    assert gpu_worker.call(kernels.matmul_error, shape, layout, settings) < 1e-2
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,7 @@ def test_matmul(gpu_worker, shape, layout, settings):
     ids=str,
 )
 def test_attention(gpu_worker, heads, lengths, depth, settings):
-    assert gpu_worker.call(gpu_kernels.attention_error, heads, lengths, depth, settings) < 2e-2
+    assert gpu_worker.call(kernels.attention_error, heads, lengths, depth, settings) < 2e-2
 
 
 @pytest.mark.parametrize(
@@ -51,9 +51,9 @@ def test_attention(gpu_worker, heads, lengths, depth, settings):
     ids=str,
 )
 def test_layer_norm(gpu_worker, shape, dtype):
-    assert gpu_worker.call(gpu_kernels.layer_norm_error, shape, dtype) < (1e-5 if dtype == "float32" else 1e-2)
+    assert gpu_worker.call(kernels.layer_norm_error, shape, dtype) < (1e-5 if dtype == "float32" else 1e-2)
 
 
 @pytest.mark.parametrize("mode", ["compile", "graph"])
 def test_a_block_gives_its_eager_results(gpu_worker, mode):
-    assert gpu_worker.call(gpu_kernels.block_error, mode) < 1e-2
+    assert gpu_worker.call(kernels.block_error, mode) < 1e-2

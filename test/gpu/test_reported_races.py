@@ -2,7 +2,7 @@
 
 import pytest
 from examples.kernels import Config
-from gluon_refill import Refill
+from support.gpu.gluon_refill import Refill
 
 
 @pytest.mark.parametrize("wait_under_mma", [False, True])

@@ -1,24 +1,18 @@
 """The simulator's libdevice and inline PTX give the hardware's values."""
 
-import sys
-from pathlib import Path
-
 import numpy as np
 import pytest
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "simulator"))
-
-import sim_scalars as scalars
+from support.simulator import scalars
 
 
 def on_both(kernel, x, out):
-    import gpu_harness
     import torch
     from bench.harness.workers import watch
-    from sim_harness import launches
+    from support.gpu import harness
+    from support.harness import launches
 
-    gpu_harness.start()
-    watch("compiling and running", gpu_harness.COMPILE_SECONDS)
+    harness.start()
+    watch("compiling and running", harness.COMPILE_SECONDS)
     real = torch.from_numpy(out).cuda()
     kernel[(1,)](torch.from_numpy(x).cuda(), real)
     with launches():

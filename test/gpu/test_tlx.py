@@ -1,15 +1,9 @@
 """The cases that test/tlx runs in the simulator give the same values on the GPU."""
 
-import sys
-from pathlib import Path
-
 import numpy as np
 import pytest
 from bench.harness.workers import watch
-
-sys.path.append(str(Path(__file__).resolve().parents[1] / "tlx"))
-
-from tlx_cases import Block, all_cases
+from support.tlx.cases import Block, all_cases
 
 REPEATS = 50
 

@@ -2,12 +2,11 @@
 
 import importlib.util
 import json
-import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+from support import children
 
 pytestmark = pytest.mark.skipif(importlib.util.find_spec("torch") is None, reason="needs PyTorch")
 
@@ -16,16 +15,15 @@ ON = "warp-pipeline,membar;strict=1"
 
 def run_jobs(cache, *rounds):
     """The jobs of a round run side by side. Each is a name, and then arguments for Python."""
-    environment = {
-        **os.environ,
-        "TORCHINDUCTOR_CACHE_DIR": str(cache),
-        "TRITON_CACHE_DIR": str(cache / "triton"),
-        "WARPWEAVE_FORCE": "1",
-        "CUDA_VISIBLE_DEVICES": "",
-    }
+    environment = children.environment(
+        TORCHINDUCTOR_CACHE_DIR=str(cache),
+        TRITON_CACHE_DIR=str(cache / "triton"),
+        WARPWEAVE_FORCE="1",
+        CUDA_VISIBLE_DEVICES="",
+    )
 
     def start(job, *prefix):
-        command = [sys.executable, *prefix, Path(__file__).with_name("inductor_jobs.py"), job]
+        command = [sys.executable, *prefix, "-m", "support.inductor.jobs", job]
         return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
 
     def finish(*processes):

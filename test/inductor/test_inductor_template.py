@@ -8,10 +8,8 @@ from bench.harness.workers import Worker
 
 torch = pytest.importorskip("torch")
 
-import inductor_flex as flex  # noqa: E402
-import inductor_products as products  # noqa: E402
-import inductor_simulated as simulated  # noqa: E402
 from bench.inductor.cases import CASES  # noqa: E402
+from support.inductor import flex, products, simulated  # noqa: E402
 
 # Beyond the four warps that Inductor asks for: a second partition, and the producer's warp group.
 ADDED_WARPS = 8

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from sim_harness import attention, integers, normal, spread, wide
+from support.harness import attention, integers, normal, spread, wide
 
 import warpweave
 from warpweave import kernels

@@ -6,8 +6,8 @@ import random
 import numpy as np
 import pytest
 from bench.gfx1250 import count
-from kernels_cases import case
-from sim_harness import DTYPES, MINOR, attention, integers, normal, pairwise, spread, wide
+from support.harness import DTYPES, MINOR, attention, integers, normal, pairwise, spread, wide
+from support.kernel_settings import case
 
 import warpweave
 from warpweave import kernels

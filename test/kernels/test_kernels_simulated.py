@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from sim_harness import DTYPES, attention, integers, launches, normal, spread, wide
+from support.harness import DTYPES, attention, integers, launches, normal, spread, wide
 
 from warpweave._simulator.driver import HostTensor
 from warpweave.kernels._shared import shapes

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import triton
 import triton.language as tl
-from sim_harness import integers, is_pipelined, launches, spread, without_code_generation
+from support.harness import integers, is_pipelined, launches, spread, without_code_generation
 
 import warpweave
 from warpweave._simulator.execution.handlers import HANDLERS

@@ -5,7 +5,7 @@ import pytest
 import triton
 import triton.language as tl
 from numpy.testing import assert_array_equal
-from sim_harness import MINOR, integers, launches, spread, wide
+from support.harness import MINOR, integers, launches, spread, wide
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.amd.cdna4 import async_copy

@@ -8,8 +8,8 @@ import triton
 import triton.language as tl
 from examples.kernels import Config
 from numpy.testing import assert_array_equal
-from sim_examples import allocate, bind, run_example, shrink
-from sim_harness import spread
+from support.harness import spread
+from support.simulator.examples import allocate, bind, run_example, shrink
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import triton
 import triton.language as tl
-from sim_examples import run_example
-from sim_harness import MINOR, describe, integers, launches, wide, without_code_generation
+from support.harness import MINOR, describe, integers, launches, wide, without_code_generation
+from support.simulator.examples import run_example
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 

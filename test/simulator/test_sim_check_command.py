@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 import triton
-from sim_harness import MINOR, spread
+from support.harness import MINOR, spread
 
 from warpweave._cli import main
 from warpweave._simulator.host import checker
@@ -181,7 +181,8 @@ def test_the_timeline_is_whole_after_a_fault(check):
 
 
 def test_the_timeline_has_a_row_for_each_warp_with_its_work_and_waits(check, forced):
-    script = "from sim_examples import *\nt = allocate(p := shrink('gemm_nt'))\nbind('gemm_nt', p, t)(warpweave=True)"
+    script = "from support.simulator.examples import *\n"
+    script += "t = allocate(p := shrink('gemm_nt'))\nbind('gemm_nt', p, t)(warpweave=True)"
     assert check(script, "--timeline", "trace.json").returncode == 0
     events = json.loads(Path("trace.json").read_text())["traceEvents"]
     names = {e["tid"]: f"{e['args']['name']} {e['tid']}" for e in events if e["name"] == "thread_name"}

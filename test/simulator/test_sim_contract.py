@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 import triton
 import triton.language as tl
-from sim_compare import compare, differences, simulate
-from sim_generator import Generated
-from sim_harness import describe, integers, is_pipelined, launches, spread, wide, without_code_generation
-from sim_recipes import Operand, Recipe
+from support.generator.comparison import compare, differences, simulate
+from support.generator.loops import Generated
+from support.generator.recipes import Operand, Recipe
+from support.harness import describe, integers, is_pipelined, launches, spread, wide, without_code_generation
 from triton.language import core
 
 import warpweave

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import triton
 import triton.language as tl
-from sim_generator import Generated
-from sim_harness import MINOR, describe, integers, is_pipelined, launches, machine_code_faults, spread, wide
-from sim_recipes import Operand, Recipe
+from support.generator.loops import Generated
+from support.generator.recipes import Operand, Recipe
+from support.harness import MINOR, describe, integers, is_pipelined, launches, machine_code_faults, spread, wide
 from triton import knobs
 from triton.runtime.errors import PTXASError
 

@@ -7,8 +7,8 @@ import triton
 import triton.language as tl
 from examples.kernels import Config
 from numpy.testing import assert_allclose, assert_array_equal
-from sim_examples import run_example
-from sim_harness import attention, integers, launches, spread, wide
+from support.harness import attention, integers, launches, spread, wide
+from support.simulator.examples import run_example
 
 
 def assert_close(got, want, tolerance):

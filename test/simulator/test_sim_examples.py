@@ -3,8 +3,8 @@
 import pytest
 from examples.kernels import VARIANTS
 from numpy.testing import assert_array_equal
-from sim_examples import run_example
-from sim_harness import is_pipelined, spread, wide, without_code_generation
+from support.harness import is_pipelined, spread, wide, without_code_generation
+from support.simulator.examples import run_example
 
 EVERYWHERE = ("gemm_nn", "gemm_persistent_descriptor", "attention_descriptor_causal")
 MAY_BE_DECLINED = (

@@ -5,12 +5,12 @@ import re
 
 import numpy as np
 import pytest
-import sim_gluon
 import triton
 import triton.language as tl
 from numpy.testing import assert_array_equal
-from sim_gluon import PLAIN, SWIZZLED, mbarriers, start_copy, start_tma_store, store, tile, zeros
-from sim_harness import MINOR, integers, launches, on_ends, wide
+from support.harness import MINOR, integers, launches, on_ends, wide
+from support.simulator import gluon_kernels
+from support.simulator.gluon_kernels import PLAIN, SWIZZLED, mbarriers, start_copy, start_tma_store, store, tile, zeros
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia import hopper
@@ -30,16 +30,16 @@ def line_of(kernel, text):
 def test_the_wgmma_race_is_in_stock_triton_before_3_9():
     if MINOR >= 9:
         with launches():
-            assert_array_equal(*sim_gluon.run_refill(fault=True))
+            assert_array_equal(*gluon_kernels.run_refill(fault=True))
         return
     with launches(), pytest.raises(RaceError) as caught:
-        sim_gluon.run_refill(fault=True)
+        gluon_kernels.run_refill(fault=True)
     report = str(caught.value)
-    read, write = line_of(sim_gluon.refill, "warpgroup_mma("), line_of(sim_gluon.refill, "(step + 2)")
+    read, write = line_of(gluon_kernels.refill, "warpgroup_mma("), line_of(gluon_kernels.refill, "(step + 2)")
     assert report.startswith("refill, program (0, 0, 0): race on buffer 'tiles' allocated at ")
-    reader = re.search(rf"warp (\d) starts a wgmma that reads it at \S*sim_gluon.py:{read}, iteration 0", report)
+    reader = re.search(rf"warp (\d) starts a wgmma that reads it at \S*gluon_kernels.py:{read}, iteration 0", report)
     writer = re.search(
-        rf"warp (\d) starts an asynchronous copy into it at \S*sim_gluon.py:{write}, iteration 0", report
+        rf"warp (\d) starts an asynchronous copy into it at \S*gluon_kernels.py:{write}, iteration 0", report
     )
     assert int(reader[1]) // 4 != int(writer[1]) // 4
     assert "running = hopper.warpgroup_mma(a," in report
@@ -47,14 +47,14 @@ def test_the_wgmma_race_is_in_stock_triton_before_3_9():
 
 def test_the_same_loop_is_clean_without_the_barrier_under_the_mma():
     with launches():
-        assert_array_equal(*sim_gluon.run_refill(fault=False))
+        assert_array_equal(*gluon_kernels.run_refill(fault=False))
 
 
 @pytest.mark.parametrize("use_tma", [False, True])
 def test_a_producer_and_a_consumer_are_clean_in_any_order(use_tma):
     for seed in range(5):
         with launches(seed=seed):
-            assert_array_equal(*sim_gluon.run_ring(None, use_tma))
+            assert_array_equal(*gluon_kernels.run_ring(None, use_tma))
 
 
 @on_ends
@@ -85,7 +85,7 @@ def test_a_producer_and_a_consumer_are_clean_in_any_order(use_tma):
 def test_a_broken_ring_is_reported_in_any_order(fault, use_tma, errors, words):
     for seed in range(4):
         with launches(seed=seed), pytest.raises(errors, match=words):
-            sim_gluon.run_ring(fault, use_tma)
+            gluon_kernels.run_ring(fault, use_tma)
 
 
 @gluon.jit
@@ -199,10 +199,10 @@ def test_a_tma_store_must_be_waited_for_before_its_buffer_is_reused():
 
     x, out = integers((192, 64)), np.zeros((192, 64), np.float16)
     with launches():
-        kernel[(1,)](x, sim_gluon.describe_swizzled(out, (64, 64)), 0)
+        kernel[(1,)](x, gluon_kernels.describe_swizzled(out, (64, 64)), 0)
         assert_array_equal(out, x)
         with pytest.raises(RaceError, match=r"(?s)TMA store from it .* iteration 0.*writes it .* iteration 1"):
-            kernel[(1,)](x, sim_gluon.describe_swizzled(out, (64, 64)), 1)
+            kernel[(1,)](x, gluon_kernels.describe_swizzled(out, (64, 64)), 1)
 
 
 def test_a_tma_store_must_be_waited_for_before_the_program_ends():
@@ -213,7 +213,7 @@ def test_a_tma_store_must_be_waited_for_before_the_program_ends():
         start_tma_store(out, [0, 0], buffer)
 
     with launches(), pytest.raises(RaceError, match=r"'buffer' .* the program ends.* without a wait for the TMA store"):
-        kernel[(1,)](integers((64, 64)), sim_gluon.describe_swizzled(integers((64, 64)), (64, 64)))
+        kernel[(1,)](integers((64, 64)), gluon_kernels.describe_swizzled(integers((64, 64)), (64, 64)))
 
 
 def test_a_dead_buffer_is_reused_while_a_wgmma_still_reads_it():

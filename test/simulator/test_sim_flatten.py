@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 import pytest
-import sim_nests
 import triton
 import triton.language as tl
-from sim_harness import MINOR, integers, launches, wide, without_code_generation
+from support.generator import nests
+from support.harness import MINOR, integers, launches, wide, without_code_generation
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
@@ -65,7 +65,7 @@ def test_a_dot_loop_that_ends_before_it_starts_does_not_run(device: str) -> None
         with launches(device):
             compiled = band[(1,)](a, b, out, 2, start, stop, warpweave=True)
         np.testing.assert_array_equal(out, wide(a)[:, start * 64 : stop * 64] @ wide(b)[start * 64 : stop * 64])
-    assert sim_nests.depth_of_loops(compiled) == 1
+    assert nests.depth_of_loops(compiled) == 1
 
 
 @pytest.mark.parametrize("capability", [80, 120])
@@ -76,7 +76,7 @@ def test_targets_that_no_other_pass_knows_are_guarded_too(capability: int) -> No
 
 
 def test_generated_nests() -> None:
-    verdicts = [sim_nests.compare(seed) for seed in range(MINOR * 200, MINOR * 200 + 12)]
+    verdicts = [nests.compare(seed) for seed in range(MINOR * 200, MINOR * 200 + 12)]
     assert verdicts.count("flattened") >= 3
 
 

@@ -1,4 +1,4 @@
-"""Generated kernels give the same values with the passes on as off. `sim_compare.py` runs as many as asked."""
+"""Generated kernels give the same values with the passes on as off. This is a slice of `comparison`."""
 
 import importlib.util
 import subprocess
@@ -7,10 +7,11 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-import sim_compare
-from sim_compare import FAILED, NOT_COMPILED, compare, shortfall
-from sim_harness import MINOR, spread, without_code_generation
-from sim_recipes import DIRECTED, ONCE_WRONG, Operand, Recipe, make_recipe
+from support import children
+from support.generator import comparison
+from support.generator.comparison import FAILED, NOT_COMPILED, compare, shortfall
+from support.generator.recipes import DIRECTED, ONCE_WRONG, Operand, Recipe, make_recipe
+from support.harness import MINOR, spread, without_code_generation
 
 # Each Triton version takes its own slice.
 SEEDS = range(MINOR * 100, MINOR * 100 + 14, 7)
@@ -55,13 +56,13 @@ def test_a_wrong_value_is_noticed_and_its_kernel_shrunk(monkeypatch):
     def simulate(case, seed, target, warpweave, **options):
         arrays = case.arrays()
         arrays["out"][-1, -1] += warpweave and case.recipe.b.other
-        return sim_compare.Run(SimpleNamespace(kernel=b""), arrays, "")
+        return comparison.Run(SimpleNamespace(kernel=b""), arrays, "")
 
-    monkeypatch.setattr(sim_compare, "simulate", simulate)
-    monkeypatch.setattr(sim_compare, "is_pipelined", lambda compiled: False)
-    monkeypatch.setattr(sim_compare.warpweave, "report", lambda compiled: [])
+    monkeypatch.setattr(comparison, "simulate", simulate)
+    monkeypatch.setattr(comparison, "is_pipelined", lambda compiled: False)
+    monkeypatch.setattr(comparison.warpweave, "report", lambda compiled: [])
     recipe = Recipe(b=Operand("carried", other=1), body="late", trips=2)
-    shrunk, outcome = sim_compare.shrink(recipe, 0, compare(recipe))
+    shrunk, outcome = comparison.shrink(recipe, 0, compare(recipe))
     assert outcome == (FAILED, "not pipelined; differs from stock in out")
     assert str(shrunk) == "Recipe(b=Operand(other=1))"
 
@@ -70,6 +71,6 @@ def test_a_wrong_value_is_noticed_and_its_kernel_shrunk(monkeypatch):
     not (Path("/dev/nvidiactl").exists() and importlib.util.find_spec("torch")), reason="needs a GPU and PyTorch"
 )
 def test_the_gpu_gives_the_simulators_values():
-    command = [sys.executable, sim_compare.__file__, "0", "16", "--named", "--gpu", "--jobs", "4"]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    command = [sys.executable, "-m", comparison.__name__, "0", "16", "--named", "--gpu", "--jobs", "4"]
+    done = subprocess.run(command, env=children.environment(), capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -5,8 +5,8 @@ import pytest
 import triton
 import triton.language as tl
 from numpy.testing import assert_array_equal
-from sim_gluon import PLAIN, mbarriers, start_copy, tile
-from sim_harness import integers, launches, on_ends
+from support.harness import integers, launches, on_ends
+from support.simulator.gluon_kernels import PLAIN, mbarriers, start_copy, tile
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia.ampere import async_copy

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import triton
 import triton.language as tl
-from sim_harness import integers, is_pipelined, launches, wide, without_code_generation
+from support.harness import integers, is_pipelined, launches, wide, without_code_generation
 
 import warpweave
 

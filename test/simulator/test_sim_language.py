@@ -8,7 +8,7 @@ import pytest
 import triton
 import triton.language as tl
 from numpy.testing import assert_allclose, assert_array_equal
-from sim_harness import describe, integers, launches, normal, spread, wide
+from support.harness import describe, integers, launches, normal, spread, wide
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.language.extra import libdevice

@@ -3,9 +3,9 @@
 import re
 
 import pytest
-from sim_harness import MINOR, on_ends, without_code_generation
-from sim_mutation import mutate, runs_of_recipe
-from sim_recipes import Operand, Recipe
+from support.generator.recipes import Operand, Recipe
+from support.harness import MINOR, on_ends, without_code_generation
+from support.simulator.mutation import mutate, runs_of_recipe
 
 TMA = Operand("host descriptor")
 # Each with how many of its mutants are among the `IMPLIED`, other than warp syncs.

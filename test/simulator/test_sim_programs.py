@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import triton
 import triton.language as tl
-from sim_harness import MINOR, describe, integers, launches, on_ends, spread, without_code_generation
+from support.harness import MINOR, describe, integers, launches, on_ends, spread, without_code_generation
 
 from warpweave import RaceError
 

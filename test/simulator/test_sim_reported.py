@@ -4,12 +4,12 @@ import contextlib
 
 import numpy as np
 import pytest
-import sim_gluon
 import triton
 import triton.language as tl
 from examples.race import repeated_product
 from numpy.testing import assert_allclose, assert_array_equal
-from sim_harness import MINOR, attention, describe, integers, is_pipelined, launches, normal, on_ends, spread, wide
+from support.harness import MINOR, attention, describe, integers, is_pipelined, launches, normal, on_ends, spread, wide
+from support.simulator import gluon_kernels
 
 import warpweave
 
@@ -28,7 +28,7 @@ def stock_race(words):
 def test_a_buffer_refilled_under_another_warp_group(barrier_under_mma):
     for seed in range(3):
         with launches(seed=seed):
-            assert_array_equal(*sim_gluon.run_refill(barrier_under_mma, warpweave=True))
+            assert_array_equal(*gluon_kernels.run_refill(barrier_under_mma, warpweave=True))
 
 
 def test_an_epilogue_whose_scratch_lies_over_an_operand():

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 import pytest
-import sim_scalars as scalars
 import triton
 import triton.language as tl
-from sim_harness import launches, on_ends, spread, without_code_generation
-from sim_scalars import COUNT
+from support.harness import launches, on_ends, spread, without_code_generation
+from support.simulator import scalars
+from support.simulator.scalars import COUNT
 
 from warpweave import RaceError, UnsupportedError
 

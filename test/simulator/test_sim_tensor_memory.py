@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 import triton
 import triton.language as tl
-from sim_examples import run_example
-from sim_generator import Generated
-from sim_harness import MINOR, describe, integers, launches, spread, wide, without_code_generation
-from sim_mutation import mutate
-from sim_recipes import Operand, Recipe
-from sim_tensor_memory import one_accumulator, product, run
+from support.generator.loops import Generated
+from support.generator.recipes import Operand, Recipe
+from support.harness import MINOR, describe, integers, launches, spread, wide, without_code_generation
+from support.simulator.examples import run_example
+from support.simulator.mutation import mutate
+from support.simulator.tensor_memory import one_accumulator, product, run
 
 import warpweave
 from warpweave import DeadlockError, RaceError, SimulationError, tlx

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import triton
 import triton.language as tl
-from sim_harness import integers, launches, spread, wide, without_code_generation
+from support.harness import integers, launches, spread, wide, without_code_generation
 
 from warpweave import BoundsError, UndefinedValueError
 

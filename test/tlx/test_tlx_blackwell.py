@@ -3,8 +3,8 @@
 import functools
 
 import pytest
-from sim_harness import MINOR
-from tlx_cases import blackwell_cases
+from support.harness import MINOR
+from support.tlx.cases import blackwell_cases
 
 
 @pytest.mark.parametrize("name", blackwell_cases())

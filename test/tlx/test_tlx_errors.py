@@ -6,7 +6,7 @@ import textwrap
 import numpy as np
 import pytest
 import triton
-from sim_harness import MINOR, describe, launches, spread
+from support.harness import MINOR, describe, launches, spread
 from triton.compiler.errors import CompilationError
 
 _IMPORTS = "import triton\nimport triton.language as tl\nfrom warpweave import tlx\n"

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import triton
 import triton.language as tl
-from tlx_buffers import tile
-from tlx_cases import Block, integers
-from tlx_clusters import shared_tiles
+from support.tlx.buffers import tile
+from support.tlx.cases import Block, integers
+from support.tlx.clusters import shared_tiles
 
 from warpweave import BoundsError, DeadlockError, RaceError, SimulationError, tlx
 from warpweave.tlx.warp_spec import get_bufidx_phase

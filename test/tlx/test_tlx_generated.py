@@ -7,9 +7,9 @@ import re
 
 import numpy as np
 import pytest
-from sim_harness import launches, without_code_generation
+from support.harness import launches, without_code_generation
+from support.tlx.cases import numbered
 from test_tlx_errors import load_kernel
-from tlx_cases import numbered
 from triton.compiler.errors import CompilationError
 
 _SEEDS = range(int(os.environ.get("WARPWEAVE_TLX_SEEDS", "30")))

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 import triton
 import triton.language as tl
-from sim_harness import launches
-from tlx_buffers import tile
-from tlx_cases import all_cases
+from support.harness import launches
+from support.tlx.buffers import tile
+from support.tlx.cases import all_cases
 
 import warpweave
 from warpweave import tlx

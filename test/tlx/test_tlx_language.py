@@ -2,7 +2,7 @@
 
 import pytest
 from examples.tlx.__main__ import main
-from tlx_cases import all_cases
+from support.tlx.cases import all_cases
 
 
 @pytest.mark.parametrize("name", all_cases())

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from bench.tlx.cases import Device, kernel_of
 from bench.tlx.suite import CASES, TARGETS, TOLERANCE
-from sim_harness import MINOR, describe, launches, wide
+from support.harness import MINOR, describe, launches, wide
 from triton.language.extra import libdevice
 
 import warpweave

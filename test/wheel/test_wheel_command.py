@@ -5,11 +5,11 @@ import zipfile
 from pathlib import Path
 
 import pytest
-import stand_in
 import triton
 from packaging import tags
 from packaging.specifiers import SpecifierSet
 from packaging.utils import parse_wheel_filename
+from support import stand_in
 
 from warpweave._wheel import archive, payload
 

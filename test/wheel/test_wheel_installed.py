@@ -6,7 +6,7 @@ import sys
 import venv
 
 import pytest
-import stand_in
+from support import stand_in
 
 SCRIPT = """
 import triton

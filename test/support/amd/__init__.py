@@ -1,0 +1,1 @@
+"""Kernels, generators and an interpreter of LLVM IR for the AMD targets."""

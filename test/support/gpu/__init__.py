@@ -1,0 +1,1 @@
+"""The parts of the GPU tests that run in a child process."""

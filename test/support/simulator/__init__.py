@@ -1,0 +1,1 @@
+"""Kernels and programs that check the simulator, and that the simulator checks."""

@@ -1,0 +1,1 @@
+"""The cases of TLX, by topic. They run both in the simulator and on a GPU."""
