@@ -31,9 +31,9 @@ UNSUPPORTED_STATUS = 3
 def checking(option: Callable[[str], Any], output: TextIO | None, timeline: Any = None) -> Iterator[Checker]:
     """`option` gives the value of each of `OPTIONS`."""
     from .._simulator.devices import DEVICES
+    from .._simulator.execution.launch import MAX_STEPS, Options
     from .._simulator.host import session
     from .._simulator.host.checker import Checker
-    from .._simulator.launch import MAX_STEPS, Options
 
     if option("target") not in DEVICES:
         raise UserError(f"unknown target {option('target')!r}; the targets are {', '.join(DEVICES)}")

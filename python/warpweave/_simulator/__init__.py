@@ -7,7 +7,7 @@ is queued for each of its warps, which their CTA schedules and `sync` checks by 
 
 from . import ops  # noqa: F401  (Registers the handlers.)
 from .errors import BoundsError, DeadlockError, RaceError, SimulationError, UndefinedValueError, UnsupportedError
-from .launch import simulate
+from .execution.launch import simulate
 
 __all__ = [
     "BoundsError",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +15,7 @@ from ..sync.races import READ, WRITE, Kind
 from ..sync.releases import Order
 from ..sync.warps import SEEN, Warp
 from .global_races import GlobalAccess
-
-if TYPE_CHECKING:
-    from .partition import Partition
+from .partition import Partition
 
 _ATOMIC = Kind("updates it atomically", writes=True, is_atomic=True)
 _NARROW_ATOMIC = Kind('updates it with an atomic of the scope "cta"', writes=True)

@@ -16,7 +16,7 @@ from ..sync.warps import SEEN, Site, Warp, name_warps
 from .cta import CTA
 
 if TYPE_CHECKING:
-    from ..launch import Launch
+    from .launch import Launch
     from .timeline import Track
 
 

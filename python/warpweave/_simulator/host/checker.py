@@ -8,9 +8,9 @@ from collections.abc import Callable, Hashable, Iterator
 from typing import Any, TextIO
 
 from ..errors import HostTensorError, SimulationError, UnsupportedError
+from ..execution.launch import Launch, Options
 from ..execution.program import load
 from ..execution.timeline import Timeline
-from ..launch import Launch, Options
 from ..memory.extents import PLACE, WRITTEN, is_array, storage_of
 from .coverage import Coverage
 from .repeats import Repeats, key_of

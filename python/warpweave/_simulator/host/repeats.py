@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..execution.launch import Launch
 from ..ir.syntax import Array
-from ..launch import Launch
 from ..memory.extents import Extent, geometry, is_array
 
 _MOST_LAUNCHES = 16

@@ -22,4 +22,4 @@ from . import (  # noqa: F401
     tma,
     tmem,
 )
-from .ptx import snippet  # noqa: F401
+from .ptx import inline_asm  # noqa: F401

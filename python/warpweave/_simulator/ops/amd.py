@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .. import numerics
 from ..execution.handlers import Flow, handler
 from ..execution.held import either
+from ..execution.partition import Partition
 from ..ir.module import Op
 from ..memory.undefined import spoil, unwrap
 from . import copies, memory
 from .arithmetic import spread_over_pairs
-
-if TYPE_CHECKING:
-    from ..execution.partition import Partition
 
 
 def _pointers(op: Op, base: Any, offsets: Any) -> Any:

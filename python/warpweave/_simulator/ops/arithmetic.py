@@ -5,18 +5,16 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .. import numerics
 from ..execution.handlers import Flow, handler
+from ..execution.partition import Partition
 from ..ir.module import Op
 from ..ir.syntax import parse_constant
 from ..numerics import as_unsigned, unsigned, widen
-
-if TYPE_CHECKING:
-    from ..execution.partition import Partition
 
 # Functions whose result has the operands' type as it is.
 _EXACT: dict[str, Callable[..., Any]] = {

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..errors import SimulationError, UndefinedValueError
 from ..execution.handlers import Flow, handler
 from ..execution.held import used
+from ..execution.partition import Partition, Running
 from ..ir.module import Op, partition_warps
 from ..ir.syntax import Type
 from ..memory.undefined import unwrap
 from ..sync.races import Kind, Proxy
 from ..sync.warps import Warp
-
-if TYPE_CHECKING:
-    from ..execution.partition import Partition, Running
 
 _SWITCH_BARRIER = 1  # joins all warps on the way into and out of a `ttg.warp_specialize`; partition n then has n + 2
 

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..execution import accesses
 from ..execution.handlers import Flow, handler
+from ..execution.partition import Partition
 from ..ir.module import Op
 from ..ir.syntax import Type
 from ..memory.shared_memory import View
 from ..sync.races import Access, Kind
 from ..sync.warps import MEMORY_LATENCY, Warp
-
-if TYPE_CHECKING:
-    from ..execution.partition import Partition
 
 _COPY = Kind("starts an asynchronous copy into it", writes=True, completion="a wait for the copy")
 _SOURCE = _COPY._replace(verb="starts an asynchronous copy from it", writes=False)

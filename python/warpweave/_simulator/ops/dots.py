@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from .. import numerics
 from ..errors import RaceError
 from ..execution.handlers import Flow, Handler, handler
 from ..execution.held import apply_to_held, either
+from ..execution.partition import Partition
 from ..ir.module import Op
 from ..ir.syntax import DTYPES, Array
 from ..memory.shared_memory import View
@@ -17,9 +18,6 @@ from ..memory.undefined import DEFINED, Pending
 from ..sync.barriers import Waiting
 from ..sync.races import Access, Footprint, Kind, Proxy
 from ..sync.warps import SEEN, TIME, Site, Warp, name_warps
-
-if TYPE_CHECKING:
-    from ..execution.partition import Partition
 
 _GROUP = 4  # warps in a warp group
 _TF32 = 0

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..execution.handlers import handler
+from ..execution.partition import Partition
 from ..ir.module import Op
 from ..memory.shared_memory import View
 from ..memory.undefined import spoil
@@ -14,9 +15,6 @@ from ..sync.barriers import Waiting
 from ..sync.warps import Queue, Warp
 from . import mbarriers
 from .mbarriers import Handle
-
-if TYPE_CHECKING:
-    from ..execution.partition import Partition
 
 handler("amdg.init_barrier")(mbarriers.initialise)
 

@@ -8,18 +8,16 @@ import operator
 import re
 import statistics
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .. import numerics
 from ..execution.handlers import Flow, handler
+from ..execution.partition import Partition
 from ..ir.module import Op
 from ..numerics import as_unsigned, unsigned
 from .arithmetic import FLOATING
-
-if TYPE_CHECKING:
-    from ..execution.partition import Partition
 
 _LIBM = ctypes.CDLL("libm.so.6")
 

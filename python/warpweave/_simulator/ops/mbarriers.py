@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..errors import SimulationError
+from ..execution.cta import CTA
 from ..execution.handlers import handler
+from ..execution.partition import Partition
 from ..ir.module import Op
 from ..ir.syntax import Array
 from ..memory.shared_memory import View
 from ..sync.barriers import MBarrier, Waiting
 from ..sync.races import Access, Kind, Proxy, name_buffer
 from ..sync.warps import Queue, Warp
-
-if TYPE_CHECKING:
-    from ..execution.cta import CTA
-    from ..execution.partition import Partition
 
 _INIT = Kind("initialises an mbarrier there", writes=True, proxy=Proxy.MBARRIER)
 _INVALIDATE = Kind("invalidates an mbarrier there", writes=True, proxy=Proxy.MBARRIER)

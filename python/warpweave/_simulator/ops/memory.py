@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..execution import accesses
 from ..execution.handlers import Flow, handler
 from ..execution.held import used
+from ..execution.partition import Partition
 from ..ir.module import Op
 from ..memory.global_memory import ADDRESS_MASK
 from ..numerics import as_unsigned
 from ..sync.releases import Order
-
-if TYPE_CHECKING:
-    from ..execution.partition import Partition
 
 _TURNS_TO_TIME_OUT = 1000
 RMW: dict[int, Callable[[Any, Any], Any]] = dict(

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..errors import BoundsError
 from ..execution.handlers import Flow, handler
 from ..execution.held import either
+from ..execution.partition import Partition
 from ..ir.module import Op
-
-if TYPE_CHECKING:
-    from ..execution.partition import Partition
 
 
 @handler("tt.make_range", flow=Flow.MIX)

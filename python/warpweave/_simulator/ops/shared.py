@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..execution.handlers import Flow, handler
+from ..execution.partition import Partition
 from ..ir import layouts
 from ..ir.module import Op
 from ..memory.shared_memory import View
@@ -15,9 +16,6 @@ from ..memory.undefined import Pending, spoil, unwrap
 from ..sync.races import READ, WRITE, byte_mask
 from .memory import RMW
 from .shapes import check_indices
-
-if TYPE_CHECKING:
-    from ..execution.partition import Partition
 
 
 class _LdsLoad(Pending):

@@ -6,11 +6,13 @@ One thread issues them, and they run in that order. Nothing else orders them, bu
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..execution.cta import CTA
 from ..execution.handlers import handler
+from ..execution.partition import Partition
 from ..ir.module import Op
 from ..memory.shared_memory import View
 from ..memory.tensor_memory import TensorView
@@ -20,10 +22,6 @@ from ..sync.races import Access, Footprint, Kind, Proxy
 from ..sync.warps import Warp
 from . import dots, tma
 from .mbarriers import Handle
-
-if TYPE_CHECKING:
-    from ..execution.cta import CTA
-    from ..execution.partition import Partition
 
 _COMMIT = "a later tcgen05 commit of that warp, and a wait on its mbarrier"
 _MMA_READ = Kind("starts an MMA that reads it", False, Proxy.ASYNC, _COMMIT)

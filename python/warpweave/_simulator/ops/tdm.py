@@ -6,13 +6,14 @@ names an mbarrier then arrives there, once for each wave that took part.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..execution import accesses
 from ..execution.global_races import GlobalAccess
 from ..execution.handlers import Flow, handler
+from ..execution.partition import Partition
 from ..ir.module import Op
 from ..memory.descriptors import Descriptor
 from ..memory.shared_memory import View
@@ -20,9 +21,6 @@ from ..sync.races import Access, Footprint, Kind
 from ..sync.warps import MEMORY_LATENCY, Warp
 from .lds_barriers import arrive_after
 from .mbarriers import Handle
-
-if TYPE_CHECKING:
-    from ..execution.partition import Partition
 
 _LOAD = Kind("starts a TDM copy into it", writes=True, completion="a wait for the TDM copy")
 _STORE = _LOAD._replace(verb="starts a TDM copy from it", writes=False)

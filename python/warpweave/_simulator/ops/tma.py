@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..execution import accesses
+from ..execution.cta import CTA
 from ..execution.global_races import GlobalAccess
 from ..execution.handlers import handler
+from ..execution.partition import Partition
 from ..ir import layouts
 from ..ir.module import Op
 from ..memory.descriptors import Descriptor
@@ -18,10 +20,6 @@ from ..numerics import as_unsigned, round_to_tf32
 from ..sync.races import Access, Footprint, Kind, Proxy
 from ..sync.warps import MEMORY_LATENCY, Warp
 from .mbarriers import Handle
-
-if TYPE_CHECKING:
-    from ..execution.cta import CTA
-    from ..execution.partition import Partition
 
 LOAD = Kind("starts a TMA copy into it", True, Proxy.ASYNC, completion="a wait on the copy's mbarrier")
 _STORE = Kind("starts a TMA store from it", False, Proxy.ASYNC, completion="a wait for the TMA store")

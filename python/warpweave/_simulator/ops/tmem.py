@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..execution.handlers import Flow, handler
 from ..execution.held import used
+from ..execution.partition import Partition
 from ..ir.module import Op
 from ..ir.syntax import Type
 from ..memory.tensor_memory import LANE_SHIFT, TensorView
 from ..memory.undefined import spoil, unwrap
 from ..sync.races import Access, Kind
 from ..sync.warps import Warp
-
-if TYPE_CHECKING:
-    from ..execution.partition import Partition
 
 _LOAD = Kind("starts a load from it", False, completion="a wait for the load (tcgen05.wait::ld)")
 _STORE = Kind("starts a store to it", True, completion="a wait for the store (tcgen05.wait::st)")

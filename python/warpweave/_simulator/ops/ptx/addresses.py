@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...errors import BoundsError
+from ...execution.cta import CTA
 from ...execution.handlers import handler
+from ...execution.partition import Partition
 from ...ir import layouts
 from ...ir.module import Op
 from ...ir.syntax import parse_type
 from ...memory.shared_memory import View
 from ...memory.tensor_memory import TensorView
 from ...sync.races import name_buffer
-
-if TYPE_CHECKING:
-    from ...execution.cta import CTA
-    from ...execution.partition import Partition
 
 _RANK_SHIFT = 24
 OFFSET_MASK = (1 << _RANK_SHIFT) - 1

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ...errors import BoundsError
+from ...execution.partition import Partition
 from ...ir import layouts
 from ...memory.shared_memory import View
 from ...sync.races import WRITE, Access, Kind, Proxy, byte_mask
@@ -14,10 +15,7 @@ from ...sync.warps import Warp
 from .. import tma
 from ..mbarriers import Handle
 from .addresses import OFFSET_MASK, Place, locate, peer, peers
-
-if TYPE_CHECKING:
-    from ...execution.partition import Partition
-    from .snippet import Snippet
+from .snippet import Snippet
 
 _ALIGNMENT = 16
 _REDUCTIONS = {"add": 1, "min": 2, "max": 3, "and": 6, "or": 7, "xor": 8}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +13,7 @@ from ...sync.releases import Order
 from ...sync.warps import Warp
 from ..memory import swap_if_equal
 from .scalar import TYPES
-
-if TYPE_CHECKING:
-    from .snippet import Snippet
+from .snippet import Snippet
 
 _COMBINE = {
     **{"add": np.add, "min": np.minimum, "max": np.maximum, "exch": None, "cas": swap_if_equal},

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ... import numerics
 from ...execution.handlers import Flow, handler
+from ...execution.partition import Partition
 from ...ir.module import Op
-
-if TYPE_CHECKING:
-    from ...execution.partition import Partition
-    from .snippet import Snippet
+from .snippet import Snippet
 
 _KINDS: tuple[Callable[..., Any], ...] = (np.add, np.subtract, np.multiply, lambda a, b, c: a * b + c, np.fmin, np.fmax)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ml_dtypes
 import numpy as np
@@ -13,9 +13,7 @@ from ... import numerics
 from ...ir.syntax import DTYPES
 from ...numerics import unsigned
 from . import packed
-
-if TYPE_CHECKING:
-    from .snippet import Snippet
+from .snippet import Snippet
 
 TYPES: dict[str, np.dtype[Any]] = {
     **{
@@ -30,15 +28,6 @@ TYPES: dict[str, np.dtype[Any]] = {
 }
 _ROUNDINGS = {"rn": "rn", "rz": "rz", "rm": "rd", "rp": "ru"}
 _FP4 = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6], np.float32)
-
-
-def typed(value: Any, dtype: np.dtype[Any]) -> Any:
-    """A wider register is cut, and an immediate is extended."""
-    if dtype == np.bool_:
-        return value if value.dtype == np.bool_ else value != 0
-    if value.itemsize != dtype.itemsize:
-        value = (value if value.dtype.kind in "ib" else unsigned(value)).astype(f"i{dtype.itemsize}")
-    return value.view(dtype)
 
 
 def _signless(value: Any) -> Any:

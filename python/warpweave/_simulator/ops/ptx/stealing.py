@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...errors import SimulationError
 from ...execution.handlers import handler
+from ...execution.partition import Partition
 from ...ir.module import Op
 from ...memory.shared_memory import View
 from ...sync.races import READ
 from ...sync.warps import Warp
 from .. import shared, tma
 from .addresses import Place, locate
-
-if TYPE_CHECKING:
-    from ...execution.partition import Partition
-    from .snippet import Snippet
+from .snippet import Snippet
 
 _ANSWER = tma.LOAD._replace(verb="asks for a cancellation's response in it", completion="a wait on its mbarrier")
 _WORDS = 4

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ...errors import SimulationError
+from ...execution.cta import CTA
+from ...execution.partition import Partition
 from ...ir.syntax import DTYPES, parse_type
 from ...memory.shared_memory import View
 from ...memory.tensor_memory import LANE_SHIFT, LANES, MOST_COLUMNS, TensorView
@@ -16,11 +18,7 @@ from ...sync.warps import SEEN, Warp
 from .. import tcgen05, tma
 from ..tcgen05 import Matrix, Part
 from .addresses import locate, peer, peers
-
-if TYPE_CHECKING:
-    from ...execution.cta import CTA
-    from ...execution.partition import Partition
-    from .snippet import Snippet
+from .snippet import Snippet
 
 # By an instruction's kind, the types that its descriptor numbers for A and B.
 _OPERAND_TYPES = {

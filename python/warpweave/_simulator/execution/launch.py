@@ -12,17 +12,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._compiler.nvidia.tlx import check_cluster_grid
-from .devices import programs_per_processor
-from .errors import DeadlockError, Runaway, SimulationError, UnsupportedError
-from .execution import order
-from .execution.backlog import Backlog, Ids
-from .execution.cluster import Cluster
-from .execution.program import Program, load
-from .execution.program_races import ProgramRaceDetector
-from .execution.timeline import Timeline
-from .memory.arguments import bind
-from .memory.global_memory import GlobalMemory
+from ..._compiler.nvidia.tlx import check_cluster_grid
+from ..devices import programs_per_processor
+from ..errors import DeadlockError, Runaway, SimulationError, UnsupportedError
+from ..memory.arguments import bind
+from ..memory.global_memory import GlobalMemory
+from . import order
+from .backlog import Backlog, Ids
+from .cluster import Cluster
+from .program import Program, load
+from .program_races import ProgramRaceDetector
+from .timeline import Timeline
 
 MAX_STEPS = 1_000_000
 MOST_PROGRAMS = 100_000
