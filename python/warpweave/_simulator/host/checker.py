@@ -27,7 +27,8 @@ _CONFIGS_IN_A_SAMPLE = 2
 def _arrays(value: Any) -> Iterator[Any]:
     if isinstance(value, (tuple, list)):
         for item in value:
-            yield from _arrays(item)
+            if type(item) is not int:
+                yield from _arrays(item)
     elif is_array(array := value.base if hasattr(value, "block_shape") else value):
         yield array
 
@@ -102,7 +103,7 @@ class Checker:
 
     def _check_places(self, compiled: Any, args: tuple[Any, ...]) -> None:
         for at, arg in enumerate(args if self.tells_devices_apart() else ()):
-            for storage in map(storage_of, _arrays(arg)):
+            for storage in map(storage_of, () if type(arg) is int else _arrays(arg)):
                 if storage is not None and storage.nbytes() and not hasattr(storage, PLACE):
                     names = getattr(getattr(compiled.src, "fn", None), "arg_names", ())
                     name = names[at] if len(names) == len(args) else f"argument {at}"

@@ -13,7 +13,8 @@ import numpy as np
 
 from ..ir.syntax import Array
 
-# An attribute of a PyTorch storage, while some of its bytes are unwritten: an array with a Boolean for each.
+# An attribute of a PyTorch storage, while some of its bytes are unwritten: an array with a Boolean for each. Until
+# someone asks for that it is only their count, as many a tensor is filled or freed first.
 WRITTEN = "warpweave_written"
 # And one of a storage that a kernel can reach under `warpweave check`: "gpu" or "pinned".
 PLACE = "warpweave_place"
@@ -74,6 +75,14 @@ def storage_of(array: Any) -> Any:
     return tensor.untyped_storage() if hasattr(tensor, "untyped_storage") else None
 
 
+def written_bytes(storage: Any) -> Array | None:
+    """None if all count as written, as they do once the storage has been resized."""
+    written = getattr(storage, WRITTEN, None)
+    if isinstance(written, int):
+        setattr(storage, WRITTEN, written := np.zeros(written, np.bool_))
+    return written if written is not None and len(written) == storage.nbytes() else None
+
+
 def extent_of(name: str, array: Any) -> Extent:
     if (storage := storage_of(array)) is not None and storage.device.type != "cpu":
         raise TypeError(f"{name} is on {storage.device}; the simulator takes NumPy arrays and CPU tensors")
@@ -89,7 +98,7 @@ def extent_of(name: str, array: Any) -> Extent:
     whole = Extent(
         name, pointer, storage.data_ptr(), storage.data_ptr() + storage.nbytes(), False, array, may_change=False
     )
-    if (written := getattr(storage, WRITTEN, None)) is not None and len(written) == storage.nbytes():
+    if (written := written_bytes(storage)) is not None:
         whole.written, own = written, written[extent.start - whole.start : extent.stop - whole.start]
         extent.written = None if own[own.argmin()] else own
     extent.whole = whole if (whole.start, whole.stop) != (extent.start, extent.stop) else None

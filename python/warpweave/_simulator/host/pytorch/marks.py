@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import torch
 
-from ...memory.extents import PLACE, WRITTEN
+from ...memory.extents import PLACE, WRITTEN, written_bytes
 
 BASE = torch._C.TensorBase
 _COMPRESSED = {
@@ -48,12 +47,10 @@ def put(tensor: Any, place: str | None) -> Any:
     return tensor
 
 
-def tensors_in(value: Any) -> Iterator[Any]:
-    if isinstance(value, torch.Tensor):
-        yield value
-    elif isinstance(value, (tuple, list)):
-        for item in value:
-            yield from tensors_in(item)
+def tensors_in(value: Any) -> list[Any]:
+    if isinstance(value, (tuple, list)):
+        return [tensor for item in value if type(item) is not int for tensor in tensors_in(item)]
+    return [value] if isinstance(value, BASE) else []
 
 
 def zeroed(fresh: Any) -> Any:
@@ -65,14 +62,15 @@ def zeroed(fresh: Any) -> Any:
 
 def mark_unwritten(tensor: Any) -> None:
     storage = zeroed(tensor).untyped_storage()
-    setattr(storage, WRITTEN, np.zeros(storage.nbytes(), np.bool_))
+    setattr(storage, WRITTEN, storage.nbytes())
 
 
 def mark_written(tensor: Any) -> None:
-    if (written := getattr(storage := storage_of(tensor), WRITTEN, None)) is None:
+    if not hasattr(storage := storage_of(tensor), WRITTEN):
         return
     size = tensor.element_size()
-    if len(written) != storage.nbytes() or (tensor.is_contiguous() and tensor.numel() * size == len(written)):
+    is_whole = tensor.is_contiguous() and tensor.numel() * size == storage.nbytes()
+    if is_whole or (written := written_bytes(storage)) is None:
         delattr(storage, WRITTEN)
     elif tensor.numel():
         strides = [stride * size for stride in tensor.stride()]

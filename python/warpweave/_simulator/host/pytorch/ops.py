@@ -26,11 +26,15 @@ _LARGE_GEMM = 10**10  # operations
 _ON_CPU, _ON_CUDA = (torch._C.DispatchKeySet(key) for key in (torch._C.DispatchKey.CPU, torch._C.DispatchKey.CUDA))
 
 
+@functools.cache
+def _writable(func: Any) -> list[tuple[int, str]]:
+    """The positions and names of the arguments that an op may write. One of another library need not say."""
+    arguments = enumerate(func._schema.arguments)
+    return [(at, each.name) for at, each in arguments if func.namespace != "aten" or each.is_write]
+
+
 def _targets(func: Any, args: Any, kwargs: dict[str, Any]) -> list[Any]:
-    """The tensors that an op may write. One of another library need not say."""
-    given = {**dict(zip((each.name for each in func._schema.arguments), args, strict=False)), **kwargs}
-    names = [each.name for each in func._schema.arguments if func.namespace != "aten" or each.is_write]
-    return list(tensors_in([given.get(name) for name in names]))
+    return tensors_in([args[at] if at < len(args) else kwargs.get(name) for at, name in _writable(func)])
 
 
 def _python_kernel(func: Any) -> Any:
@@ -59,6 +63,8 @@ class _Gpu(_python_dispatch.TorchDispatchMode):  # type: ignore[misc]
             return func(*args, **kwargs)
         if any(type_.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ for type_ in types):
             return NotImplemented
+        if func.is_view and not kwargs:
+            return func(*args)
         name, device = func._opname, kwargs.get("device")
         on_gpu = any(map(is_on_gpu, tensors_in([*args, *kwargs.values()])))
         if device is not None and device.type == "cuda":
@@ -78,8 +84,8 @@ class _Gpu(_python_dispatch.TorchDispatchMode):  # type: ignore[misc]
 
     def _run(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         name, targets = func._opname, _targets(func, args, kwargs)
-        changes_shape = torch.Tag.inplace_view in func.tags
-        if graphs.is_capturing() and targets and func.namespace == "aten" and not changes_shape:
+        is_captured = graphs.is_capturing() and torch.Tag.inplace_view not in func.tags
+        if is_captured and targets and func.namespace == "aten":
             graphs.run_or_capture(functools.partial(_without_grad, func, *args, **kwargs))
             return None if not func._schema.returns else targets[0] if len(targets) == 1 else tuple(targets)
         result = self._compute(func, args, kwargs)
@@ -90,13 +96,15 @@ class _Gpu(_python_dispatch.TorchDispatchMode):  # type: ignore[misc]
         if name in _ALLOCATIONS:
             if result.layout == torch.strided and not result.is_meta:
                 mark_unwritten(result)
-        elif graphs.is_capturing() and not changes_shape:
+        elif is_captured:
             graphs.run_or_capture(functools.partial(_without_grad, _refill, result, func, args, kwargs))
         return result
 
     def _compute(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        name, operands = func._opname, list(tensors_in(args))
-        if name not in _GEMMS | _SUMS or any(each.layout != torch.strided for each in operands):
+        if (name := func._opname) not in _GEMMS and name not in _SUMS:
+            return func(*args, **kwargs)
+        operands = tensors_in(args)
+        if any(each.layout != torch.strided for each in operands):
             return func(*args, **kwargs)
         out, options = kwargs.get("out"), {key: value for key, value in kwargs.items() if key != "out"}
         dtype = args[-1] if isinstance(args[-1], torch.dtype) else operands[0].dtype
