@@ -6,13 +6,13 @@ ALL_TRITONS := 3.6.0 3.7.0 3.7.1 3.8.0 3.9.0
 TRITONS ?= $(ALL_TRITONS)
 # The PyTorch that pins the first Triton. It is installed only where there is a GPU.
 TORCH ?= torch==2.11.0
-# The PyTorch that `make test` installs into build/torch/, the Triton that it pins, and the tests that need it.
+# The PyTorch that `make test` installs into build/torch/, the Triton that it pins, and the tests that need it,
+# the longest first.
 TEST_TORCH := 2.13.0
 TEST_TORCH_TRITON := 3.7.1
-TORCH_TESTS := test/inductor test/kernels/test_kernels_torch.py test/kernels/test_kernels_arguments.py \
-	test/bench/test_corpus_harness.py \
-	test/simulator/test_sim_arguments.py::test_cpu_tensors_are_changed_in_place \
-	test/simulator/test_sim_pytorch.py
+TORCH_TESTS := test/simulator/test_sim_pytorch.py test/inductor test/kernels/test_kernels_torch.py \
+	test/kernels/test_kernels_arguments.py test/bench/test_corpus_harness.py \
+	test/simulator/test_sim_arguments.py::test_cpu_tensors_are_changed_in_place
 PYTEST_ARGS ?= -n auto --maxprocesses 8
 
 BIN := .venv/bin
@@ -49,7 +49,7 @@ pytest-3.7.0: TESTS := test/api test/nvidia test/simulator/test_sim_examples.py
 # Only these tests see PyTorch, so the others do not pay for importing it.
 test-torch: build build/triton/$(TEST_TORCH_TRITON)/.installed build/torch/$(TEST_TORCH)/.installed
 	WARPWEAVE_TEST_ALL=1 PYTHONPATH="$(CURDIR)/build/triton/$(TEST_TORCH_TRITON):$(CURDIR)/build/torch/$(TEST_TORCH)" \
-		$(BIN)/python -m pytest $(PYTEST_ARGS) --junitxml=build/torch/results.xml $(TORCH_TESTS)
+		$(BIN)/python -m pytest $(PYTEST_ARGS) --maxschedchunk=1 --junitxml=build/torch/results.xml $(TORCH_TESTS)
 	@grep -q ' skipped="0"' build/torch/results.xml || { echo "A test that needs PyTorch was skipped."; exit 1; }
 	@echo "PyTorch $(TEST_TORCH): all tests pass."
 

@@ -17,10 +17,12 @@ class Variant(NamedTuple):
     change: Callable | None = None  # of each score
     length: int = 512
     depth: int = 128
+    # At a ragged length PyTorch's backward template relies on zeros from a masked load of `lse` with no `other`.
+    zero_fill: bool = False
 
 
 def _documents(batch, head, query, key):
-    return (query >= key) & (query // 350 == key // 350)
+    return (query >= key) & (query // 270 == key // 270)
 
 
 def _window(batch, head, query, key):
@@ -37,8 +39,8 @@ def _slope(score, batch, head, query, key):
 
 VARIANTS = {
     "causal": Variant(),
-    "ragged documents": Variant(_documents, length=600),
-    "window, capped": Variant(_window, _cap),
+    "ragged documents": Variant(_documents, length=344, zero_fill=True),
+    "window, capped": Variant(_window, _cap, length=384),
     "unmasked, sloped": Variant(noop_mask, _slope, length=384, depth=64),
 }
 

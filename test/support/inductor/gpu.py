@@ -24,6 +24,8 @@ from triton.backends.compiler import GPUTarget
 launches = []
 # Each launch's compiled kernel and grid.
 kernels = []
+# Of each kernel that this process has timed, whether it is from our template.
+timed = []
 # Whether launches run. They are still checked and recorded.
 simulates = True
 zero_fill = False
@@ -94,6 +96,7 @@ def _time(_, fn, fn_args=None, fn_kwargs=None, **__):
         with mock.patch.object(sys.modules[__name__], "simulates", simulate):
             fn(*fn_args or (), **fn_kwargs or {})
     is_ours = any(hasattr(compiled.metadata, "ctas_per_cga") for compiled, _ in kernels[first_kernel:])
+    timed.append(is_ours)
     count = len(kernels) - first_kernel
     del launches[first_launch:], kernels[first_kernel:]
     return count * (1.0 if is_ours else 2.0)

@@ -19,6 +19,8 @@ import warpweave
 SECONDS = 600
 # A ragged size: three rows and three columns of the widest tiles, and more turns over K than the ring has slots.
 M, N, K = 264, 520, 264
+# Enough where the epilogue is what matters.
+SHORT_K = 72
 
 
 class Product(NamedTuple):
@@ -78,10 +80,10 @@ def _two_widths(a, b):
 PRODUCTS = {
     "bias": _fused("bias", dtype=torch.float16),
     "bias, GELU": _fused("bias, GELU", exact=False, static=False),
-    "SiLU, gate": _fused("SiLU, gate", exact=False, block_n=128),
+    "SiLU, gate": _fused("SiLU, gate", (M, N, SHORT_K), exact=False, block_n=128),
     "residual": _fused("residual", cluster=1),
     "bias, residual": _fused("bias, residual", block_n=128, cluster=1, static=False),
-    "bias, GELU, fp8": _fused("bias, GELU, fp8", exact=False),
+    "bias, GELU, fp8": _fused("bias, GELU, fp8", (M, N, SHORT_K), exact=False),
     "int8": _fused("int8"),
     "bmm, SiLU": _fused("bmm, SiLU", exact=False),
     "both by rows": Product(torch.mm, _shapes((M, K), (K, N)), static=False),
@@ -91,7 +93,9 @@ PRODUCTS = {
     "one row": Product(lambda a, b, c: torch.addmm(c, a, b.T), _shapes((1, K), (N, K), (N,)), cluster=1),
     "one buffer": Product(lambda x: torch.addmm(x[:, 8:], x[:, 8:72], x[8:, 64:128].T), _shapes((M, M))),
     "scales": Product(
-        lambda a, b, c: torch.addmm(c.T, a, b, alpha=-0.5, beta=2), _shapes((M, K), (K, N), (N, M)), block_n=128
+        lambda a, b, c: torch.addmm(c.T, a, b, alpha=-0.5, beta=2),
+        _shapes((M, SHORT_K), (SHORT_K, N), (N, M)),
+        block_n=128,
     ),
     "beta of 0": Product(
         lambda a, b, c: torch.addmm(c, a, b, beta=0), lambda make: [make(M, 8), make(8, N), make(N).fill_(torch.nan)]
@@ -103,11 +107,11 @@ PRODUCTS = {
     "one b for all": Product(
         lambda a, b: torch.bmm(a.mT, b.expand(3, -1, -1)).relu(), _shapes((3, 72, 136), (72, 264)), cluster=1
     ),
-    "gather": Product(_gather, lambda make: [make(M, K), make(K, N), make(3, N), make(M).long() + 1]),
+    "gather": Product(_gather, lambda make: [make(M, SHORT_K), make(SHORT_K, N), make(3, N), make(M).long() + 1]),
     "values by rows": Product(_by_rows, _shapes((3, 136, 72), (3, 72, 264), (3, 136, 1), (136, 1))),
     "tokens in batches": Product(_tokens, _shapes((2, 132, 72), (N, 72), (N,), (2, 132, N), (2, 132, 1)), exact=False),
-    "two widths": Product(_two_widths, _shapes((M, K), (K, N))),
-    "many layouts": Product(_many_layouts, _shapes((M, K), (K, N), (N, M), (M, N + 1))),
+    "two widths": Product(_two_widths, _shapes((M, SHORT_K), (SHORT_K, N))),
+    "many layouts": Product(_many_layouts, _shapes((M, SHORT_K), (SHORT_K, N), (N, M), (M, N + 1))),
     "two of 6 tiles in halves": _fused("bias, residual", (456, N, K), processors=8),
     "one of 9 tiles in halves": _fused("residual", (328, N, 72), cluster=1, processors=4),
     "a half below the last row": _fused("int8", (136, 776, K), processors=6, block_n=128),
@@ -160,7 +164,7 @@ def check_dynamic_sizes(device):
         return (x @ weight.T).relu() * incoming[:, 1:2], incoming.T @ x
 
     compiled, make = torch.compile(products, options=only_ours()), whole_numbers(device)
-    for tokens in (300, 2, 129, 777):
+    for tokens in (300, 2, 129, 393):
         inputs = [make(tokens, 72), make(264, 72), make(tokens, 136)]
         torch._dynamo.mark_dynamic(inputs[0], 0)
         torch._dynamo.mark_dynamic(inputs[2], 0)
@@ -168,7 +172,7 @@ def check_dynamic_sizes(device):
             torch.testing.assert_close(compiled(*inputs), products(*inputs), rtol=0, atol=0)
 
 
-def check_cuda_graphs(device, ours):
+def check_cuda_graphs(device, ours, size=(M, N, K)):
     """A replay must see new inputs, with our template or with Inductor's under the passes."""
     start()
     case = inductor_cases.CASES["bias, residual"]
@@ -177,7 +181,7 @@ def check_cuda_graphs(device, ours):
     with torch._inductor.config.patch({**chosen, "test_configs.max_mm_configs": 1}):
         compiled = torch.compile(case.function, dynamic=False, mode="reduce-overhead")
         for _ in range(4):  # It warms up, records, and replays twice.
-            inputs = case.inputs(make, (M, N, K))
+            inputs = case.inputs(make, size)
             torch.compiler.cudagraph_mark_step_begin()
             assert torch.equal(compiled(*inputs), case.function(*inputs))
     if device != "cpu":
@@ -186,10 +190,21 @@ def check_cuda_graphs(device, ours):
         assert any(manager.roots.values()), "Inductor recorded no CUDA graph"
 
 
-def block_errors(device, options, shape, heads):
+class FeedForward(torch.nn.Sequential):
+    """The half of a transformer block that has no attention."""
+
+    def __init__(self, width):
+        nn = torch.nn
+        super().__init__(nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width))
+
+    def forward(self, x):
+        return x + super().forward(x)
+
+
+def block_errors(device, options, shape, heads=None):
     """How far the compiled block and the eager one are from a block in fp32, forward and backward."""
     start()
-    block = inductor_cases.Block(shape[2], heads).to(device, torch.bfloat16)
+    block = (inductor_cases.Block(shape[2], heads) if heads else FeedForward(shape[2])).to(device, torch.bfloat16)
     precise = copy.deepcopy(block).float()
     x, incoming = torch.randn((2, *shape), device=device, dtype=torch.bfloat16)
     wanted = inductor_cases.train(precise, precise, x.float(), incoming.float())

@@ -30,12 +30,8 @@ def run(function, *args, processors=2, simulates=True):
 
 def flex_error(name):
     gpu.allow_flex_attention()
-    # At ragged lengths PyTorch's backward template loads `lse` with a mask and no `other`.
-    gpu.zero_fill = name.startswith("ragged")
-    try:
+    with mock.patch.object(gpu, "zero_fill", flex.VARIANTS[name].zero_fill):
         return flex.error(name, "cpu")
-    finally:
-        gpu.zero_fill = False
 
 
 def binary(name):
@@ -153,8 +149,11 @@ def compete(options):
     """The choices are timed, and the best is timed again with its epilogue."""
     products.start()
     case = inductor_cases.CASES["bias, residual"]
+    gpu.timed.clear()
     inputs = case.inputs(products.whole_numbers("cpu"), (136, 136, 72 + 8 * len(options)))
-    compiled = torch.compile(case.function, dynamic=False, options=options)
+    two_choices = {"test_configs.autotune_choice_desc_regex": "BLOCK_N=128,(?!.*WARPWEAVE_CLUSTER=2)"}
+    compiled = torch.compile(case.function, dynamic=False, options={**two_choices, **options})
     compiled(*inputs)
     gpu.launches.clear()  # of the timings
     assert torch.equal(compiled(*inputs), case.function(*inputs))
+    return gpu.timed
