@@ -4,9 +4,9 @@ import os
 import shutil
 import tempfile
 import zlib
-from types import SimpleNamespace
 
 import pytest
+from support.stub_gpu import StubDriver
 
 # The other folders' tests run on every second version.
 _ON_EACH_VERSION, _ON_ONE_VERSION = ("api", "gpu", "inductor", "nvidia"), ("bench", "cli", "wheel")
@@ -65,33 +65,6 @@ def empty_cache(tmp_path, monkeypatch):
     """A disk cache of this test's own, for tests of what gets compiled."""
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "cache"))
     return tmp_path / "cache"
-
-
-class StubDriver:
-    """An H100 that runs nothing. `launches` has the metadata of each kernel launched, in order."""
-
-    def __init__(self):
-        from triton.backends.compiler import GPUTarget
-
-        self.target = GPUTarget("cuda", 90, 32)
-        self.launches = []
-        self.utils = SimpleNamespace(
-            get_device_properties=lambda device: {"max_shared_mem": 227 * 1024},
-            # No module handle, so that Triton does not try to unload it through a real driver.
-            load_binary=lambda name, binary, shared, device: (None, None, 0, 0, 1024),
-        )
-
-    def get_current_device(self):
-        return 0
-
-    def get_current_stream(self, device):
-        return 0
-
-    def get_current_target(self):
-        return self.target
-
-    def launcher_cls(self, source, metadata):
-        return lambda *arguments: self.launches.append(metadata)
 
 
 @pytest.fixture

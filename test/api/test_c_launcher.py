@@ -6,9 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-import api_kernels
 import pytest
 import triton
+from support import small_kernels
 from triton.tools import compile as tool
 
 import warpweave
@@ -44,12 +44,12 @@ def test_called_as_a_function(stub_driver, tmp_path, monkeypatch):
     monkeypatch.setattr(triton, "compile", lambda *args, **kwargs: made.append(stock(*args, **kwargs)) or made[-1])
     monkeypatch.setattr(sys, "path", list(sys.path))
     warpweave.enable(strict=True)
-    tool.compile_kernel(tool.CompileArgs(path=api_kernels.__file__, out_path=tmp_path / "matmul", **ARGUMENTS))
+    tool.compile_kernel(tool.CompileArgs(path=small_kernels.__file__, out_path=tmp_path / "matmul", **ARGUMENTS))
     (compiled,) = made
     assert launched_threads(tmp_path) == needed_threads(compiled.asm["ptx"]) == 256
     decisions = {decision.pass_name: decision for decision in warpweave.report(compiled)}
     assert "triton.tools.compile" in decisions["warp-pipeline"].reason and "membar" in decisions
-    assert needed_threads(api_kernels.compile_matmul().asm["ptx"]) == 384, "other callers still get a producer"
+    assert needed_threads(small_kernels.compile_matmul().asm["ptx"]) == 384, "other callers still get a producer"
 
 
 @pytest.mark.parametrize("program", [["-m", tool.__name__], [tool.__file__]], ids=["module", "script"])
@@ -57,7 +57,7 @@ def test_run_as_a_program(program, tmp_path, empty_cache):
     (tmp_path / "sitecustomize.py").write_text(NO_GPU)
     path = os.pathsep.join([str(tmp_path), *sys.path])
     options = [f"--{name.replace('_', '-')}={value}" for name, value in ARGUMENTS.items()]
-    command = [sys.executable, *program, api_kernels.__file__, *options, f"--out-path={tmp_path / 'matmul'}"]
+    command = [sys.executable, *program, small_kernels.__file__, *options, f"--out-path={tmp_path / 'matmul'}"]
     subprocess.run(command, env={**os.environ, "PYTHONPATH": path, "WARPWEAVE": "1"}, check=True)
     (ptx,) = Path(empty_cache).glob("*/matmul.ptx")
     assert launched_threads(tmp_path) == needed_threads(ptx.read_text()) == 256

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import triton
-from api_kernels import BOTH, MEMBAR, PIPELINE, POINTER, compile_fill, compiled_with, new_fill
+from support.small_kernels import BOTH, MEMBAR, PIPELINE, POINTER, compile_fill, compiled_with, new_fill
 from triton import knobs
 
 import warpweave

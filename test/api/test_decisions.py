@@ -4,19 +4,19 @@ import inspect
 import re
 from types import SimpleNamespace
 
-import api_kernels
 import pytest
-from api_kernels import GFX942, POINTER, compile_fill, compile_matmul, new_fill
+from support import small_kernels
+from support.small_kernels import GFX942, POINTER, compile_fill, compile_matmul, new_fill
 
 import warpweave
 
 
 def test_decisions_point_at_the_source_and_survive_the_disk_cache():
     decisions = list(warpweave.report(compile_matmul(warpweave=True)))
-    lines, first = inspect.getsourcelines(api_kernels.matmul.fn)
+    lines, first = inspect.getsourcelines(small_kernels.matmul.fn)
     loop = first + next(at for at, line in enumerate(lines) if "for k in" in line)
     pipeline = next(decision for decision in decisions if decision.pass_name == "warp-pipeline")
-    assert (pipeline.file, pipeline.line) == (api_kernels.__file__, loop)
+    assert (pipeline.file, pipeline.line) == (small_kernels.__file__, loop)
     assert all(decision.reason and isinstance(decision.applied, bool) for decision in decisions)
     assert list(warpweave.report(compile_matmul(warpweave=True))) == decisions
 

@@ -10,7 +10,8 @@ from unittest import mock
 
 import pytest
 import triton
-from api_kernels import GFX942, SM90, compile_fill, compile_matmul, matmul
+from support import children
+from support.small_kernels import GFX942, SM90, compile_fill, compile_matmul, matmul
 
 import warpweave
 from warpweave import _C
@@ -18,10 +19,9 @@ from warpweave._compat import availability
 
 # A process of its own, because the warning is given once per process.
 PROGRAM = """
-import sys, warnings
-sys.path.insert(0, sys.argv[1])
+import warnings
 import warpweave
-from api_kernels import compile_matmul
+from support.small_kernels import compile_matmul
 from warpweave import _C
 
 def fail(*arguments):
@@ -39,8 +39,8 @@ for stages in (2, 3):
 
 
 def test_falls_back_with_one_warning(empty_cache):
-    command = [sys.executable, "-c", PROGRAM, Path(__file__).parent]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    command = [sys.executable, "-c", PROGRAM]
+    result = subprocess.run(command, env=children.environment(), capture_output=True, text=True, check=False)
     assert result.stdout.split() == ["True"] * 6, result.stderr
     assert result.stderr.count("planted failure") == 1
 

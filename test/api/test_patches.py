@@ -4,22 +4,21 @@ import functools
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+from support import children
 
 from warpweave._compat import patches
 
 PROGRAM = """
 import json, sys, warnings
-sys.path.insert(0, sys.argv[1])
 import triton
 from triton.runtime import jit
-from api_kernels import compile_fill
+from support.small_kernels import compile_fill
 
 stock = compile_fill().hash
-exec(sys.argv[2])
-changed = eval(sys.argv[3])
+exec(sys.argv[1])
+changed = eval(sys.argv[2])
 with warnings.catch_warnings(record=True) as warned:
     warnings.simplefilter("always")
     import warpweave
@@ -27,7 +26,7 @@ with warnings.catch_warnings(record=True) as warned:
     for _ in range(2):
         warpweave.enable(tune=True)
         results["on is stock"] = compile_fill().hash == stock
-results["left alone"] = eval(sys.argv[3]) is changed
+results["left alone"] = eval(sys.argv[2]) is changed
 results["warnings"] = [str(warning.message) for warning in warned]
 try:
     warpweave.enable(strict=True, tune=True)
@@ -42,8 +41,8 @@ print(json.dumps(results))
 
 
 def run(change, function):
-    command = [sys.executable, "-c", PROGRAM, Path(__file__).parent, change, function]
-    results = json.loads(subprocess.check_output(command))
+    command = [sys.executable, "-c", PROGRAM, change, function]
+    results = json.loads(subprocess.check_output(command, env=children.environment()))
     assert results["off is stock"] and results["silent"] and results["left alone"]
     return results
 

@@ -1,14 +1,13 @@
 """A patch release or a nightly gets the passes if the self-test passes."""
 
-import os
 import subprocess
 import sys
 import threading
 import time
-from pathlib import Path
 
 import pytest
 import triton
+from support import children
 from triton._C.libtriton import nvidia, passes
 
 import warpweave
@@ -26,7 +25,7 @@ with open({log!r}, "a") as log:
 
 PROGRAM = """
 import warnings, warpweave
-from api_kernels import compile_fill, compiled_with
+from support.small_kernels import compile_fill, compiled_with
 warnings.simplefilter("always")
 warpweave.enable(strict=True)
 warpweave.enable()
@@ -41,8 +40,8 @@ def nightly(tmp_path, empty_cache):
     def run(count, change=""):
         log = tmp_path / "log"
         (tmp_path / "sitecustomize.py").write_text(NIGHTLY.format(log=str(log), change=change))
-        path = os.pathsep.join([str(tmp_path), str(Path(__file__).parent), os.environ.get("PYTHONPATH", "")])
-        options = {"env": {**os.environ, "PYTHONPATH": path}, "stdout": -1, "stderr": -1, "text": True}
+        environment = children.environment(PYTHONPATH=children.path(tmp_path))
+        options = {"env": environment, "stdout": -1, "stderr": -1, "text": True}
         processes = [subprocess.Popen([sys.executable, "-c", PROGRAM], **options) for _ in range(count)]
         return {process.communicate() for process in processes}, log.read_text().count("self-test")
 

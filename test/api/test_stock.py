@@ -1,14 +1,13 @@
 """Stock Triton stays as it was: its bytes, its keys, and other tools' hooks."""
 
 import json
-import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
-from api_kernels import GFX942, SM80, SM90, compile_fill, compile_matmul
+from support import children
+from support.small_kernels import GFX942, SM80, SM90, compile_fill, compile_matmul
 from triton import knobs
 
 import warpweave
@@ -17,7 +16,7 @@ TARGETS = (SM90, SM80, GFX942)
 
 WITHOUT_WARPWEAVE = """
 import json, sys
-from api_kernels import *
+from support.small_kernels import *
 kernels = [compile_fill(target) for target in (SM90, SM80, GFX942)]
 assert "warpweave" not in sys.modules
 print(json.dumps([(kernel.hash, kernel.kernel.hex()) for kernel in kernels]))
@@ -27,9 +26,8 @@ print(json.dumps([(kernel.hash, kernel.kernel.hex()) for kernel in kernels]))
 @pytest.fixture(scope="module")
 def stock(tmp_path_factory):
     """Each target's disk key and binary, from a process that never loaded warpweave."""
-    environment = {**os.environ, "TRITON_CACHE_DIR": str(tmp_path_factory.mktemp("stock"))}
-    code = f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r})\n{WITHOUT_WARPWEAVE}"
-    output = subprocess.check_output([sys.executable, "-c", code], env=environment)
+    environment = children.environment(TRITON_CACHE_DIR=str(tmp_path_factory.mktemp("stock")))
+    output = subprocess.check_output([sys.executable, "-c", WITHOUT_WARPWEAVE], env=environment)
     return dict(zip(TARGETS, json.loads(output), strict=True))
 
 

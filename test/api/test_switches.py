@@ -6,7 +6,7 @@ import re
 
 import pytest
 import triton
-from api_kernels import BOTH, GFX942, MEMBAR, PIPELINE, POINTER, SM90, compile_fill, compiled_with, new_fill
+from support.small_kernels import BOTH, GFX942, MEMBAR, PIPELINE, POINTER, SM90, compile_fill, compiled_with, new_fill
 from triton.compiler import make_backend
 
 import warpweave

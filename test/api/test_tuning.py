@@ -2,19 +2,17 @@
 
 import collections
 import json
-import os
 import subprocess
 import sys
 import threading
 import time
-from pathlib import Path
 
-import api_gpu
 import pytest
 import triton
 import triton.language as tl
-from api_gpu import schedule_of
-from api_kernels import GFX942, POINTER, compile_matmul, matmul, new_fill
+from support import children, stub_gpu
+from support.small_kernels import GFX942, POINTER, compile_matmul, matmul, new_fill
+from support.stub_gpu import schedule_of
 
 import warpweave
 from warpweave import _C, _settings
@@ -27,7 +25,7 @@ DISTINCT = ("default", "triton", "producer-one-program")
 TRIALS = run.ROUNDS * len(DISTINCT)
 
 
-class Gpu(api_gpu.Gpu):
+class Gpu(stub_gpu.Gpu):
     def run(self, count, depth=4096, **options):
         return self.repeat(count, lambda: matmul[(1,)](HALF, HALF, HALF, depth, num_warps=8, **options))
 
@@ -298,10 +296,11 @@ def test_a_kernel_whose_global_has_changed_is_not_compiled_again(gpu, monkeypatc
 
 
 PROGRAM = """
-import json, os, signal, sys, api_gpu
-gpu = api_gpu.install()
+import json, os, signal, sys
+from support import stub_gpu
+gpu = stub_gpu.install()
 import triton, triton.language as tl
-from api_kernels import matmul
+from support.small_kernels import matmul
 
 compiles, half = [], triton.MockTensor(tl.float16)
 triton.knobs.compilation.listener = lambda *, cache_hit, **_: cache_hit or compiles.append(True)
@@ -313,7 +312,7 @@ graph = gpu.CUDAGraph()
 graph.capture_begin()
 kept[(1, 1, 1)](half, half, half, 1024)
 graph.capture_end()
-print(json.dumps([len(compiles), gpu.events, list(map(api_gpu.schedule_of, gpu.launches))]), flush=True)
+print(json.dumps([len(compiles), gpu.events, list(map(stub_gpu.schedule_of, gpu.launches))]), flush=True)
 os.kill(os.getpid(), signal.SIGTERM)
 """
 
@@ -321,10 +320,8 @@ os.kill(os.getpid(), signal.SIGTERM)
 @pytest.mark.spread
 def test_a_short_warm_up_serves_a_server(empty_cache):
     def launches(count):
-        folder = Path(__file__).parent
-        path = os.pathsep.join([str(folder), str(folder.parent), os.environ.get("PYTHONPATH", "")])
         command = [sys.executable, "-m", "warpweave", "run", "--tune", sys.executable, "-c", PROGRAM, str(count)]
-        return json.loads(subprocess.run(command, env={**os.environ, "PYTHONPATH": path}, stdout=-1).stdout)
+        return json.loads(subprocess.run(command, env=children.environment(), stdout=-1).stdout)
 
     compiles, events, ran = launches(3)
     assert compiles and events and ran == ["default"] * 4 + ["triton"] * 3

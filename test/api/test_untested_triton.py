@@ -6,16 +6,16 @@ from pathlib import Path
 
 import pytest
 import triton
+from support import children
 
 from warpweave._compat import versions
 
 PROGRAM = """
 import sys, warnings
-sys.path.insert(0, sys.argv[1])
 import triton
 triton.__version__ = "3.10.0"
 from triton.runtime import jit
-from api_kernels import compile_fill
+from support.small_kernels import compile_fill
 stock, stock_key = compile_fill(), jit.compute_cache_key
 warnings.simplefilter("always")
 import warpweave
@@ -28,8 +28,8 @@ print(jit.compute_cache_key is stock_key, "warpweave._C" in sys.modules)
 
 
 def test_one_warning_and_stock_kernels(empty_cache):
-    command = [sys.executable, "-c", PROGRAM, Path(__file__).parent]
-    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    command = [sys.executable, "-c", PROGRAM]
+    result = subprocess.run(command, env=children.environment(), capture_output=True, text=True, check=True)
     assert result.stdout.split() == ["True", "True", "True", "False"]
     before, _, after = result.stderr.partition("imported\n")
     assert "warpweave" not in before

@@ -5,18 +5,18 @@ import os
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+from support import children
 
-TESTS = Path(__file__).parents[1]
 RUN = ("-m", "warpweave", "run")
 
 PRELUDE = """
-import multiprocessing, os, signal, api_gpu
-gpu = api_gpu.install()
+import multiprocessing, os, signal
+from support import stub_gpu
+gpu = stub_gpu.install()
 import triton, triton.language as tl
-from api_kernels import POINTER, matmul, new_fill
+from support.small_kernels import POINTER, matmul, new_fill
 
 fill, half = new_fill(), triton.MockTensor(tl.float16)
 gpu.cost = lambda metadata: {"fill": 1.0}.get(metadata.name, 10.0 if metadata.num_warps == 12 else 6.0)
@@ -37,8 +37,7 @@ def reported(python, tmp_path):
 
     def run(program, *options):
         (tmp_path / "program.py").write_text(PRELUDE + program)
-        path = os.pathsep.join([str(TESTS / "api"), str(TESTS), os.environ.get("PYTHONPATH", "")])
-        result = python(*RUN, *options, "--report-json", "report.json", "program.py", PYTHONPATH=path)
+        result = python(*RUN, *options, "--report-json", "report.json", "program.py", PYTHONPATH=children.path())
         assert result.returncode == 0, result.stderr
         report = json.loads((tmp_path / "report.json").read_text())
         return result, {(row["name"], row["schedule"]): row for row in report["kernels"]}
@@ -123,12 +122,11 @@ def test_without_the_option_launches_are_stock(python):
 
 def test_check_counts_forked_children_and_outlasts_the_script(python, tmp_path):
     (tmp_path / "program.py").write_text(
-        "import os, sys, numpy\nfrom api_kernels import new_fill\nfill = new_fill()\n"
+        "import os, sys, numpy\nfrom support.small_kernels import new_fill\nfill = new_fill()\n"
         "fill[(1,)](numpy.zeros(32, 'f'), 32)\nchild = os.fork()\nfill[(1,)](numpy.zeros(32, 'f'), 32)\n"
         "child and os.wait() and print(sys.argv[1:], flush=True)\nos._exit(5)"
     )
-    path = os.pathsep.join([str(TESTS / "api"), os.environ.get("PYTHONPATH", "")])
-    result = python("-m", "warpweave", "check", "program.py", "--report", "--", "--report", PYTHONPATH=path)
+    result = python("-m", "warpweave", "check", "program.py", "--report", "--", "--report", PYTHONPATH=children.path())
     assert (result.returncode, result.stdout) == (5, "['--report']\n")
     heading, columns, row = result.stderr.splitlines()[-3:]
     assert heading == "warpweave report: 1 kernel, 3 launches, 2 processes" and "time" not in columns

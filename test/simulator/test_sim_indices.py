@@ -95,5 +95,5 @@ def test_bands_run_each_program_once(grid):
     c = np.zeros((grid[2], len(a), len(b)), np.float32)
     with launches():
         compiled = counts_programs[grid](a, b, c, len(b), TILE)
-    assert any("in bands" in decision.reason for decision in warpweave.report(compiled))
+    assert any("in grouped order" in decision.reason for decision in warpweave.report(compiled))
     assert np.array_equal(c, np.broadcast_to(wide(a) @ wide(b).T, c.shape))

@@ -6,6 +6,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 
 
+def path(*first):
+    return os.pathsep.join(map(str, filter(None, [*first, ROOT, ROOT / "test", os.environ.get("PYTHONPATH")])))
+
+
 def environment(**variables):
-    path = [str(ROOT), str(ROOT / "test"), *filter(None, [os.environ.get("PYTHONPATH")])]
-    return {**os.environ, "PYTHONPATH": os.pathsep.join(path), **variables}
+    return {**os.environ, "PYTHONPATH": path(), **variables}

@@ -8,9 +8,6 @@ from . import exchange, schedules, targets
 from .compilation import REPORT, Compilation, Metadata, add_decisions
 from .passes import DOTS, Decisions, analyze, decision, op_names, run_pass, with_options
 
-# The entry of a kernel's metadata that names the schedules which the tuning mode may time.
-CANDIDATES = "warpweave_candidates"
-
 _PASS = "warp-pipeline"
 # By the finding of `survey`.
 _OBSTACLES = {
@@ -41,7 +38,7 @@ class _Compilation(Compilation):
         if not (names & DOTS and names & {"scf.for", "scf.while"}) or self._is_instrumented(options):
             return plain()
         has_wgmma = targets.mma_of(target.arch) == "warp group"
-        metadata[CANDIDATES] = schedules.candidates(target.backend, has_wgmma, options.num_stages)
+        metadata[schedules.CANDIDATES] = schedules.candidates(target.backend, has_wgmma, options.num_stages)
         schedule = schedules.schedule_of(options)
         if not (schedule.stages or (schedule.guess_strides and not has_wgmma)):
             return plain()

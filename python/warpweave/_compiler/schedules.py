@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 OPTION = "warpweave_schedule"
 DEFAULT = "default"
+# The entry of a kernel's metadata that names the schedules which the tuning mode may time.
+CANDIDATES = "warpweave_candidates"
 # For a launcher that does not read the CTA's size from the compiled kernel. The tuning mode does not try it.
 FIXED_CTA = "fixed-cta"
 
@@ -55,9 +57,6 @@ NAMED = {
         force=True, follows_hint=False, refuse="triton.tools.compile launches num_warps warps, and none for a producer"
     ),
 }
-
-HOPPER = {DEFAULT: {}, **_ON_HOPPER}  # MERGE
-BY_BACKEND = {"cuda": tuple(HOPPER), "hip": (DEFAULT, "stages")}  # MERGE
 
 
 def candidates(backend: str, has_wgmma: bool, num_stages: int) -> list[str]:

@@ -28,7 +28,4 @@ def of_stock(name: str, kernel_hash: str, backend: str, arch: object) -> Summary
 
 def candidates(compiled: Any) -> tuple[str, ...]:
     """The schedules that are worth timing, the default first. Empty if there is no choice."""
-    passes = _settings.resolve(getattr(compiled.metadata, "warpweave", None), _settings.OFF).passes
-    source = compiled.asm.get("ttir", "")
-    has_choices = "warp-pipeline" in passes and "tt.dot" in source and "scf." in source
-    return schedules.BY_BACKEND[compiled.metadata.target.backend] if has_choices else ()
+    return tuple(getattr(compiled.metadata, schedules.CANDIDATES, ()))

@@ -80,7 +80,7 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
 // -----
 
 // CHECK-LABEL: @each_axis_has_its_operand
-// CHECK: a CTA runs several programs, in bands
+// CHECK: a CTA runs several programs, in grouped order
 module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
   tt.func @each_axis_has_its_operand(%desc: !desc, %n: i32) {
     %c0 = arith.constant 0 : i32

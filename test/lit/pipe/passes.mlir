@@ -122,25 +122,3 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
     tt.return
   }
 }
-
-// -----
-
-// PLAN-LABEL: @a_declined_kernel_passes_through
-// PLAN-NOT: pipe.
-// PLAN: warp-pipeline: declined{{.*}}no loop holds a wgmma
-// LOWER-LABEL: @a_declined_kernel_passes_through
-// LOWER-NOT: ttg.warp_specialize
-// LOWER: tt.descriptor_load
-module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
-  tt.func @a_declined_kernel_passes_through(%desc: !desc, %i: i32, %acc: !acc) {
-    %c0 = arith.constant 0 : i32
-    %c1 = arith.constant 1 : i32
-    %tile = tt.descriptor_load %desc[%i, %c0] : !desc -> !tile
-    %b = ttg.local_alloc %tile : (!tile) -> !operand
-    %sum = ttng.warp_group_dot %b, %b, %acc : !operand * !operand -> !acc
-    %half = arith.truncf %sum : !acc to !half
-    %out = ttg.convert_layout %half : !half -> !tile
-    tt.descriptor_store %desc[%c0, %c0], %out : !desc, !tile
-    tt.return
-  }
-}

@@ -1,6 +1,5 @@
 """Programs that use `torch.compile`, each for a process of its own. The last line printed says what each step did."""
 
-import importlib.util
 import json
 import os
 import sys
@@ -13,6 +12,7 @@ from torch._dynamo.utils import counters
 from torch._inductor import config
 from torch._inductor.async_compile import AsyncCompile
 
+from support import stub_gpu
 from support.inductor import gpu
 
 steps = {}
@@ -164,17 +164,15 @@ def recovered():
 
 def _tuned_steps(count):
     """With a clock by which Triton's own schedule is the fastest."""
-    spec = importlib.util.spec_from_file_location("api_gpu", Path(__file__).parents[1] / "api/api_gpu.py")
-    spec.loader.exec_module(api_gpu := importlib.util.module_from_spec(spec))
-    gpu = api_gpu.Gpu(inductor_gpu.kernels)
-    gpu.cost = lambda launch: 1.0 if api_gpu.schedule_of(launch[0].metadata) == "triton" else 2.0
-    vars(triton.runtime.driver.active).update(get_device_interface=lambda: gpu, get_current_stream=lambda _: 0)
+    clock = stub_gpu.Gpu(gpu.kernels)
+    clock.cost = lambda launch: 1.0 if stub_gpu.schedule_of(launch[0].metadata) == "triton" else 2.0
+    vars(triton.runtime.driver.active).update(get_device_interface=lambda: clock, get_current_stream=lambda _: 0)
     a, b = operands(256)
     compiled = torch.compile(product, dynamic=False, options={})
     for _ in range(count):
         assert torch.equal(compiled(a, b), product(a, b))
     note(sys.argv[1])
-    steps[sys.argv[1]]["events"] = gpu.events
+    steps[sys.argv[1]]["events"] = clock.events
 
 
 def warm_up():

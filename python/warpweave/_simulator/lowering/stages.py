@@ -101,14 +101,15 @@ def _make_llir(compiled: Any) -> None:
     context = _context(backend)
     rest = (_options(backend, compiled.metadata), *([target.arch] if target.backend == "cuda" else []))
     settings = _settings.resolve(getattr(compiled.metadata, "warpweave", None), _settings.OFF)
-    if f"{tlx.KERNEL_MARK} = " in compiled.asm["ttgir"]:
-        tlx.weave(backend, backend).make_llir(exchange.from_generic(compiled.asm["ttgir"], context), {}, *rest)
+    module = exchange.from_generic(compiled.asm["ttgir"], context)
+    if module.get_int_attr(tlx.KERNEL_MARK) is not None:
+        tlx.weave(backend, backend).make_llir(exchange.clone(module), {}, *rest)
     if settings.passes and not _fell_back(compiled):
         # This returns only if the passes leave the stage alone, and so never split it.
         # `in-thread-swap` changes no value and no access, and leaves ops that only LLVM knows.
         woven = weave(backend, settings.passes - {"in-thread-swap"}, True)
-        woven.make_llir(exchange.from_generic(compiled.asm["ttgir"], context), {}, *rest)
-    stages.run_stage(backend.make_llir, exchange.from_generic(compiled.asm["ttgir"], context), {}, *rest, before={})
+        woven.make_llir(exchange.clone(module), {}, *rest)
+    stages.run_stage(backend.make_llir, module, {}, *rest, before={})
 
 
 def _fell_back(compiled: Any) -> bool:

@@ -1,7 +1,34 @@
-"""A GPU whose clock is the test's, for a driver that records its launches."""
+"""A driver that records its launches, and a GPU whose clock is the test's."""
 
 import sys
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
+
+
+class StubDriver:
+    """An H100 that runs nothing. `launches` has the metadata of each kernel launched, in order."""
+
+    def __init__(self):
+        from triton.backends.compiler import GPUTarget
+
+        self.target = GPUTarget("cuda", 90, 32)
+        self.launches = []
+        self.utils = SimpleNamespace(
+            get_device_properties=lambda device: {"max_shared_mem": 227 * 1024},
+            # No module handle, so that Triton does not try to unload it through a real driver.
+            load_binary=lambda name, binary, shared, device: (None, None, 0, 0, 1024),
+        )
+
+    def get_current_device(self):
+        return 0
+
+    def get_current_stream(self, device):
+        return 0
+
+    def get_current_target(self):
+        return self.target
+
+    def launcher_cls(self, source, metadata):
+        return lambda *arguments: self.launches.append(metadata)
 
 
 def schedule_of(metadata):
@@ -62,7 +89,6 @@ def install():
     graphs = sys.modules["torch.cuda.graphs"] = ModuleType("torch.cuda.graphs")
     graphs.CUDAGraph = CUDAGraph
     import triton
-    from conftest import StubDriver
 
     stub = StubDriver()
     gpu = Gpu(stub.launches)
