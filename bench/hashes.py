@@ -80,6 +80,14 @@ def _jobs() -> Iterator[tuple[str, ...]]:
         yield from ((suite, name, "sm_90") for name, case in cases if importlib.util.find_spec(case.package.module))
 
 
+def _run_by_group(jobs: list[tuple[str, ...]]) -> Iterator[tuple[str, Any]]:
+    """Each group has new processes: FlagGems imports the vLLM that `serving` has to isolate."""
+    for group in dict.fromkeys(job[0] for job in jobs):
+        members = [job for job in jobs if job[0] == group]
+        for index, found in run_all(_hash, members, len(os.sched_getaffinity(0))):
+            yield " ".join(members[index]), found
+
+
 def differences(before: dict[str, str], now: dict[str, str]) -> list[str]:
     keys = [key for key in {**before, **now} if before.get(key) != now.get(key)]
     return [f"{key}: {before.get(key, 'absent')} -> {now.get(key, 'absent')}" for key in keys]
@@ -107,8 +115,7 @@ def main() -> int:
     report.details = {"triton": triton.__version__, "hashes": hashes}
     with tempfile.TemporaryDirectory() as cache:
         os.environ.update(TRITON_CACHE_DIR=cache, TRITON_DISABLE_LINE_INFO="1")
-        for index, found in run_all(_hash, jobs, len(os.sched_getaffinity(0))):
-            job = " ".join(jobs[index])
+        for job, found in _run_by_group(jobs):
             if isinstance(found, WorkerError):  # as where a target lacks a type; a new failure shows as a difference
                 print(f"{job}: {str(found).splitlines()[0]}", flush=True)
                 found = {"": "does not compile"}

@@ -13,7 +13,7 @@ class StubDriver:
         self.target = GPUTarget("cuda", 90, 32)
         self.launches = []
         self.utils = SimpleNamespace(
-            get_device_properties=lambda device: {"max_shared_mem": 227 * 1024},
+            get_device_properties=lambda device: {"max_shared_mem": 227 * 1024, "multiprocessor_count": 132},
             # No module handle, so that Triton does not try to unload it through a real driver.
             load_binary=lambda name, binary, shared, device: (None, None, 0, 0, 1024),
         )

@@ -12,6 +12,8 @@ public:
   static Release of(mlir::Operation *op);
   /// Names that release by its minor number, or forgets it.
   static void set(mlir::ModuleOp module, std::optional<int> minor);
+  /// For a module that a pass has read itself.
+  void applyTo(mlir::ModuleOp module) const { set(module, minor); }
 
   //===-- spelling --------------------------------------------------------===//
 

@@ -10,6 +10,9 @@ DEFAULT = "default"
 CANDIDATES = "warpweave_candidates"
 # For a launcher that does not read the CTA's size from the compiled kernel. The tuning mode does not try it.
 FIXED_CTA = "fixed-cta"
+# What the default turns into in a launch that meets the entry `SHORT_IF` of its metadata.
+SHORT = "short-launch"
+SHORT_IF = "warpweave_short_if"
 
 
 class Schedule(NamedTuple):
@@ -53,6 +56,9 @@ NAMED = {
     **_DEPTHS,
     **_ELSEWHERE,
     **_ON_AMD,
+    SHORT: _TRITON._replace(
+        refuse="a producer would not pay: each CTA of this launch sums under 2048 terms; the tuning mode tries one"
+    ),
     FIXED_CTA: Schedule(
         force=True, follows_hint=False, refuse="triton.tools.compile launches num_warps warps, and none for a producer"
     ),

@@ -2,7 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+import warnings
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from .. import _settings
+
+T = TypeVar("T")
+
+# Between a launcher's packed metadata and the kernel's arguments lie two hooks, and what they are told.
+HOOK_ARGUMENTS = 3
 
 
 class Launcher:
@@ -13,3 +22,27 @@ class Launcher:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "inner"), name)
+
+
+def launch_instead(compiled: Any, launcher: Any, grid: tuple[int, ...], stream: int, described: Any, *rest: Any) -> Any:
+    """Hands the launch of one binary to the launcher of another."""
+    if described is not None:
+        described = compiled.launch_metadata(grid, stream, *rest[HOOK_ARGUMENTS - 1 :])
+    return launcher(*grid, stream, compiled.function, compiled.packed_metadata, described, *rest)
+
+
+def try_schedule(kernel: str, schedule: str, build: Callable[[str], T | None]) -> tuple[T | None, bool]:
+    """What `build` gives, or None; and whether another process would find the same."""
+    from triton.runtime.errors import OutOfResources
+
+    try:
+        built = build(schedule)
+    except OutOfResources:
+        return None, True
+    except Exception as error:
+        if _settings.current.strict:
+            raise
+        message = f"warpweave runs {kernel} without its schedule {schedule}. {type(error).__name__}: {error}"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+        built = None
+    return built, built is not None

@@ -24,7 +24,7 @@ class Origin(NamedTuple):
     key: str
 
     def compile(self, schedule: str) -> Any:
-        """None if more than the schedule would differ: a global that the kernel reads, or a variable of Triton's."""
+        """Loaded. None if more than the schedule would differ: a global that is read, or a variable of Triton's."""
         import triton
         from triton._C.libtriton import get_cache_invalidating_env_vars
         from triton.runtime.cache import get_cache_key
@@ -35,12 +35,14 @@ class Origin(NamedTuple):
         if get_cache_key(self.source, self.backend, self.options, get_cache_invalidating_env_vars()) != self.key:
             return None
         options = {**vars(self.options), schedules.OPTION: schedule}
-        return triton.compile(self.source, target=self.backend.target, options=options)
+        compiled = triton.compile(self.source, target=self.backend.target, options=options)
+        compiled._init_handles()
+        return compiled
 
 
-def take(compiled: Any) -> Origin | None:
-    """Once for each kernel. One whose schedule was named has none."""
-    origin: Origin | None = vars(compiled).pop(_ATTRIBUTE, None)
+def of(compiled: Any) -> Origin | None:
+    """One whose schedule was named, other than as the default, has none."""
+    origin: Origin | None = vars(compiled).get(_ATTRIBUTE)
     return origin
 
 
@@ -56,7 +58,7 @@ def diverted() -> Iterator[list[Any]]:
 
 
 def install() -> None:
-    """Also without tuning, which may be turned on later. Launches pay nothing for it."""
+    """Launches pay nothing for it."""
     TUNING["compile key"].patch(_note_origin)
     TRITON["compiled kernel"].patch(_attach_origin)
 
@@ -66,7 +68,7 @@ def _note_origin(stock: Any) -> Callable[..., Any]:
     def get_cache_key(src: Any, backend: Any, backend_options: Any, env_vars: Any) -> Any:
         key = stock(src, backend, backend_options, env_vars)
         is_on = getattr(backend_options, "warpweave", OFF.text) != OFF.text
-        is_open = is_on and hasattr(src, "fn") and not hasattr(backend_options, schedules.OPTION)
+        is_open = is_on and hasattr(src, "fn") and schedules.chosen_in(backend_options) == schedules.DEFAULT
         _compiling.origin = Origin(src, backend, backend_options, key) if is_open else None
         return key
 
@@ -82,5 +84,9 @@ def _attach_origin(stock: Any) -> Callable[..., Any]:
             kernels.append(self)
         elif origin and origin.source is src:
             vars(self)[_ATTRIBUTE] = origin
+            if hasattr(self.metadata, schedules.SHORT_IF):
+                from .facts import ChoosingKernel
+
+                self.__class__ = ChoosingKernel
 
     return init

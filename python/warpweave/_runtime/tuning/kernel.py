@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import functools
 import threading
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from ... import _settings
 from ..._compiler.schedules import DEFAULT
 from .. import clock
 from ..fallbacks import is_fallback
+from ..launchers import try_schedule
 from .records import Record
 from .run import TuningRun
 
@@ -80,19 +79,9 @@ class TunedKernel:
         return self._variants[schedule]
 
     def _compile(self, schedule: str) -> Variant | None:
-        from triton.runtime.errors import OutOfResources
-
-        try:
-            variant: Variant | None = self._build(schedule)
-        except OutOfResources:
-            return None
-        except Exception as error:
-            if _settings.current.strict:
-                raise
-            message = f"warpweave tunes {self._name} without its schedule {schedule}. {type(error).__name__}: {error}"
-            warnings.warn(message, RuntimeWarning, stacklevel=2)
-            variant = None
-        self._is_incomplete |= variant is None or is_fallback(variant.hash)
+        variant: Variant | None
+        variant, is_final = try_schedule(self._name, schedule, self._build)
+        self._is_incomplete |= not is_final or (variant is not None and is_fallback(variant.hash))
         return variant
 
 

@@ -13,8 +13,9 @@ from typing import Any
 
 from ... import _settings
 from ..._compat.patches import TUNING
+from ..._compiler import schedules
 from .. import origins
-from ..launchers import Launcher
+from ..launchers import HOOK_ARGUMENTS, Launcher, launch_instead
 from ..summary import candidates
 from .kernel import TunedKernel, Variant
 
@@ -35,13 +36,19 @@ def _load(stock: Any) -> Callable[..., Any]:
     @functools.wraps(stock)
     def init_handles(self: Any) -> None:
         stock(self)
-        if (origin := origins.take(self)) and (names := candidates(self)):
-            build = functools.partial(_build, origin, self)
-            vars(self)[_TUNED] = TunedKernel(self.name, names, _variant(self), build)
-        if _TUNED in vars(self) and not getattr(self._run, "is_tuned", False):
+        if _TUNED not in vars(self):
+            vars(self)[_TUNED] = _tuned(self)
+        if vars(self)[_TUNED] and not getattr(self._run, "is_tuned", False):
             self._run = _TunedLauncher(self)
 
     return init_handles
+
+
+def _tuned(compiled: Any) -> TunedKernel | None:
+    origin, names = origins.of(compiled), candidates(compiled)
+    if not origin or not names or hasattr(origin.options, schedules.OPTION):
+        return None
+    return TunedKernel(compiled.name, names, _variant(compiled), functools.partial(_build, origin, compiled))
 
 
 def _variant(compiled: Any) -> Variant:
@@ -51,7 +58,6 @@ def _variant(compiled: Any) -> Variant:
 def _build(origin: origins.Origin, default: Any, schedule: str) -> Variant | None:
     if (compiled := origin.compile(schedule)) is None:
         return None
-    compiled._init_handles()
     variant = _variant(compiled)
     # A library may keep this one from a launch, and use it at other sizes.
     vars(compiled)[_TUNED] = vars(default)[_TUNED]
@@ -71,16 +77,14 @@ class _TunedLauncher(Launcher):
         own = self._compiled
         if not _settings.current.tune or function != own.function or packed != own.packed_metadata:
             return self.inner(x, y, z, stream, function, packed, *rest)
-        described, enter, leave, *args = rest
+        args = rest[HOOK_ARGUMENTS:]
 
         def launch(handle: tuple[Any, Any]) -> Any:
             compiled, launcher = handle
             _last.kernels = own, compiled
-            is_right = described is None or compiled is own
-            for_hooks = described if is_right else compiled.launch_metadata((x, y, z), stream, *args)
-            return launcher(
-                x, y, z, stream, compiled.function, compiled.packed_metadata, for_hooks, enter, leave, *args
-            )
+            if compiled is own:
+                return launcher(x, y, z, stream, function, packed, *rest)
+            return launch_instead(compiled, launcher, (x, y, z), stream, *rest)
 
         return self._tuned.launch((x, y, z, *map(_size, self._kinds, args)), stream, launch)
 
