@@ -193,6 +193,8 @@ LogicalResult checkPersistence(FuncOp kernel, Decline decline) {
     return decline(kernel, "it takes single CTAs on one of NVIDIA's targets");
   if (!kernel.body().hasOneBlock())
     return decline(kernel, "a program may return early");
+  if (kernel.body().front().back().getNumOperands())
+    return decline(kernel, "the function returns a value, so it is no kernel");
   if (Operation *wait = findWaitForPrograms(kernel))
     return decline(wait, "a program may wait for another here");
   WalkResult walk = kernel.body().walk([&](Operation *op) -> WalkResult {

@@ -121,7 +121,7 @@ def test_the_autotuner_tries_automatic_stages(quickly):
         ((128, 128, 64), {**AUTOMATIC, "num_warps": 4}, "stages need num_warps=8"),
         ((128, 128, 64), {**WRITTEN, "num_warps": 4}, "stages need num_warps=8"),
         ((256, 128, 64), AUTOMATIC, "has a ping-pong schedule already"),
-        ((128, 128, 64), {**AUTOMATIC, "num_stages": 1}, "passes through LDS within one turn"),
+        ((128, 128, 64), {**AUTOMATIC, "num_stages": 1}, "passes through LDS within one iteration"),
     ],
 )
 def test_a_loop_that_stays_as_it_was_says_why(tile, options, reason, quickly):

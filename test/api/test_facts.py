@@ -97,7 +97,7 @@ def test_nothing_is_compiled_while_a_graph_is_captured(ran, stub_driver, monkeyp
 
 @pytest.mark.spread
 def test_the_producer_runs_if_tritons_schedule_does_not_fit(ran):
-    gemm(1, 64, num_stages=12)
+    gemm(1, 64, num_stages=16)
     assert ran() == [PRODUCER]
 
 

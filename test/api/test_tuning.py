@@ -17,7 +17,7 @@ from support.stub_gpu import schedule_of
 import warpweave
 from warpweave import _C, _settings
 from warpweave._runtime import clock
-from warpweave._runtime.tuning import records, run
+from warpweave._runtime.tuning import records, run, triton_kernels
 
 HALF = triton.MockTensor(tl.float16)
 # For this kernel the default is "producer", and no dot is deferred.
@@ -44,6 +44,11 @@ def gpu(stub_driver, monkeypatch, tmp_path):
     # Records go to a folder of this test's own, and kernels to the shared cache.
     monkeypatch.setattr(records.Entry, "_cache", lambda entry: in_folder(tmp_path / entry._key))
     monkeypatch.setattr(clock, "_pending", collections.deque())
+    # Triton's other depths would only make each run longer.
+    listed = triton_kernels.candidates
+    monkeypatch.setattr(
+        triton_kernels, "candidates", lambda kernel: tuple(n for n in listed(kernel) if "stages" not in n)
+    )
     matmul.device_caches.clear()
     warpweave.enable(strict=True, tune=True)
     yield gpu

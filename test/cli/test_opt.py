@@ -92,7 +92,8 @@ def test_passes_run_in_order_with_their_options_and_report(opt, monkeypatch):
             "file": "k.py",
             "line": 3,
         }
-        return SimpleNamespace(text=real(text, "membar", minor).text.replace("twice", "renamed"), decisions=[decision])
+        text = real(text, "membar", minor).text.replace("twice", "renamed")
+        return SimpleNamespace(text=text, decisions=[decision], findings={}, uses_pipe=False)
 
     real = _C.run
     monkeypatch.setattr(_C, "run", run)

@@ -110,7 +110,9 @@ def test_with_tuning_each_schedule_has_its_launches_and_its_own_time(reported):
     assert {schedule: (row["launches"], round(row["milliseconds"])) for (_, schedule), row in rows.items()} == {
         "default": (6, 60),
         "producer-one-program": (5, 50),
-        "triton": (29, 174),
+        "triton": (19, 114),
+        "triton-2-stages": (5, 30),
+        "triton-4-stages": (5, 30),
     }
 
 

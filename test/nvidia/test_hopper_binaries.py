@@ -49,7 +49,7 @@ def test_rewritten_kernels_keep_their_mmas_asynchronous(name, ptxas_log):
 )
 @pytest.mark.parametrize(
     ("name", "options", "cure"),
-    [("gemm_nt", {"maxnreg": 248}, "last wait moved"), ("attention_backward_causal", {}, "each turn waits")],
+    [("gemm_nt", {"maxnreg": 248}, "last wait moved"), ("attention_backward_causal", {}, "each iteration waits")],
 )
 def test_the_cliff_is_cured_in_loops_that_are_left_alone(name, options, cure, ptxas_log):
     assert "C7515" in ptxas_log(name, warpweave=False, **options)[1]

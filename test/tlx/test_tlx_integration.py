@@ -118,5 +118,5 @@ def test_a_carried_tensor_is_narrowed_only_against_spills(spilled, run, monkeypa
     a, c = np.roll(np.eye(64, dtype=np.float16), 1, 1) * 2, np.zeros((64, 64), np.float16)
     compiled = run(triton.jit(_powers.fn), (1,), a, c, 3)
     np.testing.assert_array_equal(c, np.linalg.matrix_power(a, 4))
-    assert sum("a turn earlier" in decision.reason for decision in warpweave.report(compiled)) == bool(spilled)
+    assert sum("an iteration earlier" in decision.reason for decision in warpweave.report(compiled)) == bool(spilled)
     assert compiled.metadata.shared >= 8192 and compiled.asm["cubin"].startswith(b"\x7fELF")

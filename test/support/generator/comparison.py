@@ -18,6 +18,7 @@ import warpweave
 from support.generator.loops import Generated
 from support.generator.recipes import DIRECTED, ONCE_WRONG, make_recipe, simpler
 from support.harness import describe, is_pipelined, launches, machine_code_faults, wide, without_code_generation
+from warpweave._compiler import schedules
 from warpweave._simulator.devices import DEVICES, programs_per_processor
 
 FAILED, NOT_COMPILED = "FAILED", "stock does not compile it"
@@ -63,13 +64,13 @@ def differences(got, want):
     return ", ".join(name for name in want if not np.array_equal(wide(got[name]), wide(want[name])))
 
 
-def gpu_differences(case, run, state):
+def gpu_differences(case, run, options):
     """A race shows only now and then, so the launch is repeated."""
     try:
-        names = {differences(run_on_gpu(case, warpweave=state), run.arrays) for _ in range(REPEATS)} - {""}
+        names = {differences(run_on_gpu(case, **options), run.arrays) for _ in range(REPEATS)} - {""}
     except Exception as error:
-        return f"with warpweave={state} the GPU fails: {type(error).__name__}: {error}"
-    return "".join(f"with warpweave={state} the GPU differs from the simulator in {found}" for found in names)
+        return f"the GPU fails: {type(error).__name__}: {error}"
+    return "".join(f"the GPU differs from the simulator in {found}" for found in names)
 
 
 def plainest(recipe, seed):
@@ -92,14 +93,14 @@ def binary_fault(recipe, on, off):
     return f"{ours} CTAs share an SM, and {stock} of stock's" if recipe.waits and ours < stock else ""
 
 
-def compare(recipe, seed=0, gpu=False, target="sm_90"):
-    case = Generated(recipe)
+def compare(recipe, seed=0, gpu=False, target="sm_90", schedule="default"):
+    case, ours = Generated(recipe), {"warpweave": True, "warpweave_schedule": schedule}
     try:
         off = simulate(case, seed, target, warpweave=False)
     except Exception as error:
         return Outcome(NOT_COMPILED, f"{type(error).__name__}: {error}")
     try:
-        on = simulate(case, seed, target, warpweave=True)
+        on = simulate(case, seed, target, **ours)
     except Exception as error:
         return Outcome(FAILED, f"{type(error).__name__}: {error}")
     verdict = "pipelined" if is_pipelined(on.compiled) else "not pipelined"
@@ -121,7 +122,7 @@ def compare(recipe, seed=0, gpu=False, target="sm_90"):
         return Outcome(FAILED, f"{verdict}; differs from stock in {names}")
     if target == "sm_90" and (fault := binary_fault(recipe, on.compiled, off.compiled)):
         return Outcome(FAILED, f"{verdict}; {fault}")
-    if gpu and (wrong := gpu_differences(case, on, True)):
+    if gpu and (wrong := gpu_differences(case, on, ours)):
         return Outcome(FAILED, f"{verdict}; {wrong}")
     if target == "sm_90" and off.compiled.kernel:
         stock_fault = stock_fault or "".join(machine_code_faults(off.compiled)[:1])
@@ -142,21 +143,21 @@ def shortfall(verdicts, target="sm_90"):
     return ""
 
 
-def shrink(recipe, seed, outcome, target="sm_90"):
+def shrink(recipe, seed, outcome, **options):
     """The simplest recipe that fails in the same way."""
     for candidate in simpler(recipe):
-        found = compare(candidate, seed, target=target)
+        found = compare(candidate, seed, **options)
         if found.verdict == FAILED and found.detail[:30] == outcome.detail[:30]:
-            return shrink(candidate, seed, found, target)
+            return shrink(candidate, seed, found, **options)
     return recipe, outcome
 
 
 def _try_kernel(args, label):
     recipe, seed = (NAMED[label], 0) if label in NAMED else (make_recipe(label), label)
     with contextlib.nullcontext() if args.full or args.gpu else without_code_generation():
-        outcome = compare(recipe, seed, args.gpu, args.target)
+        outcome = compare(recipe, seed, args.gpu, args.target, args.schedule)
         if args.shrink and outcome.verdict == FAILED:
-            recipe, outcome = shrink(recipe, seed, outcome, args.target)
+            recipe, outcome = shrink(recipe, seed, outcome, target=args.target, schedule=args.schedule)
     text = f"{label}: {outcome.verdict}" + f": {outcome.detail}" * bool(outcome.detail)
     if args.show or outcome.verdict == FAILED:
         text += f"\n  {recipe}"
@@ -168,7 +169,8 @@ def main():
     parser.add_argument("first", type=int, help="the first seed")
     parser.add_argument("count", type=int, nargs="?", default=1)
     parser.add_argument("--named", action="store_true", help="also the kernels that `recipes.py` names")
-    parser.add_argument("--target", choices=("sm_90", "sm_100"), default="sm_90")
+    parser.add_argument("--target", choices=DEVICES, default="sm_90")
+    parser.add_argument("--schedule", choices=schedules.NAMED, default=schedules.DEFAULT)
     parser.add_argument("--full", action="store_true", help="run LLVM and ptxas too, and check the SASS; slower")
     parser.add_argument("--gpu", action="store_true", help="also require a Hopper GPU to give the simulator's values")
     parser.add_argument("--show", action="store_true", help="print each kernel")
