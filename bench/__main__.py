@@ -17,7 +17,7 @@ COMMANDS = {
     "amd": ("amd.suite", "instruction counts on AMD, stock and with the passes"),
     "blackwell": ("blackwell", "what sm_100's matmul takes"),
     "gfx1250": ("gfx1250", "what gfx1250's kernels take"),
-    "simulator": ("simulator", "the simulator's time and memory"),
+    "simulator": ("simulator.suite", "the simulator's time and memory"),
     "hashes": ("hashes", "hashes of the machine code, to compare two builds"),
     "docs": ("docs", "rewrites the manual's tables from bench/results/"),
     "plot": ("hopper.plot", "draws the headline table"),

@@ -2,6 +2,9 @@
 
 import contextlib
 import os
+import platform
+import re
+from pathlib import Path
 
 from .workers import in_child
 
@@ -25,4 +28,6 @@ def describe_gpu() -> str:
 def describe_cpu() -> str:
     import triton
 
-    return f"{len(os.sched_getaffinity(0))} CPU cores, Triton {triton.__version__}"
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    name = model[1] if model else platform.machine()
+    return f"{len(os.sched_getaffinity(0))} cores of {name}, Triton {triton.__version__}"

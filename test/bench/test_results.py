@@ -1,13 +1,25 @@
 """The way from a suite's results to the manual's tables."""
 
+import subprocess
+import sys
+
 import pytest
 from bench import docs
+from bench.__main__ import COMMANDS
 from bench.harness.report import Report
+from support import children
 
 
 def test_the_manual_shows_the_current_results():
     stale = [page.name for page in docs.pages() if docs.rewritten(page) != page.read_text(encoding="utf-8")]
     assert not stale, "run python -m bench docs"
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_command_starts(name):
+    command = [sys.executable, "-m", "bench", name, "--help"]
+    done = subprocess.run(command, env=children.environment(), capture_output=True, text=True)
+    assert f"usage: python -m bench {name}" in done.stdout or "which is not installed" in done.stderr, done.stderr
 
 
 def run(path, name, *, partial=False):

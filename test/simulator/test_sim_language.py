@@ -351,6 +351,19 @@ def test_tuples_booleans_and_a_table_of_addresses(device):
     assert_array_equal(out, np.where(keep, x, 2 * y))
 
 
+def test_an_integer_keeps_all_its_bits_as_a_pointer():
+    @triton.jit
+    def kernel(x, out):
+        at = tl.arange(0, 4)
+        pointers = tl.where(at < 3, tl.load(x + at).to(tl.pointer_type(tl.int64)), out + at)
+        tl.store(out + at, pointers.to(tl.int64))
+
+    x, out = np.int64([-5, 1 << 48 | 7, 0x7ABC << 48, 0]), np.zeros(4, np.int64)
+    with launches():
+        kernel[(1,)](x, out)
+    assert_array_equal(out, [*x[:3], out.ctypes.data + 24])
+
+
 @triton.jit
 def fold(x):
     if x < 0:

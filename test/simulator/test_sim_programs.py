@@ -7,6 +7,7 @@ import triton.language as tl
 from support.harness import MINOR, describe, integers, launches, on_ends, spread, without_code_generation
 
 from warpweave import RaceError
+from warpweave._simulator.execution.program import load
 
 SIZE = 256
 N = tl.constexpr(SIZE)
@@ -267,3 +268,16 @@ def test_duplicate_addresses_in_one_store():
         values[200] = 6
         with pytest.raises(RaceError, match=r"(?s)element 9 of out.*elements \[9\] and \[200\] of one store"):
             scatter[(1,)](zeros(SIZE), places, values)
+
+
+def test_only_what_a_kernel_may_write_needs_a_record():
+    """A producer computes its addresses in PTX, which stores nothing."""
+
+    @triton.jit
+    def kernel(read, written):
+        later = tl.inline_asm_elementwise("add.s64 $0, $1, 4;", "=l,l", [read], read.dtype, True, 1)
+        tl.inline_asm_elementwise("st.global.b32 [$1], $2;", "=r,l,r", [written, tl.load(later)], tl.int32, False, 1)
+
+    with launches(run=False):
+        compiled = kernel[(1,)](zeros(2, dtype=np.int32), zeros(1, dtype=np.int32))
+    assert load(compiled).written_parameters == {1}

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from .module import Op
 from .syntax import Type
 
-_WRITERS = ("store", "atomic", "scatter", "local_to_global", "tma_reduce", "inline_asm", "extern")
+_WRITERS = ("store", "atomic", "scatter", "local_to_global", "tma_reduce", "extern")
+_PTX_WRITER = re.compile(r"\b(st|atom|red|cp)\.")
 _ANY = -1  # a pointer that was computed from integers, or loaded
 
 
@@ -46,7 +48,7 @@ def written_parameters(entry: Op, functions: Mapping[str, Op]) -> set[int] | Non
         for value, type_ in zip(op.results, op.types, strict=True):
             if _is_address(type_) and not copies and op.name not in ("ttg.global_scratch_alloc", "ub.poison"):
                 sources[value].update(addresses if addresses and "load" not in op.name else [_ANY])
-        if any(word in op.name for word in _WRITERS):
+        if any(word in op.name for word in _WRITERS) or _PTX_WRITER.search(op.attrs.get("asm_string", "")):
             reached.update(addresses)
     waiting = list(reached)
     while waiting:

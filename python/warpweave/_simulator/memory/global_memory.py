@@ -20,6 +20,7 @@ from .undefined import Origins, spoil
 _TAG_SHIFT = 48
 _MOST_EXTENTS = (1 << 63 - _TAG_SHIFT) - 1
 ADDRESS_MASK = (1 << _TAG_SHIFT) - 1
+_REACH = 1 << 40
 
 
 class Part(NamedTuple):
@@ -66,6 +67,13 @@ class GlobalMemory:
             raise UnsupportedError(f"the simulator follows one launch into at most {_MOST_EXTENTS:,} arrays")
         self.extents.append(extent)
         return np.int64(len(self.extents) << _TAG_SHIFT | extent.pointer)
+
+    def as_integer(self, pointers: Any) -> Any:
+        """One that lies nowhere near the array that its top bits name was cast from an integer, and keeps them."""
+        tags, addresses = np.asarray(pointers) >> _TAG_SHIFT, pointers & ADDRESS_MASK
+        starts = np.array([0, *(extent.pointer for extent in self.extents)], np.int64)
+        is_tagged = (tags > 0) & (tags < len(starts)) & (abs(addresses - starts.take(tags, mode="clip")) < _REACH)
+        return np.where(is_tagged, addresses, pointers)[()]
 
     def name_element(self, address: int, size: int) -> str:
         holders = [extent for extent in self.extents if extent.start <= address < extent.stop]

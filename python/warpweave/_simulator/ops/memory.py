@@ -13,7 +13,6 @@ from ..execution.handlers import Flow, handler
 from ..execution.held import used
 from ..execution.partition import Partition
 from ..ir.module import Op
-from ..memory.global_memory import ADDRESS_MASK
 from ..numerics import as_unsigned
 from ..sync.releases import Order
 
@@ -40,7 +39,7 @@ def add_pointer(partition: Partition, op: Op, pointer: Any, offset: Any) -> Any:
 
 @handler("tt.ptr_to_int", flow=Flow.ELEMENTWISE)
 def pointer_to_integer(partition: Partition, op: Op, pointer: Any) -> Any:
-    return pointer & ADDRESS_MASK
+    return partition.cta.memory.as_integer(pointer)
 
 
 def _order(op: Op) -> Order:

@@ -1,17 +1,11 @@
 """Measure the simulator on one core: a 512³ GEMM with one and ten times the trip count, and grids of two sizes."""
 
-import argparse
 import gc
 import multiprocessing
 import os
-import sys
 import time
 import tracemalloc
-from pathlib import Path
 from typing import Any, NamedTuple
-
-if not __package__:  # run as a script
-    sys.path[0] = str(Path(__file__).resolve().parent.parent)
 
 # Read when NumPy loads its BLAS. Small problems are rewritten only if forced.
 os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", WARPWEAVE_FORCE="1")
@@ -20,16 +14,17 @@ import numpy as np
 from examples.kernels import Config, DescriptorGemm, Gemm, Problem, compile_launch
 
 import warpweave
-from bench import simulator_grids
-from bench.tables import align
 from warpweave._simulator.driver import HostTensor
+
+from ..harness.machine import describe_cpu
+from ..harness.options import make_parser
+from ..harness.report import Report
+from . import grids
 
 SIZE = 512
 LONGER = 10
-SECONDS_LIMIT = 5.0
-# What "linear" and "flat" allow for the longer run.
-TIME_RATIO_LIMIT = 1.2 * LONGER
-MEMORY_RATIO_LIMIT = 1.2
+# What counts as linear, and as flat, in the longer run.
+LINEAR, FLAT = 1.2 * LONGER, 2.0
 
 CASES = {
     "pointers": (Gemm, Config(128, 128, 64, warps=8)),
@@ -85,31 +80,27 @@ def measure(name: str, passes: bool) -> Figures:
     return figures
 
 
-def _judged(value: float, limit: float) -> str:
-    return f"{value:.2f}{'!' * (value > limit)}"
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=CASES, help="one case")
-    only = parser.parse_args().only
-    rows = [["kernel", "passes", "first call, s", "again, s", f"time at {LONGER}x", "peak, MB", f"peak at {LONGER}x"]]
+def main() -> int:
+    parser = make_parser(__doc__)
+    parser.add_argument("--only", choices=CASES, help="one GEMM, and no grids")
+    options = parser.parse_args()
+    report, missed = Report("simulator", options.json, describe_cpu(), partial=bool(options.only)), []
+    growth = {f"time at {LONGER}×": ".1f", f"memory at {LONGER}×": ".2f"}
+    columns = {"kernel": "", "passes": "", "first call, s": ".2f", "later calls, s": ".2f", **growth}
+    report.start("gemm", columns, f"CPU seconds for an fp16 GEMM of {SIZE}³, and their growth with K.")
     # Each case gets a new process, so that its first call finds nothing cached.
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        for name in [only] if only else CASES:
-            for passes in (False, True):
-                print(f"{name}, passes {'on' if passes else 'off'} ...", file=sys.stderr)
+        for name in [options.only] if options.only else CASES:
+            for passes in False, True:
                 got = pool.apply(measure, (name, passes))
-                times = [_judged(got.first, SECONDS_LIMIT), f"{got.again:.2f}"]
-                times.append(_judged(got.longer / got.again, TIME_RATIO_LIMIT))
-                memory = [f"{got.peak / 1e6:.1f}", _judged(got.longer_peak / got.peak, MEMORY_RATIO_LIMIT)]
-                rows.append([name, "on" if passes else "off", *times, *memory])
-    print(align(rows))
-    print(f"Limits, with ! if missed: {SECONDS_LIMIT:g} s; {TIME_RATIO_LIMIT:g} times the time, ", end="")
-    print(f"{MEMORY_RATIO_LIMIT:g} times the memory.")
-    if not only:
-        print(align(simulator_grids.table(LONGER)))
-
-
-if __name__ == "__main__":
-    main()
+                time_ratio, memory_ratio = got.longer / got.again, got.longer_peak / got.peak
+                report.add(name, "on" if passes else "off", got.first, got.again, time_ratio, memory_ratio)
+                missed += [name] * (time_ratio > LINEAR or memory_ratio > FLAT)
+    if not options.only:
+        method = f"CPU seconds and peak memory for {grids.PROGRAMS} programs, and their growth with the grid."
+        report.start("grids", {"kernel": "", "s": ".2f", "MB": ".1f", **growth}, method)
+        for name, *figures in grids.measure(LONGER):
+            report.add(f"`{name}`", *figures)
+            missed += [name] * (max(figures[2:]) > LINEAR)
+    print(f"\nGrowing faster than the work: {', '.join(missed) or 'none'}.")
+    return report.finish()

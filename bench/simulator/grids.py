@@ -3,6 +3,7 @@
 import gc
 import time
 import tracemalloc
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -71,13 +72,11 @@ def _peak(compiled: Any, programs: int) -> int:
     return peak
 
 
-def table(larger: int) -> list[list[str]]:
-    rows = [["kernel", f"{PROGRAMS} programs, s", f"time at {larger}x", "peak, MB", f"peak at {larger}x"]]
+def measure(larger: int) -> Iterator[tuple[str, float, float, float, float]]:
+    """Each kernel's seconds and megabytes, and by how much those grow in the larger grid."""
     for kernel in in_place, atomics, locked, last_one_sums:
         with simulating("sm_90", lambda *_: None):
             compiled = kernel[(1,)](*_arguments(1))
         _seconds(compiled, 1)
-        times, peaks = ([measure(compiled, n * PROGRAMS) for n in (1, larger)] for measure in (_seconds, _peak))
-        figures = times[0], times[1] / times[0], peaks[0] / 1e6, peaks[1] / peaks[0]
-        rows.append([kernel.__name__, *(f"{figure:.2f}" for figure in figures)])
-    return rows
+        times, peaks = ([figure(compiled, n * PROGRAMS) for n in (1, larger)] for figure in (_seconds, _peak))
+        yield kernel.__name__, times[0], peaks[0] / 1e6, times[1] / times[0], peaks[1] / peaks[0]
