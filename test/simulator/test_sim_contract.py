@@ -93,7 +93,7 @@ def meet(flag):
 
 
 def test_the_simulator_holds_as_many_programs_as_the_binary_allows(monkeypatch):
-    monkeypatch.setitem(devices.DEVICES, "sm_90", devices.DEVICES["sm_90"]._replace(processors=3))
+    monkeypatch.setitem(devices.DEVICES, "sm_90", devices.DEVICES["sm_90"]._replace(num_sms=3))
     with launches(max_steps=2000):
         meet[(6,)](np.zeros(4, np.int32), num_warps=32)
         with pytest.raises(DeadlockError, match="let 6 of the 7 programs run at once, 2 on each of 3 SMs"):

@@ -80,6 +80,8 @@ def _tensors_in(value: Any) -> Iterator[torch.Tensor]:
             yield from _tensors_in(item)
     elif hasattr(value, "base"):  # a descriptor, or a tensor seen as another type
         yield from _tensors_in(value.base)
+    elif hasattr(value, "unwrap"):  # FlagGems' `StridedBuffer`
+        yield value.unwrap()
     elif hasattr(value, "data_ptr"):  # a `Tensor` of `triton_kernels`
         yield value.storage.data
 

@@ -8,10 +8,10 @@ import triton.language as tl
 @triton.jit
 def linear(x, w, out, M, N, K, BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr):
     """out = x @ w.T"""
-    # Neighbouring programs walk down a band of 8 tile rows, to share operands in L2.
-    band, inside = tl.program_id(0) // (8 * tl.cdiv(N, BLOCK_N)), tl.program_id(0) % (8 * tl.cdiv(N, BLOCK_N))
-    height = min(tl.cdiv(M, BLOCK_M) - 8 * band, 8)
-    rows = (8 * band + inside % height) * BLOCK_M + tl.arange(0, BLOCK_M)
+    # Neighbouring programs walk down a group of 8 tile rows, to share operands in L2.
+    group, inside = tl.program_id(0) // (8 * tl.cdiv(N, BLOCK_N)), tl.program_id(0) % (8 * tl.cdiv(N, BLOCK_N))
+    height = min(tl.cdiv(M, BLOCK_M) - 8 * group, 8)
+    rows = (8 * group + inside % height) * BLOCK_M + tl.arange(0, BLOCK_M)
     cols = (inside // height) * BLOCK_N + tl.arange(0, BLOCK_N)
     depth = tl.arange(0, BLOCK_K)
     x_tile = x + (rows % M)[:, None] * K + depth[None, :]

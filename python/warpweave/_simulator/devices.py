@@ -14,7 +14,7 @@ class Device(NamedTuple):
     """One model of GPU."""
 
     sm: Target
-    processors: int
+    num_sms: int
     capability: tuple[int, int]  # as PyTorch gives it
     l2_bytes: int
 

@@ -95,7 +95,7 @@ class _Driver:
         self._number = 64 + list(DEVICES).index(name)
         properties = {
             "max_shared_mem": device.shared_bytes,
-            "multiprocessor_count": device.processors,
+            "multiprocessor_count": device.num_sms,
             "max_num_regs": 65536,
             "warpSize": device.lanes,
             "max_threads_per_sm": device.lanes * device.sm.warps,

@@ -60,7 +60,7 @@ def clc_create_context(trace: Trace, num_consumers: Any, num_stages: Any = 1) ->
 
 @operation
 def clc_producer(trace: Trace, context: Any, p_producer: Any, multi_ctas: Any = False, k: Any = 0) -> None:
-    """Asks for more work, once the consumers have read stage `k`. `p_producer` is 1 in the first lap, then 0, 1, ...
+    """Asks for more work, once the consumers have read stage `k`. `p_producer` is 1 in the first phase, then 0, 1, ...
 
     One task of each CTA calls it, and never after a response that has no work.
     """
@@ -88,7 +88,7 @@ def _program_id(trace: Trace, response: Any, axis: int) -> Any:
 def clc_consumer(
     trace: Trace, context: Any, p_consumer: Any, multi_ctas: Any = False, k: Any = 0, return_3d: Any = False
 ) -> Any:
-    """The `program_id(0)` to work as next, or all three; -1 if none is left. `p_consumer` is 0 in the first lap."""
+    """The `program_id(0)` to work as next, or all three; -1 if none is left. `p_consumer` is 0 in the first phase."""
     empty, full, response = _stage(trace, context, k, multi_ctas)
     barrier_wait(full, p_consumer, _generator=trace.generator)
     ids = [_program_id(trace, response, axis) for axis in range(3 if flag("return_3d", return_3d) else 1)]

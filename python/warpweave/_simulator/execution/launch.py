@@ -94,9 +94,9 @@ class Launch:
         self.races = ProgramRaceDetector(self.memory)
         self._is_sample = self.wanted < self.size or bool(options.budget)
         # Few SMs, so that even a small grid makes a persistent kernel's programs take several tiles each.
-        self.processors: int = program.device.processors if self._is_sample else 1 + (self.seed + 1) % 3
+        self.num_sms: int = program.device.num_sms if self._is_sample else 1 + (self.seed + 1) % 3
         self._per_processor = programs_per_processor(compiled, program.device)
-        self._resident = self._per_processor * program.device.processors // program.ctas
+        self._resident = self._per_processor * program.device.num_sms // program.ctas
         if getattr(compiled.metadata, "launch_cooperative_grid", False) and self.size > self._resident:
             raise SimulationError(f"{program.name}: the cooperative launch would be refused. {self._describe_room()}")
         self.finished = self.steps = 0
@@ -134,7 +134,7 @@ class Launch:
     def _describe_room(self) -> str:
         return (
             f"The binary's registers and shared memory let {self._resident:,} of the {self.size:,} programs run at "
-            f"once, {self._per_processor} on each of {self.program.device.processors} SMs."
+            f"once, {self._per_processor} on each of {self.program.device.num_sms} SMs."
         )
 
     def cancel(self, thief: Cluster) -> Ids | None:

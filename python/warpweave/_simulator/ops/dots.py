@@ -1,4 +1,4 @@
-"""Matrix products: from registers, and Hopper's asynchronous wgmma."""
+"""Dots: from registers, and Hopper's asynchronous wgmma."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ from ..sync.races import Access, Footprint, Kind, Proxy
 from ..sync.warps import SEEN, TIME, Site, Warp, name_warps
 
 _GROUP = 4  # warps in a warp group
+_INSTRUCTION_BYTES = 32  # along K
 _TF32 = 0
 _READ = Kind("starts a wgmma that reads it", False, Proxy.ASYNC, completion="a wait for that warp group's wgmma")
 _SCALED_TYPES = {0: "f8E4M3FN", 1: "f8E5M2", 5: "bf16", 6: "f16"}
@@ -147,7 +148,12 @@ def _operand_footprints(partition: Partition, op: Op, view: View, axis: int) -> 
 
 
 def _product(partition: Partition, op: Op, a: Any, b: Any, c: Any, use_c: Any = np.True_) -> Any:
-    return multiply(a, b, c if use_c else np.zeros_like(c), op.attrs.get("inputPrecision") == _TF32)
+    """Triton's pipeliner cuts a wgmma on registers into its instructions, which must not change how the sum rounds."""
+    c, left = c if use_c else np.zeros_like(c), op.operand_types[0]
+    step = _INSTRUCTION_BYTES // left.dtype.itemsize if left.text.startswith("tensor") else left.shape[1]
+    for at in range(0, left.shape[1], step):
+        c = multiply(a[:, at : at + step], b[at : at + step], c, op.attrs.get("inputPrecision") == _TF32)
+    return c
 
 
 @handler("ttng.warp_group_dot", flow=Flow.FORWARD)

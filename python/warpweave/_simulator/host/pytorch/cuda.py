@@ -104,7 +104,7 @@ def _properties(name: str) -> Any:
         uuid=f"simulated-{name}",
         major=device.capability[0],
         minor=device.capability[1],
-        multi_processor_count=device.processors,
+        multi_processor_count=device.num_sms,
         warp_size=device.lanes,
         total_memory=os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"),
         shared_memory_per_block=48 * 1024 if device.backend == "cuda" else device.shared_bytes,

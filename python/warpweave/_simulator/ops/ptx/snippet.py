@@ -43,8 +43,8 @@ class Snippet:
         if name.startswith(("%clock", "%globaltimer")):  # Time passes with each op, so that a wait for it ends.
             return np.int64(1000 * launch.steps) >> 32 * name.endswith("_hi")
         number = {
-            "%nsmid": launch.processors,
-            "%smid": cta.ids[0] % launch.processors,
+            "%nsmid": launch.num_sms,
+            "%smid": cta.ids[0] % launch.num_sms,
             "%ctaid": cta.ids[axis],
             "%nctaid": launch.grid[axis],
             "%ntid": 1 if axis else 32 * partition.program.total_warps,
