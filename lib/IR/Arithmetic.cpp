@@ -15,6 +15,12 @@ namespace {
 } // namespace
 
 IntegerFunction integerFunctionOf(Operation *op) {
+  return all_of(op->getOperandTypes(), llvm::IsaPred<IntegerType>)
+             ? elementFunctionOf(op)
+             : nullptr;
+}
+
+IntegerFunction elementFunctionOf(Operation *op) {
   using namespace llvm::APIntOps;
   static const llvm::StringMap<IntegerFunction> functions = {
       {"arith.addi", WW_FUNCTION(x[0] + x[1])},
@@ -45,8 +51,6 @@ IntegerFunction integerFunctionOf(Operation *op) {
       WW_COMPARISON(sle), WW_COMPARISON(sgt), WW_COMPARISON(sge),
       WW_COMPARISON(ult), WW_COMPARISON(ule), WW_COMPARISON(ugt),
       WW_COMPARISON(uge)};
-  if (!all_of(op->getOperandTypes(), llvm::IsaPred<IntegerType>))
-    return nullptr;
   if (auto compare = dyn_cast<CmpIOp>(op))
     return comparisons[int(compare.predicate())];
   return functions.lookup(op->getName().getStringRef());

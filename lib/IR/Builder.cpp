@@ -100,6 +100,11 @@ Value IRBuilder::scalarAsm(StringRef text, bool pure) {
   return value;
 }
 
+Value IRBuilder::roundedProduct(Value left, Value right) {
+  return elementwiseAsm("mul.rn.f32 $0, $1, $2;", "=f,f,f", left.getType(),
+                        {left, right}, /*pure=*/true);
+}
+
 Value IRBuilder::wideAddPtr(Value pointers, Value offsets) {
   unsigned shift = llvm::Log2_64(byteSize(pointeeOf(pointers.getType())));
   return elementwiseAsm(

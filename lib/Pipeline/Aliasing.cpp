@@ -1,7 +1,7 @@
 #include "warpweave/Pipeline/Aliasing.h"
 
-#include "Intervals.h"
 #include "warpweave/IR/Effects.h"
+#include "warpweave/Transforms/Intervals.h"
 
 namespace warpweave {
 
@@ -24,7 +24,8 @@ static Value buildTest(IRBuilder builder, const Plan &plan, const Slice &slice,
         writes.push_back(op);
     });
 
-  Intervals intervals(builder, plan.range);
+  Intervals intervals(builder, plan.range.first,
+                      [&](Operation *op) { return plan.range.contains(op); });
   auto giveUp = [&](Operation *op, const Twine &why) {
     (void)decline(op, "the loop's loads cannot move across its stores, which "
                       "may alias them: " +

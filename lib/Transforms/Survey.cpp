@@ -25,8 +25,16 @@ std::string roundingOf(Operation *op) {
     // LLVM fuses a multiplication that it finds in the same block.
     for (Value operand : op->getOperands()) {
       auto product = operand.getDefiningOp<MulFOp>();
-      out << (product && product->getBlock() == op->getBlock());
+      out << ',';
+      if (product && product->getBlock() == op->getBlock())
+        out << product.getLoc();
     }
+    return text;
+  }
+  // Its instructions sum alike, wherever the operands lie and however it is
+  // cut.
+  if (auto dot = dyn_cast<WarpGroupDotOp>(op)) {
+    out << dot.type();
     return text;
   }
   for (Type type : op->getOperandTypes())

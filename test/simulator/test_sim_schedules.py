@@ -1,14 +1,19 @@
 """The named schedules that the tuning mode tries give stock's values, on every target that offers them."""
 
+import collections
+
 import numpy as np
 import pytest
 import triton
 import triton.language as tl
+from support.generator import masks
 from support.generator.comparison import FAILED, compare
 from support.generator.recipes import make_recipe
 from support.harness import MINOR, integers, launches, spread, wide, without_code_generation
 
 import warpweave
+from warpweave._compiler.nvidia import sass
+from warpweave._compiler.nvidia.cubin import Cubin
 
 SIZE, DEPTH = 64, 160
 
@@ -84,3 +89,66 @@ def test_generated_kernels(target, schedule, forced):
         outcomes = [compare(make_recipe(seed), seed, target=target, schedule=schedule) for seed in seeds]
     assert [outcome for outcome in outcomes if outcome.verdict == FAILED] == []
     assert any(outcome.verdict.startswith("pipelined") for outcome in outcomes)
+
+
+@spread
+@pytest.mark.parametrize(
+    ("target", "schedule"),
+    [("sm_90", "split-loops"), ("sm_80", "split-loops-3-stages"), ("gfx942", "split-loops")],
+)
+def test_generated_masks(target, schedule, forced):
+    with without_code_generation():
+        done = [masks.compare(seed, target, schedule) for seed in range(MINOR * 100, MINOR * 100 + 4)]
+    assert sum("a main loop" in each for each in done) >= 2
+
+
+@triton.jit
+def window(a, out, position, length, STEP: tl.constexpr = "scores - x"):
+    rows, total = tl.arange(0, 16), tl.zeros((16, 16), tl.float32)
+    tile = rows[:, None] * 16 + rows[None, :]
+    x = tl.load(a + tile)
+    for start in range(0, length, 16):
+        distance = position + rows[:, None] - (start + rows)[None, :]
+        mask = (distance >= 0) & (distance < 64)
+        if tl.max(mask.to(tl.int32)) != 0:
+            scores = tl.dot(x, tl.minimum(total, 1.0).to(tl.float16) + x)
+            if STEP == "scores - x":
+                total += tl.where(mask, scores * 0.3, 0.0) - x
+            elif STEP == "scores - constant":
+                total += tl.where(mask, scores * 0.3, 0.0) - 0.7
+            elif STEP == "scaled later":
+                total += tl.where(mask, scores, 2.0) * 0.3
+            elif STEP == "bias":
+                total += scores * 0.3 + tl.where(mask, 0.0, -9.0)
+            elif STEP == "transposed":
+                total += tl.where(mask, (scores * 0.3).T, 0.0)
+            else:
+                total = tl.where(mask, total + scores * 0.3, total)
+    tl.store(out + tile, total)
+
+
+def test_iterations_outside_a_window_do_not_run():
+    a, (want, got) = integers((16, 16)), np.zeros((2, 16, 16), np.float32)
+    with launches("sm_80", max_steps=2000):
+        window[(1,)](a, want, 101, 161)
+        window[(1,)](a, got, 101 + 16_000_000, 10**8 + 1, warpweave=True, warpweave_schedule="split-loops")
+    assert want.any()
+    np.testing.assert_array_equal(got, want)
+
+
+@spread
+@pytest.mark.parametrize("step", ["scores - x", "scores - constant", "scaled later", "bias", "transposed", "kept sum"])
+def test_each_part_of_a_loop_fuses_as_stock_does(step):
+    """Only the machine code shows that: the simulator never fuses."""
+    a, out = integers((16, 16)), np.zeros((16, 16), np.float32)
+    with launches("sm_90", run=False):
+        stock = window[(1,)](a, out, 101, 161, step)
+        ours = window[(1,)](a, out, 101, 161, step, warpweave=True, warpweave_schedule="split-loops")
+    assert "a main loop runs the iterations that need no mask" in applied(ours)
+    assert arithmetic_per_mma(ours) == arithmetic_per_mma(stock)
+
+
+def arithmetic_per_mma(compiled):
+    blocks = sass.blocks_of(Cubin(compiled.kernel, compiled.name)).values()
+    counts = collections.Counter(instruction.name for block in blocks for instruction in block.instructions)
+    return [counts[name] / counts["HMMA"] for name in ("FFMA", "FMUL", "FADD")]

@@ -18,7 +18,7 @@ Tabulate = Callable[[Report, dict[str, list[Row]], list[str]], bool]
 
 def main(suite: str, description: str | None, cases: Mapping[str, Case], tabulate: Tabulate, every_launch: bool) -> int:
     """See `TuningRun` for `every_launch`. It makes the timing of all named schedules cheap, and so the default."""
-    named = candidates("cuda", has_wgmma=True, num_stages=0)[1:]
+    named = candidates("cuda", has_wgmma=True, has_masks=True, num_stages=0)[1:]
     parser = make_parser(description)
     parser.add_argument("--only", action="append", choices=cases, metavar="CASE", help=", ".join(cases))
     modes = parser.add_mutually_exclusive_group()

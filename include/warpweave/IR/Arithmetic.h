@@ -11,4 +11,7 @@ using IntegerFunction = APInt (*)(ArrayRef<APInt>, unsigned);
 /// Null unless the op computes a scalar integer from others.
 IntegerFunction integerFunctionOf(Operation *op);
 
+/// The same for each element, if the op takes tensors.
+IntegerFunction elementFunctionOf(Operation *op);
+
 } // namespace warpweave

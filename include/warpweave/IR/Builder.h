@@ -54,6 +54,8 @@ public:
   Value smCount();
   /// A zero that neither LLVM nor `ptxas` sees through, or moves.
   Value opaqueZero();
+  /// A product in fp32 that neither LLVM nor `ptxas` fuses with an addition.
+  Value roundedProduct(Value left, Value right);
   /// The 32-bit result of PTX with no operands.
   Value scalarAsm(StringRef text, bool pure);
   /// `tt.addptr` of 32-bit offsets, which the compilers neither widen ahead of

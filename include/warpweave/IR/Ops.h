@@ -58,6 +58,8 @@ WW_PLAIN_VIEW(AddIOp, "arith.addi");
 WW_PLAIN_VIEW(AddFOp, "arith.addf");
 WW_PLAIN_VIEW(SubFOp, "arith.subf");
 WW_PLAIN_VIEW(MulFOp, "arith.mulf");
+WW_PLAIN_VIEW(DivFOp, "arith.divf");
+WW_PLAIN_VIEW(ExtFOp, "arith.extf");
 WW_PLAIN_VIEW(SubIOp, "arith.subi");
 WW_PLAIN_VIEW(MulIOp, "arith.muli");
 WW_PLAIN_VIEW(DivSIOp, "arith.divsi");
@@ -152,6 +154,11 @@ struct LoadOp : View {
   bool isVolatile() { return integer("isVolatile"); }
 };
 
+struct StoreOp : View {
+  WW_VIEW("tt.store")
+  Value mask() { return operand(2); }
+};
+
 struct DescriptorLoadOp : View {
   WW_VIEW("tt.descriptor_load")
   Value descriptor() { return operand(0); }
@@ -207,7 +214,6 @@ WW_PLAIN_VIEW(AtomicPollOp, "tt.atomic_poll");
 WW_PLAIN_VIEW(DescriptorGatherOp, "tt.descriptor_gather");
 WW_PLAIN_VIEW(ScanOp, "tt.scan");
 WW_PLAIN_VIEW(NumProgramsOp, "tt.get_num_programs");
-WW_PLAIN_VIEW(StoreOp, "tt.store");
 WW_PLAIN_VIEW(MakeDescriptorOp, "tt.make_tensor_descriptor");
 WW_PLAIN_VIEW(SplatOp, "tt.splat");
 WW_PLAIN_VIEW(BroadcastOp, "tt.broadcast");

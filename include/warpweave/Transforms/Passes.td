@@ -58,6 +58,44 @@ def GuessStrides : Pass<"guess-strides", "mlir::ModuleOp"> {
   ];
 }
 
+def SplitLoops : Pass<"split-loops", "mlir::ModuleOp"> {
+  let summary = "Give a dot loop a main part with no masks";
+  let description = [{
+    Takes TTIR. Where a mask compares integers that are linear in the loop's
+    counter, code ahead of the loop finds the iterations in which it is true in
+    all elements. Afterwards:
+
+    - Those iterations run in a copy of the loop, whose loads, stores, selects
+      and branches have constants for such masks. The rest run in masked copies
+      ahead of it and behind it, in their old order.
+    - Iterations at either end are skipped if a mask that is all false leaves
+      them with no effect, as under an `if` on its reduction.
+    - If some index may wrap, the last copy runs the whole loop.
+    - The same multiplications fuse with additions as before. A select or a
+      branch on which that may depend keeps its mask.
+
+    Triton's canonicalizer should follow, and then `membar` or
+    `order-global-accesses`.
+  }];
+  let options = [
+    Option<"usePtx", "use-ptx", "bool", "false",
+           "Keep a product rounded by PTX, so that its select can go">,
+  ];
+  let statistics = [
+    Statistic<"loopsSplit", "loops-split", "Loops with a mask-free part">,
+  ];
+}
+
+def LongestFirst : Pass<"longest-first", "mlir::ModuleOp"> {
+  let summary = "Start the programs with the most work first";
+  let description = [{
+    Where a dot loop grows with a program's number along an axis of the grid,
+    and none shrinks, each CTA runs the program at the other end of that axis.
+    It declines if programs may wait for each other, or if there is an atomic,
+    a call, or PTX that reads a special register.
+  }];
+}
+
 def OrderGlobalAccesses : Pass<"order-global-accesses", "mlir::ModuleOp"> {
   let summary = "Put a barrier between a program's accesses to global memory";
   let description = [{

@@ -1,8 +1,10 @@
-"""The schedules that any target can take: Triton's pipeliner at another depth, and `guess-strides`."""
+"""The schedules that any target can take: Triton's pipeliner at another depth, and rewrites of the TTIR."""
 
 from __future__ import annotations
 
 from typing import Any
+
+from triton._C.libtriton import ir, passes
 
 from . import exchange, schedules, targets
 from .compilation import REPORT, Compilation, Metadata, add_decisions
@@ -18,17 +20,17 @@ _OBSTACLES = {
 }
 
 
-def weave(stock: Any, others: Any, passes: frozenset[str], strict: bool) -> Any:
+def weave(stock: Any, others: Any, names: frozenset[str], strict: bool) -> Any:
     """The backend `others`, which is made from `stock`, with these schedules around its `make_ttgir`."""
-    return _Compilation(stock, others, passes, strict).woven() if _PASS in passes else others
+    return _Compilation(stock, others, names, strict).woven() if _PASS in names else others
 
 
 class _Compilation(Compilation):
     STAGES = ("make_ttgir",)
 
-    def __init__(self, stock: Any, others: Any, passes: frozenset[str], strict: bool) -> None:
-        super().__init__(others, passes, strict)
-        self._stock = stock
+    def __init__(self, stock: Any, others: Any, names: frozenset[str], strict: bool) -> None:
+        super().__init__(others, names, strict)
+        self._stock, self._has_wgmma = stock, targets.mma_of(stock.target.arch) == "warp group"
 
     def make_ttgir(self, module: Any, metadata: Metadata, options: Any, *args: Any) -> Any:
         def plain() -> Any:
@@ -37,10 +39,11 @@ class _Compilation(Compilation):
         names, target = set(op_names(module)), self._stock.target
         if not (names & DOTS and names & {"scf.for", "scf.while"}) or self._is_instrumented(options):
             return plain()
-        has_wgmma = targets.mma_of(target.arch) == "warp group"
-        metadata[schedules.CANDIDATES] = schedules.candidates(target.backend, has_wgmma, options.num_stages)
+        has_masks = "arith.cmpi" in names
+        offered = schedules.candidates(target.backend, self._has_wgmma, has_masks, options.num_stages)
+        metadata[schedules.CANDIDATES] = offered
         schedule = schedules.schedule_of(options)
-        if not (schedule.stages or (schedule.guess_strides and not has_wgmma)):
+        if not (schedule.stages or self._rewrites(schedule)):
             return plain()
 
         def ours() -> Any:
@@ -52,6 +55,12 @@ class _Compilation(Compilation):
         metadata.setdefault(REPORT, [])
         return self._guarded(_PASS, metadata, ours, plain)
 
+    def _rewrites(self, schedule: schedules.Schedule) -> dict[str, dict[str, object]]:
+        """The passes on TTIR, with their options."""
+        if schedule.split_loops:
+            return {"longest-first": {}, "split-loops": {"use-ptx": self._stock.target.backend == "cuda"}}
+        return {"guess-strides": {}} if schedule.guess_strides and not self._has_wgmma else {}
+
     def _reschedule(self, ttir: Any, metadata: Metadata, options: Any, *args: Any) -> tuple[Any, Decisions]:
         """The TTGIR, or None if the schedule could change what the kernel does. This leaves `ttir` as it is."""
         schedule = schedules.schedule_of(options)
@@ -62,20 +71,35 @@ class _Compilation(Compilation):
         found = {*analyze(ttir, "survey"), *["may_wait"] * options.launch_cooperative_grid}
         if reasons := [reason for name, reason in _OBSTACLES.items() if name in found]:
             return decline(reasons[0])
-        module = exchange.clone(ttir)
-        if schedule.guess_strides:
-            module, decisions, _ = run_pass(module, "guess-strides")
-            if not any(entry["applied"] for entry in decisions):
-                return None, decisions
-        else:
-            decisions = [decision(_PASS, f"Triton's pipeliner gets {schedule.stages} stages", applied=True)]
+        module, decisions = exchange.clone(ttir), Decisions()
+        for name, settings in self._rewrites(schedule).items():
+            module, made, _ = run_pass(module, name, settings)
+            decisions += made
+        if schedule.stages:
+            decisions.append(decision(_PASS, f"Triton's pipeliner gets {schedule.stages} stages", applied=True))
+        if not any(entry["applied"] for entry in decisions):
+            return None, decisions
         later, staged = dict(metadata), with_options(options, num_stages=schedule.stages or options.num_stages)
-        ttgir = self._backend.make_ttgir(run_pass(module, "order-global-accesses").module, later, staged, *args)
+        ttgir = self._backend.make_ttgir(self._keep_order(_folded(module)), later, staged, *args)
         stock = self._stock.make_ttgir(exchange.clone(ttir), dict(metadata), options, *args)
         if _rounding(ttgir) != _rounding(stock):
             return decline("a sum could round differently")
         metadata.update(later)
         return ttgir, decisions
+
+    def _keep_order(self, module: Any) -> Any:
+        """Of accesses to global memory. On sm_90 `membar` does that later, where it leaves room for a producer."""
+        if not self._has_wgmma:
+            return run_pass(module, "order-global-accesses").module
+        module.set_attr("ww.global_order", ir.builder(module.context).get_int32_attr(1))
+        return module
+
+
+def _folded(module: Any) -> Any:
+    manager = ir.pass_manager(module.context)
+    passes.common.add_canonicalizer(manager)
+    manager.run(module, _PASS)
+    return module
 
 
 def _rounding(ttgir: Any) -> list[int]:

@@ -21,6 +21,7 @@ class Schedule(NamedTuple):
     # Any target.
     stages: int = 0  # of Triton's pipeliner, in place of the kernel's `num_stages`
     guess_strides: bool = False
+    split_loops: bool = False  # and start the longest programs first
     # sm_90: the options of `plan-producer`.
     force: bool = False
     persistent: bool = True
@@ -48,6 +49,11 @@ _ON_HOPPER = {
 }
 # On sm_90 the default does this by itself.
 _ELSEWHERE = {"guess-strides": Schedule(guess_strides=True)}
+_WITH_MASKS = {
+    "split-loops": Schedule(split_loops=True),
+    "split-loops-3-stages": _DEPTHS["triton-3-stages"]._replace(split_loops=True),
+    "split-loops-producer": Schedule(force=True, split_loops=True),
+}
 _ON_AMD = {"stages": Schedule(auto_stage=True)}
 
 NAMED = {
@@ -55,6 +61,7 @@ NAMED = {
     **_ON_HOPPER,
     **_DEPTHS,
     **_ELSEWHERE,
+    **_WITH_MASKS,
     **_ON_AMD,
     SHORT: _TRITON._replace(
         refuse="a producer would not pay: each CTA of this launch sums under 2048 terms; the tuning mode tries one"
@@ -65,10 +72,11 @@ NAMED = {
 }
 
 
-def candidates(backend: str, has_wgmma: bool, num_stages: int) -> list[str]:
+def candidates(backend: str, has_wgmma: bool, has_masks: bool, num_stages: int) -> list[str]:
     """The names that are worth timing for a kernel with a dot loop, the default first."""
     own = _ON_HOPPER if has_wgmma else {**_ELSEWHERE, **(_ON_AMD if backend == "hip" else {})}
-    return [DEFAULT, *own, *(name for name, schedule in _DEPTHS.items() if schedule.stages != num_stages)]
+    names = [DEFAULT, *own, *(name for name, schedule in _DEPTHS.items() if schedule.stages != num_stages)]
+    return names + [name for name in _WITH_MASKS if has_masks and (has_wgmma or name != "split-loops-producer")]
 
 
 def check(name: object) -> None:

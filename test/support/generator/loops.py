@@ -3,15 +3,12 @@
 All values are small whole numbers, so every correct schedule gives exactly the same result, on a GPU too.
 """
 
-import linecache
 import math
-import zlib
 from types import SimpleNamespace
 
 import numpy as np
-import triton
-import triton.language as tl
 
+from support.generator.sources import kernel_of
 from support.harness import integers
 
 _TRITON_TYPES = {"fp16": "float16", "bf16": "bfloat16", "tf32": "float32", "fp8": "float8e4nv", "int8": "int8"}
@@ -379,14 +376,8 @@ class _Writer:
 class Generated:
     def __init__(self, recipe):
         self.recipe, self.source = recipe, _Writer(recipe).source()
-        # Triton reads a kernel's text through `inspect`, which looks in this cache first.
         unknown = ["trips", *["one"] * (recipe.indices != "annotated stride")]
-        name = f"generated_{zlib.crc32(self.source.encode()):08x}.py"
-        text = f"@triton.jit(do_not_specialize={unknown})\n{self.source}"
-        linecache.cache[name] = (len(text), None, text.splitlines(keepends=True), name)
-        scope = {"triton": triton, "tl": tl, "__name__": __name__}
-        exec(compile(text, name, "exec"), scope)
-        self.kernel = scope["generated"]
+        self.kernel = kernel_of(self.source, do_not_specialize=unknown)
         self._tiles = _MOST_TILES if recipe.nesting in ("tiles", "flattened", "running sum", *_WHILE_TESTS) else 1
         self._rows = math.prod(recipe.grid) * self._tiles * recipe.m
         self._length = max(recipe.trips, 1) * recipe.k - recipe.ragged

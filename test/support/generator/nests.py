@@ -2,17 +2,15 @@
 
 import argparse
 import collections
-import linecache
 import random
 import sys
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import triton
-import triton.language as tl
 
 import warpweave
+from support.generator.sources import kernel_of
 from support.harness import launches, without_code_generation
 
 _SHORT = [(0, 3, 1), (1, 4, 1), (2, 9, 3), (-3, 2, 2), (4, 4, 1), (5, 3, 1), (7, -2, 2), (4, 1, -1), (0, 0, 0)]
@@ -83,13 +81,6 @@ def source_of(seed: int) -> str:
     return f"def nest(data, out, {bounds}, FLATTEN: tl.constexpr):\n" + "".join(f"    {line}\n" for line in lines)
 
 
-def _kernel(source: str, name: str) -> Any:
-    linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
-    scope: dict[str, Any] = {"tl": tl, "__name__": __name__}
-    exec(compile(source, name, "exec"), scope)
-    return triton.jit(scope["nest"], do_not_specialize=range(2, 8))
-
-
 def depth_of_loops(compiled: Any) -> int:
     """How deeply the kernel's `for` loops are nested."""
     around: list[bool] = []
@@ -103,7 +94,7 @@ def depth_of_loops(compiled: Any) -> int:
 
 def compare(seed: int, device: str = "sm_90", passes: bool = True) -> str:
     """What became of the hint: "flattened" or "nested". Raises if the nest's values change."""
-    kernel, dice = _kernel(source_of(seed), f"<nest {seed}>"), random.Random(seed)
+    kernel, dice = kernel_of(source_of(seed), do_not_specialize=range(2, 8)), random.Random(seed)
     cases = [(*dice.choice(_SHORT[:4]), *bounds) for bounds in (*_SHORT, *_EXTREME)]
     cases += [(*bounds, *dice.choice(_SHORT[:4])) for bounds in (*_SHORT[4:], *_EXTREME)]
     with launches(device, max_steps=20_000):

@@ -21,7 +21,7 @@ from .run import unfinished
 
 FILE = "warpweave-config.json"
 # Each takes a tuning run at least six launches further.
-_MOST_BENCHMARKS = 9
+_MOST_BENCHMARKS = 11
 
 
 def install() -> None:

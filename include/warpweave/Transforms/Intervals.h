@@ -1,7 +1,7 @@
-// Bounds on the integers and addresses of a range, as code ahead of that range.
+// Bounds on the integers and addresses of some ops, as code ahead of them.
 #pragma once
 
-#include "warpweave/Pipeline/Plan.h"
+#include "warpweave/IR/Builder.h"
 
 namespace warpweave {
 
@@ -12,9 +12,18 @@ struct Interval {
   explicit operator bool() const { return bool(low); }
 };
 
+/// Whether each element of the op's result is one of its operand's.
+bool keepsElements(Operation *op);
+
 class Intervals {
 public:
-  Intervals(IRBuilder &builder, const ConsumerRange &range);
+  /// The code goes where `builder` is, and will run right ahead of `first`. It
+  /// takes no value from an op that `isLater`.
+  Intervals(IRBuilder &builder, Operation *first,
+            std::function<bool(Operation *)> isLater);
+
+  /// From here on, the intervals hold only in the loop's first iteration.
+  void keepToFirstIteration(ForOp loop);
 
   /// Empty if the value depends on memory, or on an op without a rule here.
   Interval of(Value value);
@@ -49,7 +58,9 @@ private:
   Interval assumeFits(Interval interval, int64_t bits);
 
   IRBuilder &builder;
-  const ConsumerRange &range;
+  Operation *first;
+  std::function<bool(Operation *)> isLater;
+  ForOp once;
   Value sound;
   DenseMap<Value, Interval> known;
 };

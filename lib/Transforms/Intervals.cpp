@@ -1,4 +1,4 @@
-#include "Intervals.h"
+#include "warpweave/Transforms/Intervals.h"
 
 #include "mlir/IR/TypeUtilities.h"
 #include "warpweave/IR/Effects.h"
@@ -17,17 +17,23 @@ int64_t bitsOf(Value value) {
 
 bool isPointer(Value value) { return bool(pointeeOf(value.getType())); }
 
+} // namespace
+
 bool keepsElements(Operation *op) {
   return isa<SplatOp, BroadcastOp, ExpandDimsOp, ConvertLayoutOp, TransOp,
              ReshapeOp>(op) ||
          (isa<BitcastOp>(op) && isPointer(op->getResult(0)));
 }
 
-} // namespace
-
-Intervals::Intervals(IRBuilder &builder, const ConsumerRange &range)
-    : builder(builder), range(range),
+Intervals::Intervals(IRBuilder &builder, Operation *first,
+                     std::function<bool(Operation *)> isLater)
+    : builder(builder), first(first), isLater(std::move(isLater)),
       sound(builder.constant(1, builder.getI1Type())) {}
+
+void Intervals::keepToFirstIteration(ForOp loop) {
+  once = loop;
+  known.clear();
+}
 
 Interval Intervals::of(Value value) {
   // A value that depends on itself meets the empty entry.
@@ -65,9 +71,8 @@ Interval Intervals::bytesOf(Operation *access) {
 
 bool Intervals::isAvailable(Value value) const {
   Operation *op = value.getDefiningOp();
-  return !isa<RankedTensorType>(value.getType()) &&
-         !(op && range.contains(op)) &&
-         value.getParentRegion()->isAncestor(range.first->getParentRegion());
+  return !isa<RankedTensorType>(value.getType()) && !(op && isLater(op)) &&
+         value.getParentRegion()->isAncestor(first->getParentRegion());
 }
 
 Interval Intervals::compute(Value value) {
@@ -84,6 +89,10 @@ Interval Intervals::compute(Value value) {
     auto loop = dyn_cast<ForOp>(argument.getOwner()->getParentOp());
     if (!loop)
       return {};
+    if (loop == once)
+      return of(value == loop.counter()
+                    ? loop.lower()
+                    : loop.inits()[argument.getArgNumber() - 1]);
     return value == loop.counter()
                ? ofCounter(loop)
                : ofCarried(loop, argument.getArgNumber() - 1, false);
@@ -93,8 +102,8 @@ Interval Intervals::compute(Value value) {
     return ofCarried(loop, cast<OpResult>(value).getResultNumber(), true);
   if (isa<IfOp, SelectOp>(op)) {
     SmallVector<Value> sides = incomingValues(value);
-    Interval first = of(sides[0]);
-    return hull(first, of(sides[1]));
+    Interval then = of(sides[0]);
+    return hull(then, of(sides[1]));
   }
   return ofResult(op);
 }
