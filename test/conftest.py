@@ -15,6 +15,7 @@ _ON_EACH_VERSION, _ON_ONE_VERSION = ("api", "gpu", "inductor", "nvidia"), ("benc
 def pytest_configure(config):
     config.addinivalue_line("markers", "spread: runs on one version of Triton")
     config.addinivalue_line("markers", "on_ends: runs on the oldest and the newest Triton")
+    config.addinivalue_line("markers", "since(minor): is dealt out among the versions of Triton from that one on")
     # Set before Triton is imported. The workers of pytest-xdist inherit these, and so share one cache.
     if hasattr(config, "workerinput"):
         return
@@ -39,6 +40,9 @@ def pytest_collection_modifyitems(config, items):
         if item.get_closest_marker("on_ends"):
             return minors[0], minors[-1]
         folder, draw = item.path.parent.name, zlib.crc32(item.nodeid.encode())
+        if since := _since(item):
+            later = [minor for minor in minors if minor >= since]
+            return [later[draw % len(later)]]
         if item.get_closest_marker("skipif"):
             return minors
         if item.get_closest_marker("spread") or folder in _ON_ONE_VERSION:
@@ -47,6 +51,17 @@ def pytest_collection_modifyitems(config, items):
 
     config.hook.pytest_deselected(items=[item for item in items if versions.triton_minor() not in versions_of(item)])
     items[:] = [item for item in items if versions.triton_minor() in versions_of(item)]
+
+
+def pytest_runtest_setup(item):
+    from warpweave._compat import versions
+
+    if versions.triton_minor() < _since(item):
+        pytest.skip(f"needs Triton 3.{_since(item)}")
+
+
+def _since(item):
+    return max((marker.args[0] for marker in item.iter_markers("since")), default=0)
 
 
 @pytest.fixture(autouse=True)

@@ -15,9 +15,9 @@ from typing import Any
 from . import _settings
 from ._compat import callers, patches, tlx_alias, versions
 from ._compat.availability import passes_can_run, triton_problem
-from ._compiler import schedules
-from ._runtime import fallbacks, launch_caches, origins
-from ._runtime.build_id import cache_key
+from ._compat.build_id import cache_key
+from ._compiler import fallbacks, schedules
+from ._runtime import launch_caches, origins
 from ._settings import OFF, Settings
 
 # The passes that exist for each `GPUTarget.backend`.
@@ -44,26 +44,33 @@ def install() -> None:
             _options_parser(backend.compiler).patch(_accept_option)
         launch_caches.hash_configs()
         if can_weave:
+            from ._runtime import facts  # It imports Triton.
+
             for name in _BUILT:
                 patches.TRITON[f"{name} stages"].patch(_weave_stages)
             fallbacks.install()
             origins.install()
+            facts.install()
             launch_caches.separate_kernels(_with_settings)
             launch_caches.separate_tunings()
             tlx_alias.install()
         _installed = True
     if _settings.report_folder():  # Ahead of tuning, so that a launch is counted under the schedule that runs.
+        from ._inductor import counting
         from ._runtime import reporting
 
-        reporting.install()
+        if reporting.install():
+            counting.install()
     prepare_tuning(_settings.current)
 
 
 def prepare_tuning(settings: Settings) -> None:
     if settings.tune and versions.is_supported() and not triton_problem():
+        from ._inductor import tuning as inductor_tuning
         from ._runtime import tuning
 
-        tuning.install(settings.strict)
+        if tuning.install(settings.strict):
+            inductor_tuning.install()
 
 
 def _options_parser(backend_class: Any) -> patches.Function:

@@ -9,7 +9,7 @@ import triton.language as tl
 from bench.amd import amd_kernels
 from support.amd.harness import DOT_TARGETS, TRIPS, build, reasons
 from support.amd.mutation import mutate
-from support.harness import MINOR, integers, launches, normal, wide
+from support.harness import integers, launches, normal, wide
 
 import warpweave
 from warpweave._compiler.amd import amdgcn
@@ -149,7 +149,7 @@ def test_a_tile_too_large_for_two_halves_is_cut_into_four(monkeypatch):
     assert amdgcn.cost(compiled.asm["amdgcn"]).spills == 0
 
 
-@pytest.mark.skipif(MINOR < 8, reason="Triton pipelines descriptor loads on gfx1250 from 3.8")
+@pytest.mark.since(8)  # Earlier ones do not pipeline descriptor loads on gfx1250.
 @pytest.mark.parametrize("stages", [2, 3])
 def test_automatic_stages_with_tdm_copies(stages, quickly):
     @triton.jit

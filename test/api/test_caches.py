@@ -14,7 +14,8 @@ from triton import knobs
 
 import warpweave
 from warpweave import _hooks
-from warpweave._runtime import build_id, launch_caches
+from warpweave._compat import build_id
+from warpweave._runtime import launch_caches
 
 SETTINGS = {"off": [], BOTH: None, MEMBAR: ["membar"], PIPELINE: ["warp-pipeline"]}
 
@@ -63,7 +64,7 @@ def test_build_id_follows_the_contents_of_sources_and_extension(tmp_path, monkey
 
     original = build_id.build_id()
     package = shutil.copytree(Path(warpweave.__file__).parent, tmp_path / "warpweave")
-    monkeypatch.setattr(build_id, "__file__", str(package / "_runtime/build_id.py"))
+    monkeypatch.setattr(build_id, "__file__", str(package / "_compat/build_id.py"))
     ids = [build_id.build_id.__wrapped__()]
     for name in (Path(_C.__file__).name, "_compiler/nvidia/backend.py"):
         (package / name).write_bytes((package / name).read_bytes() + b"\n")

@@ -79,6 +79,19 @@ def test_a_constant_sum_is_judged_in_the_compile(ran):
 
 
 @pytest.mark.spread
+def test_a_hook_is_told_of_the_kernel_that_runs(ran, stub_driver, monkeypatch):
+    told, handles = [], iter(range(1, 99))
+    stub_driver.utils.load_binary = lambda *_: (None, next(handles), 0, 0, 1024)
+    stub_driver.launcher_cls = lambda *_: lambda *args: told.append(args[4] == args[6].get()["function"])
+    monkeypatch.setattr(triton.knobs.runtime.launch_enter_hook, "calls", [print])
+    monkeypatch.setattr(origins.Origin, "compile", lambda *_: other)
+    other = SimpleNamespace(function=-1, packed_metadata=(), _run=stub_driver.launcher_cls())
+    other.launch_metadata = lambda *_: SimpleNamespace(get=lambda: {"function": -1})
+    gemm(1, 64), gemm(1, 4096)
+    assert told == [True, True]
+
+
+@pytest.mark.spread
 def test_a_named_schedule_stands(ran):
     gemm(1, 64, warpweave_schedule="producer"), gemm(1, 64, warpweave_schedule="default")
     assert ran() == ["producer", SHORT]

@@ -12,7 +12,7 @@ from triton._C.libtriton import nvidia, passes
 
 import warpweave
 from warpweave._compat import availability, self_test, versions
-from warpweave._compat.self_test import cases
+from warpweave._self_test import cases
 
 # Each process, the self-test's too, takes Triton for a nightly and notes that it has started.
 NIGHTLY = """

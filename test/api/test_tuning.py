@@ -137,7 +137,7 @@ def test_a_record_that_cannot_be_written(gpu, tmp_path):
 @pytest.mark.filterwarnings("ignore:warpweave's warp-pipeline pass failed")
 def test_a_run_with_a_fallback_leaves_no_record(gpu, tmp_path, monkeypatch, empty_cache):
     def run(text, pipeline, *rest, stock=_C.run):
-        if "programs=false" in pipeline:
+        if "persistent=false" in pipeline:
             raise _C.Error("planted failure")
         return stock(text, pipeline, *rest)
 

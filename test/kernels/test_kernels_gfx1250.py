@@ -6,14 +6,14 @@ import random
 import numpy as np
 import pytest
 from bench.gfx1250 import count
-from support.harness import DTYPES, MINOR, attention, integers, normal, pairwise, spread, wide
+from support.harness import DTYPES, MINOR, attention, integers, normal, pairwise, wide
 from support.kernel_settings import case
 
 import warpweave
 from warpweave import kernels
 
-supported = pytest.mark.skipif(MINOR < 7, reason="needs Triton 3.7")
-newest = pytest.mark.skipif(MINOR < 9, reason="runs on Triton 3.9")
+supported = pytest.mark.since(7)
+newest = pytest.mark.since(9)
 LDS_BYTES = 327_680
 LARGE, SMALL = (256, 256, 128), (128, 128, 256)
 
@@ -66,7 +66,6 @@ def matmuls():
 
 
 @supported
-@spread
 @pytest.mark.parametrize("settings", pairwise(matmuls()))
 def test_every_matmul(settings):
     check_matmul(**settings)
@@ -108,7 +107,6 @@ def attentions():
 
 
 @supported
-@spread
 @pytest.mark.parametrize("settings", pairwise(attentions()))
 def test_every_attention(settings):
     check_attention(**settings, lengths=((1, 1), (3, 64), (70, 130), (256, 256), (333, 100), (300, 333)))

@@ -74,7 +74,7 @@ def test_a_wait_count_leaves_the_newest_copies_in_flight():
             kernel[(1,)](x, out, 1)
 
 
-@pytest.mark.skipif(MINOR < 7, reason="gfx1250's copies need Triton 3.7")
+@pytest.mark.since(7)  # for gfx1250's copies
 def test_a_tdm_copy_is_over_at_its_wait_and_fills_what_is_out_of_bounds():
     @gluon.jit
     def kernel(x, out, PENDING: gl.constexpr):

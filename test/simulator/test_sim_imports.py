@@ -11,8 +11,6 @@ import pytest
 import warpweave
 
 PACKAGE = Path(warpweave.__file__).parent
-# `_compiler` imports this, while the tuning mode in `_runtime` imports the compiler's schedules.
-EXCEPTION = ["warpweave", "_runtime", "fallbacks"]
 
 
 def imports():
@@ -33,7 +31,7 @@ def test_no_folders_import_each_other():
     for module, imported in imports():
         fork = next((at for at, (a, b) in enumerate(zip(module, imported, strict=False)) if a != b), 0)
         sides = module[: fork + 1], imported[: fork + 1]
-        if fork and imported[:3] != EXCEPTION and any(PACKAGE.parent.joinpath(*side).is_dir() for side in sides):
+        if fork and any(PACKAGE.parent.joinpath(*side).is_dir() for side in sides):
             needs[".".join(sides[0])].add(".".join(sides[1]))
     assert "warpweave._simulator.memory" in needs["warpweave._simulator.execution"]
     graphlib.TopologicalSorter(needs).prepare()  # Its error names the cycle.

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from .. import __version__, _hooks, _inductor, _settings
 from .._compat import self_test, versions
 from .._compat.availability import extension_problem, triton_problem
-from .._runtime.build_id import build_id
+from .._compat.build_id import build_id
 from .._table import format_table
 from .._wheel import triton_is_patched
 from .run import _loads_at_startup

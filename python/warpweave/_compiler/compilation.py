@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from .._runtime import fallbacks
+from . import fallbacks
 from .passes import Decisions, decision
 
 # The entry of a kernel's metadata that holds the decisions.

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from .._runtime.fallbacks import is_fallback
+from .._compiler.fallbacks import is_fallback
 
 _has_fallback = False
 _graphs_depend_on_it = False

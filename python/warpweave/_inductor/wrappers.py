@@ -21,10 +21,10 @@ from typing import Any
 from .. import _settings
 from .._compat import tlx_alias
 from .._compat.availability import is_unchanged, passes_can_run
+from .._compat.build_id import cache_key
 from .._compat.patches import PYTORCH, first_problem
 from .._compiler import schedules
 from .._runtime import origins
-from .._runtime.build_id import cache_key
 from .._settings import OFF, Settings
 from .._wheel import triton_is_patched
 from .launchers import attach_note

@@ -9,15 +9,31 @@ from __future__ import annotations
 import functools
 import math
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from triton.compiler import CompiledKernel
 from triton.runtime import driver
 
 from .. import _settings
+from .._compat.patches import TRITON
 from .._compiler.schedules import SHORT, SHORT_IF
 from . import clock, origins
 from .launchers import HOOK_ARGUMENTS, Launcher, launch_instead, try_schedule
+
+
+def install() -> None:
+    TRITON["compiled kernel"].patch(_let_choose)
+
+
+def _let_choose(stock: Any) -> Callable[..., Any]:
+    @functools.wraps(stock)
+    def init(self: Any, *args: Any, **kwargs: Any) -> None:
+        stock(self, *args, **kwargs)
+        if hasattr(self.metadata, SHORT_IF) and origins.of(self):
+            self.__class__ = ChoosingKernel
+
+    return init
 
 
 class ChoosingKernel(CompiledKernel):  # type: ignore[misc]
@@ -58,7 +74,7 @@ class _ChoosingLauncher(Launcher):
             and ("_short" in vars(self) or not _is_capturing())
             and (short := self._short)
         ):
-            return launch_instead(short, short.run, (x, y, z), stream, *rest)
+            return launch_instead(short, short._run, (x, y, z), stream, rest)
         return self.inner(x, y, z, stream, function, packed, *rest)
 
     @functools.cached_property

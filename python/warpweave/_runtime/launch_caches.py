@@ -9,10 +9,10 @@ from typing import Any
 
 from .. import _settings
 from .._compat.availability import extension_problem, self_test_problem
+from .._compat.build_id import cache_key
 from .._compat.patches import TRITON
+from .._compiler.fallbacks import is_fallback
 from .._settings import OFF, Settings
-from .build_id import cache_key
-from .fallbacks import is_fallback
 
 _KEY_MARK = "|warpweave="
 

@@ -24,11 +24,12 @@ class Launcher:
         return getattr(object.__getattribute__(self, "inner"), name)
 
 
-def launch_instead(compiled: Any, launcher: Any, grid: tuple[int, ...], stream: int, described: Any, *rest: Any) -> Any:
-    """Hands the launch of one binary to the launcher of another."""
-    if described is not None:
-        described = compiled.launch_metadata(grid, stream, *rest[HOOK_ARGUMENTS - 1 :])
-    return launcher(*grid, stream, compiled.function, compiled.packed_metadata, described, *rest)
+def launch_instead(compiled: Any, launcher: Any, grid: tuple[int, ...], stream: int, rest: tuple[Any, ...]) -> Any:
+    """Hands the launch of one binary to the launcher of another. `rest` is what follows the packed metadata."""
+    # Triton passes its chains of hooks also when they are empty.
+    if rest[0] is not None and (getattr(rest[1], "calls", True) or getattr(rest[2], "calls", True)):
+        rest = compiled.launch_metadata(grid, stream, *rest[HOOK_ARGUMENTS:]), *rest[1:]
+    return launcher(*grid, stream, compiled.function, compiled.packed_metadata, *rest)
 
 
 def try_schedule(kernel: str, schedule: str, build: Callable[[str], T | None]) -> tuple[T | None, bool]:

@@ -84,9 +84,5 @@ def _attach_origin(stock: Any) -> Callable[..., Any]:
             kernels.append(self)
         elif origin and origin.source is src:
             vars(self)[_ATTRIBUTE] = origin
-            if hasattr(self.metadata, schedules.SHORT_IF):
-                from .facts import ChoosingKernel
-
-                self.__class__ = ChoosingKernel
 
     return init

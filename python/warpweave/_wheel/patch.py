@@ -21,8 +21,8 @@ from packaging.version import Version
 from .. import __version__
 from .._compat import versions
 from .._compat.availability import extension_problem
+from .._compat.build_id import build_id
 from .._errors import UserError
-from .._runtime.build_id import build_id
 from . import payload
 from .archive import DAMAGE, Wheel, Writer
 

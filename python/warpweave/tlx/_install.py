@@ -12,10 +12,10 @@ from triton.backends.compiler import GPUTarget
 
 from .._compat import versions
 from .._compat.availability import extension_problem, triton_problem
+from .._compat.build_id import cache_key
 from .._compat.patches import TLX, first_problem
 from .._compiler.nvidia import tlx as bridge
 from .._compiler.stages import Overlay
-from .._runtime.build_id import cache_key
 from ._tasks import trace_with
 
 

@@ -6,8 +6,8 @@ import functools
 
 
 @functools.cache
-def install() -> None:
-    """Only under `--report`, so that other programs' launches pay nothing."""
+def install() -> bool:
+    """Only under `--report`, so that other programs' launches pay nothing. False if launches cannot be counted."""
     from . import count
 
-    count.install()
+    return count.install()

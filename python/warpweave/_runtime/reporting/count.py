@@ -1,4 +1,4 @@
-"""Counts each launch, by Triton's launcher, Inductor's static one or a CUDA graph, and times a sample of them."""
+"""Counts each launch, by Triton's launcher or a CUDA graph, and times a sample of them."""
 
 from __future__ import annotations
 
@@ -9,11 +9,10 @@ from collections.abc import Callable
 from typing import Any
 
 from ..._compat.availability import is_unchanged, patch_on_import
-from ..._compat.patches import CUDA_GRAPHS, INDUCTOR_LAUNCH, REPORT, first_problem
-from ..._inductor import launchers
+from ..._compat.patches import CUDA_GRAPHS, REPORT, first_problem
 from .. import clock
 from ..launchers import Launcher
-from ..summary import Summary, of_stock, summarize
+from ..summary import Summary, summarize
 from . import ledger
 from .ledger import LAUNCHES, REPLAYED, WEIGHT, WEIGHTED_MILLISECONDS
 
@@ -25,37 +24,36 @@ _HEAD_START_CYCLES = 100_000
 _dice = random.Random()
 # For each CUDA graph, by hash: a kernel, and its launches in one replay.
 _graphs: weakref.WeakKeyDictionary[Any, dict[str, tuple[Summary, int]]] = weakref.WeakKeyDictionary()
-_SUMMARY = "_warpweave_summary"
 
 
-def install() -> None:
+def install() -> bool:
     ledger.open_ledger()
     if not is_unchanged(first_problem(REPORT), "The report will be empty.", strict=False):
-        return
+        return False
     clock.install()
     REPORT["compiled kernel"].patch(_note_kernel)
     REPORT["load"].patch(_count_launches)
-    patch_on_import(INDUCTOR_LAUNCH["launch"], _count_static_launches, "The report lacks most of Inductor's launches.")
     for name, wrap in ("capture_begin", _forget_graph), ("replay", _count_replays):
         patch_on_import(CUDA_GRAPHS[name], wrap, "The report lacks the launches of CUDA graphs.")
+    return True
 
 
 def count_simulated(compiled: Any) -> None:
     ledger.counts_of(summarize(compiled))[LAUNCHES] += 1
 
 
-def _launch(summary: Summary, stream: int, launch: Callable[[], Any]) -> Any:
+def count_and_time(summary: Summary, stream: int, launch: Callable[[], Any]) -> Any:
     counts = ledger.counts_of(summary)
     weight = min(max(1.0, (counts[LAUNCHES] + 1) / _ALL_TIMED), _RAREST)
     if weight * _dice.random() < 1 and clock.is_ready(stream):
         result = clock.measure(launch, functools.partial(_add_time, counts, weight), _HEAD_START_CYCLES)
     else:
         result = launch()
-    _count(summary)
+    count(summary)
     return result
 
 
-def _count(summary: Summary) -> None:
+def count(summary: Summary) -> None:
     if clock.captures and clock.gpu().is_current_stream_capturing():
         captured = _graphs.setdefault(list(clock.captures)[-1], {})
         captured[summary["hash"]] = summary, captured.get(summary["hash"], (summary, 0))[1] + 1
@@ -97,23 +95,7 @@ class _CountedLauncher(Launcher):
         self._summary = summary
 
     def __call__(self, x: int, y: int, z: int, stream: int, *rest: Any) -> Any:
-        return _launch(self._summary, stream, functools.partial(self.inner, x, y, z, stream, *rest))
-
-
-def _count_static_launches(stock: Any) -> Callable[..., Any]:
-    @functools.wraps(stock)
-    def run(self: Any, *args: Any, stream: int, **kwargs: Any) -> Any:
-        launch = functools.partial(stock, self, *args, stream=stream, **kwargs)
-        if len(self.launchers) == 1 and (summary := vars(self.launchers[0]).get(_SUMMARY)):
-            return _launch(summary, stream, launch)
-        result = launch()  # Not timed: it may compile, and choose among configs.
-        if len(self.launchers) == 1 and (kernel := launchers.static_kernel_of(launcher := self.launchers[0])):
-            note, device = launchers.note_of(launcher), self.device_props
-            summary = note.summary if note else of_stock(kernel.name, kernel.hash, device.type, device.cc)
-            _count(vars(launcher).setdefault(_SUMMARY, summary))
-        return result
-
-    return run
+        return count_and_time(self._summary, stream, functools.partial(self.inner, x, y, z, stream, *rest))
 
 
 def _forget_graph(stock: Any) -> Callable[..., Any]:

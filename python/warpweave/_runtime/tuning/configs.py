@@ -12,9 +12,9 @@ from typing import Any
 
 from ... import _settings
 from ..._compat.availability import passes_can_run
+from ..._compat.build_id import cache_key
 from ..._compat.patches import TUNING
 from .. import clock
-from ..build_id import cache_key
 from ..launch_caches import has_fallback, jit_function_of
 from .records import Entry
 from .run import unfinished

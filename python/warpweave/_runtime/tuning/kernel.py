@@ -7,9 +7,9 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from ..._compiler.fallbacks import is_fallback
 from ..._compiler.schedules import DEFAULT
 from .. import clock
-from ..fallbacks import is_fallback
 from ..launchers import try_schedule
 from .records import Record
 from .run import TuningRun

@@ -84,7 +84,7 @@ class _TunedLauncher(Launcher):
             _last.kernels = own, compiled
             if compiled is own:
                 return launcher(x, y, z, stream, function, packed, *rest)
-            return launch_instead(compiled, launcher, (x, y, z), stream, *rest)
+            return launch_instead(compiled, launcher, (x, y, z), stream, rest)
 
         return self._tuned.launch((x, y, z, *map(_size, self._kinds, args)), stream, launch)
 

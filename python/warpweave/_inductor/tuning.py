@@ -10,18 +10,19 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from ... import _settings
-from ..._compat.availability import patch_on_import
-from ..._compat.patches import INDUCTOR_LAUNCH
-from ..._compiler import schedules
-from ..._inductor import launchers
-from ..._inductor.wrappers import is_compiling
-from .kernel import TunedKernel, Variant
+from .. import _settings
+from .._compat.availability import patch_on_import
+from .._compat.patches import INDUCTOR_LAUNCH
+from .._compiler import schedules
+from .._runtime.tuning.kernel import TunedKernel, Variant
+from . import launchers
+from .wrappers import is_compiling
 
 # On the launcher, which unlike its autotuner is never copied into a cache. None if there is nothing to choose.
 _TUNED = "_warpweave_tuned"
 
 
+@functools.cache
 def install() -> None:
     patch_on_import(INDUCTOR_LAUNCH["launch"], _launch, "Inductor's kernels keep their default schedules.")
 

@@ -15,7 +15,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..._runtime.build_id import cache_key
+from .build_id import cache_key
 
 # In the process that runs the cases, the file for its verdict.
 VERDICT_VARIABLE = "WARPWEAVE_SELF_TEST_VERDICT"
@@ -97,7 +97,7 @@ def _run_cases() -> str | None:
         with tempfile.TemporaryDirectory(prefix="warpweave-self-test-") as folder:
             path = Path(folder, "verdict.json")
             ended = subprocess.run(
-                [sys.executable, "-m", f"{__name__}.cases"],
+                [sys.executable, "-m", "warpweave._self_test.cases"],
                 cwd=folder,
                 env={**_environment(), "TRITON_CACHE_DIR": folder, VERDICT_VARIABLE: str(path)},
                 stdin=subprocess.DEVNULL,
@@ -118,5 +118,5 @@ def _run_cases() -> str | None:
 def _environment() -> dict[str, str]:
     """It finds the modules that this process finds."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith(_SWITCHES) or name.endswith(_KEPT)}
-    paths = [*map(os.path.abspath, sys.path), str(Path(__file__).parents[3])]
+    paths = [*map(os.path.abspath, sys.path), str(Path(__file__).parents[2])]
     return {**kept, "WARPWEAVE": "0", "PYTHONPATH": os.pathsep.join(paths)}

@@ -22,11 +22,12 @@ from triton.backends import backends
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
-from ... import enable, report
-from ..._compiler import schedules
-from ..._simulator import simulate
-from ..._simulator.devices import DEVICES
-from . import VERDICT_VARIABLE, kernels, write
+from .. import enable, report
+from .._compat.self_test import VERDICT_VARIABLE, write
+from .._compiler import schedules
+from .._simulator import simulate
+from .._simulator.devices import DEVICES
+from . import kernels
 
 _WARPS = 8
 # More iterations than any ring has slots, so that each slot is used again.

@@ -7,7 +7,7 @@ import hashlib
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
-from .._compat.driver_version import cuda_major
+from .driver_version import cuda_major
 
 
 @functools.cache

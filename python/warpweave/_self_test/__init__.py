@@ -1,0 +1,1 @@
+"""What `_compat.self_test` runs, in a process of its own."""
