@@ -58,6 +58,7 @@ WW_PLAIN_VIEW(AddIOp, "arith.addi");
 WW_PLAIN_VIEW(AddFOp, "arith.addf");
 WW_PLAIN_VIEW(SubFOp, "arith.subf");
 WW_PLAIN_VIEW(MulFOp, "arith.mulf");
+WW_PLAIN_VIEW(CmpFOp, "arith.cmpf");
 WW_PLAIN_VIEW(DivFOp, "arith.divf");
 WW_PLAIN_VIEW(ExtFOp, "arith.extf");
 WW_PLAIN_VIEW(SubIOp, "arith.subi");

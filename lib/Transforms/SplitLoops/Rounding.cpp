@@ -27,16 +27,23 @@ bool partsProduct(IfOp branch) {
       .wasInterrupted();
 }
 
+bool isMasked(Value value) {
+  Operation *op = sourceOf(value);
+  return isa_and_nonnull<SelectOp>(op) &&
+         !isa_and_nonnull<CmpFOp>(sourceOf(op->getOperand(0)));
+}
+
 /// LLVM moves arithmetic into a select if its other operand is a constant, or
-/// comes from another select.
+/// comes from a select on the same condition.
 bool drawsArithmeticIn(Value selected) {
   return any_of(selected.getUses(), [](OpOperand &use) {
     Operation *user = use.getOwner();
     if (keepsElements(user) || isa<ExtFOp, TruncFOp>(user))
       return drawsArithmeticIn(user->getResult(0));
-    return isa<AddFOp, SubFOp, MulFOp, DivFOp>(user) &&
-           isa_and_nonnull<ConstantOp, SelectOp>(
-               sourceOf(user->getOperand(1 - use.getOperandNumber())));
+    if (!isa<AddFOp, SubFOp, MulFOp, DivFOp>(user))
+      return false;
+    Value other = user->getOperand(1 - use.getOperandNumber());
+    return isConstant(other) || isMasked(other);
   });
 }
 

@@ -74,6 +74,15 @@ def test_a_kernel_may_read_past_a_view_but_not_write(request):
     reports(request, lambda: add[(2,)](y, out, 128), "element 64 is out of bounds of x")
 
 
+def test_a_marked_line_may_write_past_a_view():
+    @triton.jit
+    def pad(x):
+        tl.store(x + tl.arange(0, 8), 1.0)  # warpweave: intended
+
+    pad[(1,)](view := torch.zeros(8, device="cuda")[:3].detach())
+    assert view.as_strided((8,), (1,)).sum() == 8
+
+
 def test_a_table_of_pointers():
     @triton.jit
     def fill(table):

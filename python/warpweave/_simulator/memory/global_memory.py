@@ -7,6 +7,7 @@ overlap do alias, and yet running off one argument into its neighbour is caught.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -157,7 +158,9 @@ class GlobalMemory:
             if extent.start <= address < extent.stop:
                 return number
         if self.live is None:
-            self.live = live_extents()
+            # The tensor that an argument views may be alive through that view alone.
+            wholes = (extent.whole for extent in self.extents if extent.whole)
+            self.live = [*live_extents(), *(replace(whole, writable=True, may_change=True) for whole in wholes)]
         found = next((extent for extent in self.live if extent.start <= address < extent.stop), None)
         return int(self.add(found)) >> _TAG_SHIFT if found else 0
 
