@@ -23,6 +23,17 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def add_sampling(parser: argparse.ArgumentParser, rounds: int, burst: float, rest: float) -> None:
+    parser.add_argument("--rounds", type=positive, default=rounds, help=f"timings of each kernel (default {rounds})")
+    parser.add_argument("--burst", type=float, default=burst, help=f"seconds of work in a timing (default {burst})")
+    parser.add_argument("--rest", type=float, default=rest, help=f"seconds ahead of each timing (default {rest})")
+
+
+def check_sampling(parser: argparse.ArgumentParser, options: argparse.Namespace) -> None:
+    if options.burst <= 0 or options.rest < 0:
+        parser.error("--burst must be positive, and --rest must not be negative")
+
+
 def require_gpu(parser: argparse.ArgumentParser, advice: str = "") -> None:
     if not Path("/dev/nvidiactl").exists():  # Asking CUDA itself would spoil the forks.
         parser.error(f"this needs an NVIDIA GPU, and there is no /dev/nvidiactl{advice}")

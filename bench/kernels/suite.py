@@ -8,7 +8,7 @@ from typing import Any
 
 from ..harness import accuracy
 from ..harness.machine import describe_gpu
-from ..harness.options import make_parser, positive, require_gpu
+from ..harness.options import add_sampling, check_sampling, make_parser, require_gpu
 from ..harness.report import Report
 from ..harness.workers import Worker, WorkerError, run_all, watch
 from ..tlx.cases import CASES, TUTORIALS, kernel_of
@@ -99,14 +99,11 @@ def _parse() -> Any:
     parser = make_parser(__doc__)
     parser.add_argument("--only", action="append", choices=TABLES, help="one table; may be repeated")
     parser.add_argument("--fork", type=lambda text: Path(text).resolve(), help="the folder with fbtriton 3.7.4")
-    parser.add_argument("--rounds", type=positive, default=3, help="timings of each kernel (default 3)")
-    parser.add_argument("--burst", type=float, default=0.008, help="seconds of work in a timing (default 0.008)")
-    parser.add_argument("--rest", type=float, default=0.06, help="seconds ahead of each timing (default 0.06)")
+    add_sampling(parser, rounds=3, burst=0.008, rest=0.06)
     options = parser.parse_args()
     if options.fork and not (options.fork / TUTORIALS).is_dir():
         parser.error(f"{options.fork} has no {TUTORIALS}")
-    if options.burst <= 0 or options.rest < 0:
-        parser.error("--burst must be positive, and --rest must not be negative")
+    check_sampling(parser, options)
     require_gpu(parser)
     return options
 

@@ -1,8 +1,9 @@
 """The sizes of a model's layers, how each shrinks for the simulator, and the inputs that both servers take."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
+import triton.language as tl
 
 from ..harness.packages.case import Pick, normal
 
@@ -53,6 +54,22 @@ class Experts(NamedTuple):
 
     def weight_shape(self, down: bool) -> tuple[int, int, int]:
         return (self.experts, self.hidden, self.inner) if down else (self.experts, 2 * self.inner, self.hidden)
+
+    @property
+    def scale_blocks(self) -> list[int] | None:
+        return [SCALE_BLOCK] * 2 if self.fp8 else None
+
+    def launch_options(self, down: bool, config: dict[str, Any]) -> dict[str, Any]:
+        """Those that SGLang's launcher of the kernel has in common with vLLM's."""
+        return {
+            "mul_routed_weight": down,
+            "top_k": 1 if down else self.top,
+            "config": config,
+            "compute_type": tl.bfloat16,
+            "use_fp8_w8a8": self.fp8,
+            **dict.fromkeys(("use_int8_w8a8", "use_int8_w8a16", "use_int4_w4a16", "per_channel_quant"), False),
+            "block_shape": self.scale_blocks,
+        }
 
     def operands(self, rows: int, down: bool) -> tuple[torch.Tensor, torch.Tensor, tuple[torch.Tensor | None, ...]]:
         """The activations, the weights, and the scales of each if they are fp8."""

@@ -6,7 +6,6 @@ from types import SimpleNamespace
 from typing import Any
 
 import torch
-import triton.language as tl
 from torch.nn import functional
 
 from ..harness.packages.case import Package, Pick, indices, normal
@@ -100,7 +99,7 @@ def experts(problem: Experts, down: bool, pick: Pick, tma: bool = False) -> None
 
     With `tma`, the weights come by descriptors, and the rows between the two GEMMs lie sorted by expert.
     """
-    blocks = [SCALE_BLOCK] * 2 if problem.fp8 else None
+    blocks = problem.scale_blocks
     shapes, dtype = map(problem.weight_shape, (False, True)), "fp8_w8a8" if problem.fp8 else None
     for_up, (for_down, _) = SGLANG.load(_MOE_CONFIGS).try_get_optimal_moe_config(
         *shapes, problem.top, dtype, problem.tokens, block_shape=blocks, return_down_config=True
@@ -114,13 +113,7 @@ def experts(problem: Experts, down: bool, pick: Pick, tma: bool = False) -> None
     out = normal(*routes.shape, p.hidden) if down else normal(between, 2 * p.inner)
     _ops("moe.fused_moe_triton_kernels").invoke_fused_moe_kernel(
         *(x, weights, None, out, x_scales, weight_scales, None, torch.rand(routes.shape), routes, *tables),
-        mul_routed_weight=down,
-        top_k=1 if down else p.top,
-        config=config,
-        compute_type=tl.bfloat16,
-        use_fp8_w8a8=p.fp8,
-        **dict.fromkeys(("use_int8_w8a8", "use_int8_w8a16", "use_int4_w4a16", "per_channel_quant"), False),
-        block_shape=blocks,
+        **p.launch_options(down, config),
         a_use_tma=tma and down,
         b_use_tma=tma,
         c_sorted=tma and not down,

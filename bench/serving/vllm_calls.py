@@ -81,7 +81,7 @@ def unified_attention(problem: Attention, pick: Pick) -> None:
 
 def experts(problem: Experts, pick: Pick) -> None:
     """Both of a mixture's GEMMs, in the model's config at any size."""
-    moe, blocks = VLLM.load(f"{_MOE}.fused_moe"), [SCALE_BLOCK] * 2 if problem.fp8 else None
+    moe, blocks = VLLM.load(f"{_MOE}.fused_moe"), problem.scale_blocks
     shapes, dtype = map(problem.weight_shape, (False, True)), "fp8_w8a8" if problem.fp8 else None
     config = moe.try_get_optimal_moe_config(*shapes, problem.top, dtype, problem.tokens, block_shape=blocks)
     p = problem.sized(pick)
@@ -91,13 +91,7 @@ def experts(problem: Experts, pick: Pick) -> None:
         x, weights, scales = p.operands(routes.numel() if down else p.tokens, down)
         moe.invoke_fused_moe_triton_kernel(
             *(x, weights, normal(*routes.shape, weights.shape[1]), *scales, torch.rand(routes.shape), *tables),
-            mul_routed_weight=down,
-            top_k=1 if down else p.top,
-            config=config,
-            compute_type=tl.bfloat16,
-            use_fp8_w8a8=p.fp8,
-            **dict.fromkeys(("use_int8_w8a8", "use_int8_w8a16", "use_int4_w4a16", "per_channel_quant"), False),
-            block_shape=blocks,
+            **p.launch_options(down, config),
         )
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from ..harness.machine import describe_gpu
-from ..harness.options import make_parser, positive, require_gpu
+from ..harness.options import add_sampling, check_sampling, make_parser, require_gpu
 from ..harness.report import Report
 from ..harness.workers import Worker, WorkerError, run_all, watch
 from . import blackwell_cases, cases
@@ -68,9 +68,7 @@ def _parse() -> Any:
     parser.add_argument("fork", type=lambda text: Path(text).resolve(), help="the folder that fbtriton is installed in")
     parser.add_argument("--target", default="sm_90", choices=("sm_90", "sm_100"), help="the GPU's (default sm_90)")
     parser.add_argument("--only", default="*", help=f"a pattern for some of: {', '.join(CASES)}")
-    parser.add_argument("--rounds", type=positive, default=7, help="timings of each kernel (default 7)")
-    parser.add_argument("--burst", type=float, default=0.01, help="seconds of work in a timing (default 0.01)")
-    parser.add_argument("--rest", type=float, default=0.1, help="seconds ahead of each timing (default 0.1)")
+    add_sampling(parser, rounds=7, burst=0.01, rest=0.1)
     options = parser.parse_args()
     options.names = [name for name in fnmatch.filter(CASES, options.only) if TARGETS[name] == options.target]
     if not (options.fork / TUTORIALS).is_dir():
@@ -79,8 +77,7 @@ def _parse() -> Any:
         )
     if not options.names:
         parser.error(f"no case for {options.target} matches {options.only!r}; the cases are {', '.join(CASES)}")
-    if options.burst <= 0 or options.rest < 0:
-        parser.error("--burst must be positive, and --rest must not be negative")
+    check_sampling(parser, options)
     require_gpu(parser)
     return options
 

@@ -64,4 +64,9 @@ bool mayDependOnCtaSize(Operation *op) {
                                           "setmaxnreg", ".shared"}));
 }
 
+bool mayReadSpecialRegister(Operation *op) {
+  auto assembly = dyn_cast<InlineAsmOp>(op);
+  return assembly && assembly.text().contains('%');
+}
+
 } // namespace warpweave

@@ -80,9 +80,8 @@ ForOp growingLoop(FuncOp kernel, int64_t axis) {
 Operation *findObstacle(FuncOp kernel) {
   Operation *found = findWaitForPrograms(kernel);
   kernel->walk([&](Operation *op) {
-    auto assembly = dyn_cast<InlineAsmOp>(op);
-    if (!found && (isa<CallOp>(op) || isAtomic(op) ||
-                   (assembly && assembly.text().contains('%'))))
+    if (!found &&
+        (isa<CallOp>(op) || isAtomic(op) || mayReadSpecialRegister(op)))
       found = op;
   });
   return found;

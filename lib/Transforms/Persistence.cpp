@@ -169,10 +169,9 @@ struct MakePersistentPass : impl::MakePersistentBase<MakePersistentPass> {
 
 /// Why no CTA may run two programs that have this op; or nothing.
 StringRef obstacleIn(Operation *op) {
-  auto assembly = dyn_cast<InlineAsmOp>(op);
   if (effectOf(op) == Effect::Ordered)
     return "this may signal or wait for another program";
-  if (assembly && assembly.text().contains('%'))
+  if (mayReadSpecialRegister(op))
     return "this PTX may ask which CTA it runs in";
   if (isa<ForOp, IfOp, WhileOp>(op) && containsMma(op) &&
       (isa<WhileOp>(op) || variesByProgram(op->getOperands().take_front(

@@ -14,4 +14,7 @@ Operation *findWaitForPrograms(Operation *root);
 /// threads, wait for all of them, or take shared memory.
 bool mayDependOnCtaSize(Operation *op);
 
+/// Whether the op is PTX that may ask which CTA or thread it runs in.
+bool mayReadSpecialRegister(Operation *op);
+
 } // namespace warpweave

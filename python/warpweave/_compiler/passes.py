@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
+
+from triton._C.libtriton import ir
 
 from .. import _C
 from .._compat import versions
@@ -15,6 +17,7 @@ Decisions = list[dict[str, Any]]
 Findings = dict[str, list[int]]
 
 DOTS = frozenset({"tt.dot", "tt.dot_scaled"})
+_GLOBAL_ORDER = "ww.global_order"
 
 
 class Outcome(NamedTuple):
@@ -38,6 +41,22 @@ def analyze(module: Any, name: str, options: Mapping[str, object] | None = None)
     """The findings of a pass that changes nothing. `module` stays good."""
     text = exchange.to_generic(exchange.clone(module))
     return _C.run(text, _spell(name, options), versions.triton_minor()).findings
+
+
+def run_stock(module: Any, add_pass: Callable[..., None], *arguments: Any) -> None:
+    """Runs one of Triton's own passes, in place."""
+    manager = ir.pass_manager(module.context)
+    add_pass(manager, *arguments)
+    manager.run(module, add_pass.__name__)
+
+
+def require_global_order(module: Any) -> None:
+    """Marks a module whose layouts or barriers are no longer stock's, so that `membar` has to order global memory."""
+    module.set_attr(_GLOBAL_ORDER, ir.builder(module.context).get_int32_attr(1))
+
+
+def needs_global_order(module: Any) -> bool:
+    return bool(module.get_int_attr(_GLOBAL_ORDER))
 
 
 def decision(name: str, reason: str, applied: bool = False) -> dict[str, Any]:

@@ -4,11 +4,21 @@ from __future__ import annotations
 
 from typing import Any
 
-from triton._C.libtriton import ir, passes
+from triton._C.libtriton import passes
 
 from . import exchange, schedules, targets
 from .compilation import REPORT, Compilation, Metadata, add_decisions
-from .passes import DOTS, Decisions, analyze, decision, op_names, run_pass, with_options
+from .passes import (
+    DOTS,
+    Decisions,
+    analyze,
+    decision,
+    op_names,
+    require_global_order,
+    run_pass,
+    run_stock,
+    with_options,
+)
 
 _PASS = "warp-pipeline"
 # By the finding of `survey`.
@@ -79,8 +89,9 @@ class _Compilation(Compilation):
             decisions.append(decision(_PASS, f"Triton's pipeliner gets {schedule.stages} stages", applied=True))
         if not any(entry["applied"] for entry in decisions):
             return None, decisions
+        run_stock(module, passes.common.add_canonicalizer)
         later, staged = dict(metadata), with_options(options, num_stages=schedule.stages or options.num_stages)
-        ttgir = self._backend.make_ttgir(self._keep_order(_folded(module)), later, staged, *args)
+        ttgir = self._backend.make_ttgir(self._keep_order(module), later, staged, *args)
         stock = self._stock.make_ttgir(exchange.clone(ttir), dict(metadata), options, *args)
         if _rounding(ttgir) != _rounding(stock):
             return decline("a sum could round differently")
@@ -91,15 +102,8 @@ class _Compilation(Compilation):
         """Of accesses to global memory. On sm_90 `membar` does that later, where it leaves room for a producer."""
         if not self._has_wgmma:
             return run_pass(module, "order-global-accesses").module
-        module.set_attr("ww.global_order", ir.builder(module.context).get_int32_attr(1))
+        require_global_order(module)
         return module
-
-
-def _folded(module: Any) -> Any:
-    manager = ir.pass_manager(module.context)
-    passes.common.add_canonicalizer(manager)
-    manager.run(module, _PASS)
-    return module
 
 
 def _rounding(ttgir: Any) -> list[int]:

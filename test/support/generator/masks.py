@@ -1,7 +1,5 @@
 """Compares generated attention-like kernels under a `split-loops` schedule with stock, at many lengths and windows."""
 
-import argparse
-import collections
 import os
 import random
 import sys
@@ -9,8 +7,9 @@ import sys
 import numpy as np
 
 import warpweave
+from support.generator import seeds
 from support.generator.sources import kernel_of
-from support.harness import integers, launches, without_code_generation
+from support.harness import integers, launches
 
 KEYS, STEP, PROGRAMS = 256, 32, 3
 _SIZES = ("shift", "window", "length", "lower", "upper")
@@ -109,24 +108,11 @@ def compare(seed, device="sm_90", schedule="split-loops"):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("first", type=int, help="the first seed")
-    parser.add_argument("count", type=int, nargs="?", default=1)
-    parser.add_argument("--target", default="sm_90")
+    parser = seeds.make_parser(__doc__)
     parser.add_argument("--schedule", default="split-loops")
     args = parser.parse_args()
     os.environ.update(WARPWEAVE_FORCE="1")
-    warpweave.enable(strict=True)
-    tally = collections.Counter()
-    for seed in range(args.first, args.first + args.count):
-        try:
-            with without_code_generation():
-                tally.update(compare(seed, args.target, args.schedule))
-        except Exception as error:
-            tally["FAILED"] += 1
-            print(f"{seed}: {type(error).__name__}: {error}", flush=True)
-    print(dict(tally))
-    return int("FAILED" in tally)
+    return seeds.run(args, lambda seed: compare(seed, args.target, args.schedule))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,5 @@
 """Compares generated loop nests with `flatten=True` and the passes on against the same nests without the hint."""
 
-import argparse
-import collections
 import random
 import sys
 from collections.abc import Iterator
@@ -10,8 +8,9 @@ from typing import Any
 import numpy as np
 
 import warpweave
+from support.generator import seeds
 from support.generator.sources import kernel_of
-from support.harness import launches, without_code_generation
+from support.harness import launches
 
 _SHORT = [(0, 3, 1), (1, 4, 1), (2, 9, 3), (-3, 2, 2), (4, 4, 1), (5, 3, 1), (7, -2, 2), (4, 1, -1), (0, 0, 0)]
 # Their differences, or the product of two of them, do not fit in a signed word.
@@ -108,22 +107,8 @@ def compare(seed: int, device: str = "sm_90", passes: bool = True) -> str:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("first", type=int, help="the first seed")
-    parser.add_argument("count", type=int, nargs="?", default=1)
-    parser.add_argument("--target", default="sm_90")
-    args = parser.parse_args()
-    warpweave.enable(strict=True)
-    tally: collections.Counter[str] = collections.Counter()
-    for seed in range(args.first, args.first + args.count):
-        try:
-            with without_code_generation():
-                tally[compare(seed, args.target)] += 1
-        except Exception as error:
-            tally["FAILED"] += 1
-            print(f"{seed}: {type(error).__name__}: {error}\n{source_of(seed)}", flush=True)
-    print(dict(tally))
-    return int("FAILED" in tally)
+    args = seeds.make_parser(__doc__).parse_args()
+    return seeds.run(args, lambda seed: [compare(seed, args.target)], source_of)
 
 
 if __name__ == "__main__":

@@ -7,14 +7,14 @@ import linecache
 from collections.abc import Callable
 from typing import Any
 
-from triton._C.libtriton import amd, ir
+from triton._C.libtriton import amd
 
 from ... import _C
 from ..._compat import versions
 from ..._stage import ARCHITECTURES, StageError
 from .. import exchange, stages
 from ..compilation import REPORT, Compilation, Metadata, add_decisions
-from ..passes import Outcome, operations, run_pass, with_options
+from ..passes import Outcome, operations, run_pass, run_stock, with_options
 from ..schedules import wants_stages
 from ..search import Rejection, search
 from . import amdgcn, shuffles
@@ -204,7 +204,7 @@ class _Compilation(Compilation):
 def _order(ttgir: Any, options: Any) -> Outcome:
     """Runs `membar` while the waits still count groups and the loops are still structured."""
     if is_written := any(map(_is_gluon_stage, operations(ttgir))):
-        _run_stock(ttgir, amd.passes.ttgpuir.add_warp_pipeline_conversion, options.arch)
+        run_stock(ttgir, amd.passes.ttgpuir.add_warp_pipeline_conversion, options.arch)
     return run_pass(_allocated(ttgir, options), "amd-membar", {"trust": is_written})
 
 
@@ -229,16 +229,10 @@ def _may_wait(ttgir: Any, options: Any) -> bool:
     )
 
 
-def _run_stock(module: Any, add_pass: Callable[..., None], *arguments: Any) -> None:
-    manager = ir.pass_manager(module.context)
-    add_pass(manager, *arguments)
-    manager.run(module, add_pass.__name__)
-
-
 def _allocated(module: Any, options: Any) -> Any:
     """Runs Triton's allocation on trial: the offsets tell our passes which ops have scratch space."""
     arguments = versions.amd_allocation_arguments(options.arch)
-    _run_stock(module, amd.passes.ttgpuir.add_allocate_shared_memory, *arguments)
+    run_stock(module, amd.passes.ttgpuir.add_allocate_shared_memory, *arguments)
     return module
 
 

@@ -11,7 +11,7 @@ from triton._C.libtriton import ir
 from ..._compat import versions
 from .. import exchange, schedules, stages, targets
 from ..compilation import REPORT, Compilation, Metadata, add_decisions
-from ..passes import DOTS, op_names, run_pass
+from ..passes import DOTS, needs_global_order, op_names, run_pass
 from ..search import Rejection, search
 from . import ptxas
 from .hopper import HOPPER, Scheduler, TooLarge, least_ctas
@@ -24,11 +24,6 @@ _WGMMA = frozenset({"ttng.warp_group_dot"})
 def weave(backend: Any, names: frozenset[str], strict: bool) -> Any:
     """A copy of `backend`, good for one compile, whose stages run the named passes."""
     return _Compilation(backend, names, strict).woven()
-
-
-def _has_changed(ttgir: Any) -> bool:
-    """Whether its layouts or barriers are no longer stock's, so that `membar` has to order global memory."""
-    return bool(ttgir.get_int_attr("ww.global_order"))
 
 
 class _Compilation(Compilation):
@@ -77,7 +72,7 @@ class _Compilation(Compilation):
 
     def _needs_membar(self, ttgir: Any, options: Any, capability: int) -> bool:
         if capability != _BLACKWELL:
-            return _has_changed(ttgir) or self._may_touch(ttgir, _WGMMA, options, capability)
+            return needs_global_order(ttgir) or self._may_touch(ttgir, _WGMMA, options, capability)
         if "membar" not in self._passes or self._is_instrumented(options):
             return False
         return not {"ttng.tmem_alloc", "ttng.init_barrier"}.isdisjoint(op_names(ttgir))
@@ -128,7 +123,7 @@ class _Compilation(Compilation):
             if ctas and (excess := module.get_int_attr("ttg.shared") - targets.HOPPER.shared_bytes_per_cta(ctas)) > 0:
                 raise TooLarge(excess)
             runs: dict[str, dict[str, object]] = {}
-            if "membar" in self._passes or _has_changed(module):
+            if "membar" in self._passes or needs_global_order(module):
                 separates = workarounds.separate_descriptors
                 runs["membar"] = {"lower": True, "replace": bool(ctas), "separate-descriptors": separates}
             if workarounds.separate_descriptors and (workarounds.each or not runs):

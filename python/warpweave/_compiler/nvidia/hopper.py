@@ -4,13 +4,23 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from triton._C.libtriton import ir, passes
+from triton._C.libtriton import passes
 
 from ..._compat import versions
 from ..._settings import is_forced
 from .. import exchange, stages
 from ..compilation import Metadata
-from ..passes import Decisions, Findings, analyze, decision, op_names, run_pass, with_options
+from ..passes import (
+    Decisions,
+    Findings,
+    analyze,
+    decision,
+    op_names,
+    require_global_order,
+    run_pass,
+    run_stock,
+    with_options,
+)
 from ..schedules import Schedule, schedule_of
 from ..search import Rejection, search
 from . import ptxas
@@ -202,7 +212,7 @@ class Scheduler:
         module, options, metadata = exchange.clone(ttir), self._options, dict(self._metadata)
         if schedule.warps:
             options = with_options(options, num_warps=schedule.warps)
-            module.set_attr("ww.global_order", ir.builder(module.context).get_int32_attr(1))
+            require_global_order(module)
             why = "not with 4 warps: `warp_specialize=True` asks for two warp groups, so the kernel is compiled for 8"
             decisions.append(decision(_PASS, why))
         try:
@@ -246,10 +256,8 @@ class Scheduler:
 
 def _without_conversions(module: Any) -> Any:
     """Triton's last round of removing layout conversions, which cannot run after `warp-pipeline`."""
-    manager = ir.pass_manager(module.context)
-    passes.ttgpuir.add_remove_layout_conversions(manager)
-    passes.common.add_cse(manager)
-    manager.run(module, _PASS)
+    run_stock(module, passes.ttgpuir.add_remove_layout_conversions)
+    run_stock(module, passes.common.add_cse)
     return module
 
 
