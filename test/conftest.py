@@ -21,7 +21,7 @@ def pytest_configure(config):
         return
     cache = tempfile.mkdtemp(prefix="warpweave-test-")
     config.add_cleanup(lambda: shutil.rmtree(cache, ignore_errors=True))
-    os.environ.update(TRITON_CACHE_DIR=cache, WARPWEAVE="0", WARPWEAVE_STRICT="1")
+    os.environ.update(TRITON_CACHE_DIR=cache, WARPWEAVE="0", WARPWEAVE_STRICT="1", WARPWEAVE_NUMERICS="exact")
     # There is a worker for each core, and BLAS's idle threads would spin on the others'.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     # The default of 3.6 to 3.9; the last warns unless it is spelt out.

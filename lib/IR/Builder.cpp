@@ -1,6 +1,7 @@
 #include "warpweave/IR/Builder.h"
 
 #include "mlir/AsmParser/AsmParser.h"
+#include "mlir/IR/TypeUtilities.h"
 
 namespace warpweave {
 
@@ -49,9 +50,19 @@ Value IRBuilder::constant(int64_t value, Type type) {
       .result();
 }
 
+Value IRBuilder::real(double value, Type type) {
+  Attribute number = getFloatAttr(getElementTypeOrSelf(type), value);
+  if (auto tensor = dyn_cast<RankedTensorType>(type))
+    number = DenseElementsAttr::get(tensor, number);
+  return make<ConstantOp>(type, {}, getNamedAttr("value", number)).result();
+}
+
 Value IRBuilder::compare(Compare predicate, Value left, Value right) {
+  Type type = getI1Type();
+  if (auto tensor = dyn_cast<RankedTensorType>(left.getType()))
+    type = tensor.clone(type);
   return make<CmpIOp>(
-             getI1Type(), {left, right},
+             type, {left, right},
              getNamedAttr("predicate", getI64IntegerAttr(int(predicate))))
       .result();
 }
@@ -132,6 +143,14 @@ ForOp IRBuilder::forLoop(Value lower, Value upper, Value step,
   loop.body().addArgument(lower.getType(), location);
   for (Value init : inits)
     loop.body().addArgument(init.getType(), location);
+  return loop;
+}
+
+WhileOp IRBuilder::whileLoop(ValueRange inits) {
+  WhileOp loop(make(WhileOp::name, inits.getTypes(), inits, {}, 2));
+  for (Region &region : loop->getRegions())
+    for (Value init : inits)
+      region.addArgument(init.getType(), location);
   return loop;
 }
 

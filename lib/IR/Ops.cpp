@@ -8,6 +8,7 @@ namespace warpweave {
 namespace {
 
 constexpr StringLiteral kPersistent = "ww.persistent";
+constexpr StringLiteral kRemainder = "ww.remainder";
 constexpr StringLiteral kReleasesSlot = "ww.releases_slot";
 constexpr StringLiteral kPerWarp = "ww.per_warp";
 constexpr StringLiteral kGlobalOrder = "ww.global_order";
@@ -57,6 +58,17 @@ OperandRange View::segment(unsigned index) {
 void ConstantOp::retype(RankedTensorType type) {
   (*this)->setAttr("value", cast<DenseElementsAttr>(value()).resizeSplat(type));
   result().setType(type);
+}
+
+void LoadOp::setMask(Value replacement) {
+  (*this)->setOperands(1, bool(mask()), replacement);
+  int32_t others = (*this)->getNumOperands() - 2;
+  (*this)->setAttr("operandSegmentSizes",
+                   DenseI32ArrayAttr::get(getContext(), {1, 1, others}));
+}
+
+void StoreOp::setMask(Value replacement) {
+  (*this)->setOperands(2, bool(mask()), replacement);
 }
 
 DictionaryAttr FuncOp::argumentAttributes(unsigned index) {
@@ -225,6 +237,12 @@ void setPersistent(ForOp loop, bool persistent) {
 
 bool isPersistent(Operation *op) { return op->hasAttr(kPersistent); }
 
+void setRemainder(ForOp loop) {
+  loop->setAttr(kRemainder, UnitAttr::get(loop.getContext()));
+}
+
+bool isRemainder(Operation *op) { return op->hasAttr(kRemainder); }
+
 void setStartsProgram(Operation *op) {
   op->setAttr(kStartsProgram, UnitAttr::get(op->getContext()));
 }
@@ -241,6 +259,12 @@ Operation *loopAround(Operation *op) {
 std::optional<int64_t> constantInteger(Value value) {
   if (auto integer = dyn_cast_or_null<IntegerAttr>(scalarConstant(value)))
     return integer.getValue().trySExtValue();
+  return std::nullopt;
+}
+
+std::optional<double> constantReal(Value value) {
+  if (auto real = dyn_cast_or_null<FloatAttr>(scalarConstant(value)))
+    return real.getValueAsDouble();
   return std::nullopt;
 }
 

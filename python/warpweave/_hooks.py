@@ -23,7 +23,7 @@ from ._settings import OFF, Settings
 # The passes that exist for each `GPUTarget.backend`.
 _BUILT = {"cuda": frozenset({"warp-pipeline", "membar"}), "hip": frozenset(_settings.PASSES)}
 
-_OUR_OPTIONS = ("warpweave", "auto_stage", schedules.OPTION)
+_OUR_OPTIONS = ("warpweave", "auto_stage", schedules.OPTION, _settings.NUMERICS_OPTION)
 
 _lock = threading.Lock()
 _installed = False
@@ -84,9 +84,8 @@ def _options_parser(backend_class: Any) -> patches.Function:
 def _accept_option(stock: Any) -> Callable[..., Any]:
     @functools.wraps(stock)
     def parse_options(self: Any, opts: dict[str, Any]) -> Any:
-        settings = _settings.resolve(option := opts.get("warpweave"), _settings.current)
-        given = opts
-        if settings.passes and option is None and callers.is_inductor():
+        settings, given = _settings.of_options(opts, _settings.current), opts
+        if settings.passes and opts.get("warpweave") is None and callers.is_inductor():
             settings = OFF
         elif settings.passes and callers.is_launcher_writer():
             given = {**opts, schedules.OPTION: schedules.FIXED_CTA}
@@ -96,8 +95,8 @@ def _accept_option(stock: Any) -> Callable[..., Any]:
 
 
 def _with_schedule(options: Any, given: dict[str, Any]) -> Any:
-    """Records `auto_stage` and the named schedule. Every backend takes them, so one list of configs serves them all."""
-    fields: dict[str, object] = {}
+    """Records our other options. Every backend takes them, so one list of configs serves them all."""
+    fields: dict[str, object] = {name: given[name] for name in [_settings.NUMERICS_OPTION] if name in given}
     if (staged := given.get("auto_stage")) is not None:
         fields["auto_stage"] = _settings.flag("auto_stage", staged)
     if (name := given.get(schedules.OPTION)) is not None:
@@ -114,7 +113,7 @@ def _with_settings(options: Any, settings: Settings, target: Any) -> Any:
     passes = settings.passes & _BUILT.get(target.backend, frozenset())
     if target.backend == "hip" and getattr(options, "auto_stage", False):
         passes |= {"warp-pipeline"}
-    text = (Settings(passes, settings.strict) if passes and passes_can_run(settings.strict) else OFF).text
+    text = (settings._replace(passes=passes) if passes and passes_can_run(settings.strict) else OFF).text
     return _instance(_options_class(options.__class__), {**vars(options), "warpweave": text})
 
 
@@ -168,7 +167,7 @@ def _weave_stages(stock: Any) -> Callable[..., Any]:
         if settings.passes:
             from ._compiler.backends import weave
 
-            woven = weave(self, settings.passes, settings.strict)
+            woven = weave(self, settings)
         if tlx_alias.is_loaded():
             from ._compiler.nvidia import tlx
 

@@ -65,7 +65,7 @@ def report(compiled: Any) -> Report:
     elif not decisions:
         summary = f"nothing for {names} to work on"
     else:
-        summary = f"compiled with {names}"
+        summary = f"compiled with {names}" + ", and fast numerics" * settings.is_fast
     return Report(f"{metadata.name} ({target}): {summary}", decisions)
 
 

@@ -10,11 +10,15 @@ from typing import NamedTuple
 
 PASSES = ("warp-pipeline", "membar", "in-thread-swap")
 
+NUMERICS = ("exact", "fast")
+NUMERICS_OPTION = "warpweave_numerics"
+
 REPORT_VARIABLE = "WARPWEAVE_REPORT_FOLDER"
 
 _YES = ("1", "true", "on", "yes")
 _NO = ("", "0", "false", "off", "no")
 _STRICT = ";strict="
+_FAST = ";fast"
 
 
 class Settings(NamedTuple):
@@ -22,13 +26,19 @@ class Settings(NamedTuple):
     strict: bool = False
     # Whether launches choose among schedules. It changes no compiled kernel, and so is no part of `text`.
     tune: bool = False
+    numerics: str = "exact"
+
+    @property
+    def is_fast(self) -> bool:
+        return self.numerics == "fast"
 
     @property
     def text(self) -> str:
         """The spelling kept in options, metadata and cache keys. `resolve` reads it back, whatever is in force."""
         if not self.passes:
             return "off"
-        return ",".join(name for name in PASSES if name in self.passes) + f"{_STRICT}{self.strict:d}"
+        names = ",".join(name for name in PASSES if name in self.passes)
+        return f"{names}{_FAST * self.is_fast}{_STRICT}{self.strict:d}"
 
 
 OFF = Settings()
@@ -52,8 +62,15 @@ def parse_passes(value: object) -> frozenset[str]:
     return frozenset(names)
 
 
-def from_arguments(passes: object, strict: object, tune: object) -> Settings:
-    return Settings(parse_passes(True if passes is None else passes), flag("strict", strict), flag("tune", tune))
+def parse_numerics(name: str, value: object) -> str:
+    if not isinstance(value, str) or value not in NUMERICS:
+        raise ValueError(f"{name} takes {' or '.join(map(repr, NUMERICS))}, not {value!r}")
+    return value
+
+
+def from_arguments(passes: object, strict: object, tune: object, numerics: object) -> Settings:
+    names = parse_passes(True if passes is None else passes)
+    return Settings(names, flag("strict", strict), flag("tune", tune), parse_numerics("numerics", numerics))
 
 
 def flag(name: str, value: object) -> bool:
@@ -68,7 +85,8 @@ def from_environment(environ: Mapping[str, str]) -> Settings:
         passes = parse_passes(value)
     except ValueError as error:
         raise ValueError(f"WARPWEAVE={value!r} is not 0, 1 or a comma-separated list of passes: {error}") from None
-    return Settings(passes, _variable(environ, "WARPWEAVE_STRICT"), _variable(environ, "WARPWEAVE_TUNE"))
+    numerics = parse_numerics("WARPWEAVE_NUMERICS", environ.get("WARPWEAVE_NUMERICS", "").strip().lower() or "exact")
+    return Settings(passes, _variable(environ, "WARPWEAVE_STRICT"), _variable(environ, "WARPWEAVE_TUNE"), numerics)
 
 
 def _variable(environ: Mapping[str, str], name: str) -> bool:
@@ -94,11 +112,20 @@ def resolve(option: object, ambient: Settings) -> Settings:
         return ambient
     if isinstance(option, str) and option.endswith((f"{_STRICT}0", f"{_STRICT}1")):
         names, _, strict = option.rpartition(_STRICT)
-        return Settings(parse_passes(names), strict == "1")
+        numerics = "fast" if names.endswith(_FAST) else "exact"
+        return Settings(parse_passes(names.removesuffix(_FAST)), strict == "1", numerics=numerics)
     if isinstance(option, Iterator):
         # A launch reads its options more than once.
         raise TypeError(f"warpweave takes True, False or a list of pass names, not {option!r}")
-    return Settings(parse_passes(option), ambient.strict)
+    return Settings(parse_passes(option), ambient.strict, numerics=ambient.numerics)
+
+
+def of_options(options: Mapping[str, object], ambient: Settings) -> Settings:
+    """The settings of a kernel with these compile options."""
+    settings = resolve(options.get("warpweave"), ambient)
+    if (numerics := options.get(NUMERICS_OPTION)) is None:
+        return settings
+    return settings._replace(numerics=parse_numerics(NUMERICS_OPTION, numerics))
 
 
 # The settings in force. Launches read this without a lock, so each reads it once.

@@ -110,6 +110,39 @@ def test_a_kernels_own_switch_wins(process, option, expected, stub_driver):
     assert compiled_with(tuned[(1,)](POINTER)) == expected
 
 
+@pytest.mark.parametrize("process", ["exact", "fast"])
+@pytest.mark.parametrize("option", [None, "exact", "fast"])
+def test_a_kernels_own_numerics_win(process, option, stub_driver):
+    warpweave.enable(["membar"], strict=True, numerics=process)
+    expected = "membar;fast;strict=1" if (option or process) == "fast" else MEMBAR
+    assert in_force(warpweave_numerics=option) == expected
+    assert compiled_with(new_fill()[(1,)](POINTER, 32, warpweave_numerics=option)) == expected
+    assert in_force(warpweave=False, warpweave_numerics=option) == "off"
+
+
+def test_what_is_remembered_keeps_the_numerics_apart(stub_driver):
+    timed = []
+    configs = [triton.Config({"BLOCK": 32}, num_warps=warps) for warps in (1, 4)]
+    tuned = triton.autotune(configs, key=[], do_bench=lambda call, quantiles: timed.append(1) or [1.0] * 3)(new_fill())
+    hashes = []
+    for numerics in ["exact", "fast"] * 2:
+        with warpweave.enabled(strict=True, numerics=numerics):
+            hashes.append(tuned[(1,)](POINTER).hash)
+    assert hashes[:2] == hashes[2:] and hashes[0] != hashes[1]
+    assert len(timed) == 2 * len(configs)
+
+
+@pytest.mark.parametrize("value", ["quick", True, ["fast"]])
+def test_bad_numerics_are_refused(value, stub_driver):
+    for attempt in (
+        lambda: warpweave.enable(numerics=value),
+        lambda: compile_fill(warpweave_numerics=value),
+        lambda: new_fill()[(1,)](POINTER, 32, warpweave_numerics=value),
+    ):
+        with pytest.raises(ValueError, match=re.escape(f"numerics takes 'exact' or 'fast', not {value!r}")):
+            attempt()
+
+
 def test_an_iterator_is_refused_at_a_launch(stub_driver):
     with pytest.raises(TypeError, match="list of pass names"):
         new_fill()[(1,)](POINTER, 32, warpweave=iter(["membar"]))

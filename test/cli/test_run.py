@@ -43,10 +43,10 @@ def test_tune(python):
     assert python(*RUN, "--tune", sys.executable, "-c", program).stdout == "True True\n"
 
 
-def test_passes_and_strict(python, tmp_path):
+def test_passes_strict_and_numerics(python, tmp_path):
     (tmp_path / "program.py").write_text(IN_FORCE)
-    result = python(*RUN, "--passes", "membar", "--strict", "-m", "program")
-    assert result.stdout == "membar;strict=1\n", result.stderr
+    result = python(*RUN, "--passes", "membar", "--strict", "--numerics", "fast", "-m", "program")
+    assert result.stdout == "membar;fast;strict=1\n", result.stderr
 
 
 @pytest.mark.parametrize("program", [["show.py"], ["--", "show.py"], ["-m", "show"]])
@@ -132,6 +132,11 @@ def test_a_bad_value_stops_only_programs_that_use_triton(with_path_file):
 )
 def test_spellings(value, passes):
     assert _settings.from_environment({"WARPWEAVE": value}) == _settings.OFF._replace(passes=frozenset(passes))
+
+
+def test_bad_numerics_value():
+    with pytest.raises(ValueError, match="WARPWEAVE_NUMERICS takes 'exact' or 'fast', not '1'"):
+        _settings.from_environment({"WARPWEAVE_NUMERICS": "1"})
 
 
 def test_bad_strict_value():

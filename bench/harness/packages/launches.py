@@ -12,6 +12,10 @@ import warpweave
 
 STOCK = None
 """In the place of a schedule: the passes are off."""
+FAST = "fast/"
+"""Ahead of a schedule's name: with `fast` numerics."""
+# As a share of the largest value. Atomics add in any order, and results of 16 bits may round the other way.
+_TOLERANCE = 0.01
 
 
 class Launch(NamedTuple):
@@ -35,7 +39,10 @@ class Launch(NamedTuple):
         return f"{'generated' if package.startswith('_gen') else package}.{self.kernel.__name__}"
 
     def __call__(self, schedule: str | None, *, warmup: bool = False) -> Any:
-        options = {"warpweave": True, "warpweave_schedule": schedule} if schedule else {"warpweave": False}
+        options: dict[str, object] = {"warpweave": bool(schedule)}
+        if schedule:
+            numerics = "fast" if schedule.startswith(FAST) else "exact"
+            options.update(warpweave_schedule=schedule.removeprefix(FAST), warpweave_numerics=numerics)
         return self.run(self.kernel, *self.args, **{**self.kwargs, **options, "warmup": warmup})
 
     def tensors(self) -> list[torch.Tensor]:
@@ -127,9 +134,14 @@ class Snapshot:
             if not tolerance or not dtype.is_floating_point:
                 return False
             found, wanted = live.view(dtype).float(), saved.view(dtype).float()
-            if not (found - wanted).abs().max() <= tolerance * wanted.abs().max():
+            largest = wanted.nan_to_num(0, 0, 0).abs().max().item()
+            if not torch.allclose(found, wanted, 0, tolerance * largest, equal_nan=True):
                 return False
         return True
+
+
+def tolerance(schedule: str | None, has_atomics: bool = False) -> float:
+    return _TOLERANCE if has_atomics or (schedule or "").startswith(FAST) else 0.0
 
 
 def decision(compiled: Any) -> str:

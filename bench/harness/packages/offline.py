@@ -7,7 +7,7 @@ import os
 import re
 import tempfile
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 from unittest import mock
 
@@ -22,7 +22,7 @@ from warpweave._simulator.host import pytorch
 from ..report import Report
 from . import case as cases_module
 from .case import Case, Pick, environment, model, small
-from .launches import STOCK, Labels, Launch, Snapshot, decision, has_dot_loop
+from .launches import STOCK, Labels, Launch, Snapshot, decision, has_dot_loop, tolerance
 
 SCHEDULES = "default", "producer"
 
@@ -85,8 +85,8 @@ class _Outcome(NamedTuple):
 class _Survey:
     """A table of the passes' decisions, with a row for each launch."""
 
-    def __init__(self, report: Report, every_launch: bool) -> None:
-        self.case, self._report, self._every_launch = "", report, every_launch
+    def __init__(self, report: Report, schedules: Sequence[str], every_launch: bool) -> None:
+        self.case, self._report, self._schedules, self._every_launch = "", report, schedules, every_launch
         self._seen: set[str] = set()
         self._fault = ""
         self.loops: list[list[str]] = []  # the decisions for each launch with a dot in a loop
@@ -105,7 +105,7 @@ class _Survey:
 
     def compile(self, label: str, launch: Launch) -> Any:
         if self._is_new(launch):
-            self._add(label, [launch(schedule, warmup=True) for schedule in (STOCK, *SCHEDULES)])
+            self._add(label, [launch(schedule, warmup=True) for schedule in (STOCK, *self._schedules)])
         return launch(STOCK, warmup=True)
 
     def simulate(self, compiled: Any, grid: tuple[int, ...], args: tuple[Any, ...]) -> None:
@@ -118,7 +118,7 @@ class _Survey:
         if not self._is_new(launch):
             return launch(STOCK)
         before, built, outcomes = Snapshot(launch), [], dict[bytes, _Outcome]()
-        for schedule in STOCK, *SCHEDULES:
+        for schedule in STOCK, *self._schedules:
             built.append(launch(schedule, warmup=True))
             if built[-1].kernel not in outcomes:
                 before.restore()
@@ -127,24 +127,32 @@ class _Survey:
                 outcomes[built[-1].kernel] = _Outcome(self._fault, Snapshot(launch))
         stock, *ours = (outcomes[compiled.kernel] for compiled in built)
         stock.memory.restore()
+        share = tolerance(self._schedules[0])
         fault = next((outcome.fault for outcome in ours if outcome.fault), "")
         if stock.fault:
             remark = f"{'stock too' if fault else 'only stock'}: {stock.fault}"
-        elif fault or not all(outcome.memory.holds() for outcome in ours):
+        elif fault or not all(outcome.memory.holds(share) for outcome in ours):
             remark = f"FAILED: {fault or 'differs from stock'}"
             self._report.fail(f"{self.case}, {label}: {remark}")
         else:
-            remark = "equal"
+            remark = f"within {share:.0%}" if share else "equal"
         self._add(label, built, remark)
         return built[0]
 
 
-def survey(cases: Mapping[str, Case], report: Report, *, simulate: bool, every_launch: bool) -> None:
+def survey(
+    cases: Mapping[str, Case],
+    report: Report,
+    *,
+    simulate: bool,
+    every_launch: bool,
+    schedules: Sequence[str] = SCHEDULES,
+) -> None:
     """Compiles the launches at the models' sizes; or runs them at small ones, where each must leave stock's bytes."""
-    found = _Survey(report, every_launch)
+    found = _Survey(report, schedules, every_launch)
     report.hardware = f"Compiled for an H100 with Triton {triton.__version__}"
     name, method = ("simulated", "Simulated at small sizes") if simulate else ("decisions", "At the models' sizes")
-    titles = "case", "kernel", *SCHEDULES, *["against stock"] * simulate
+    titles = "case", "kernel", *schedules, *["against stock"] * simulate
     report.start(name, dict.fromkeys(titles, ""), f"{method}; `=` marks stock's binary.")
     for found.case, case in cases.items():
         try:
@@ -152,7 +160,7 @@ def survey(cases: Mapping[str, Case], report: Report, *, simulate: bool, every_l
         except Exception:
             report.fail(f"{found.case} stopped:\n{traceback.format_exc(-3)}")
     print(f"\n{len(report.tables[name].rows)} launches, {len(found.loops)} with a dot in a loop.")
-    for schedule, decisions in zip(SCHEDULES, zip(*found.loops, strict=True), strict=False):
+    for schedule, decisions in zip(schedules, zip(*found.loops, strict=True), strict=False):
         print(f"{schedule}:")
         for reason, count in collections.Counter(re.sub(r"\d+", "N", text) for text in decisions).most_common():
             print(f"{count:4} {reason}")

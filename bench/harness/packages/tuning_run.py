@@ -18,15 +18,13 @@ from ..compiling import COMPILE_SECONDS, build_launcher
 from ..gpu_lock import GpuLock
 from ..timing import GRAPH_BELOW_SECONDS, RestoringTimer, Sampling, Timer, interleave
 from ..workers import WorkerError, run_all, watch
-from .launches import STOCK, Labels, Launch, Snapshot, decision, has_dot_loop
+from .launches import STOCK, Labels, Launch, Snapshot, decision, has_dot_loop, tolerance
 
 STOCK_RUNS = "stock runs"
 # A config that stock runs this many times slower than its best is not compiled with the passes.
 HOPELESS = 2.0
 _FINALISTS = 3
 _PICK, FINAL = Sampling(1, 0.002, 0.002), Sampling(7, 0.004, 0.02)
-# Atomics add in any order.
-_ATOMIC_TOLERANCE = 0.01
 _UNTIMED = 1.0
 
 Entry = tuple[int, str | None]  # a config's index, and a schedule
@@ -86,7 +84,7 @@ class _Configs:
         wanted = Snapshot(self.launches[index])
         self.before.restore()
         self.launches[index](schedule)
-        return wanted.holds(_ATOMIC_TOLERANCE if atomic else 0.0)
+        return wanted.holds(tolerance(schedule, atomic))
 
     def time(self, entries: list[Entry], sampling: Sampling, library: Any = None) -> dict[Entry, float]:
         watch(f"timing {self.label}", 120)
@@ -226,6 +224,8 @@ class TuningRun:
         for entry in entries:
             what, kernel = f"{configs.label}, {configs.titles[entry[0]]}, {entry[1]}", ours.get(entry)
             watch(f"checking {what}", 30)
+            if kernel is None and entry[1] != self._schedules[0]:  # The tuning mode drops it too.
+                continue
             if kernel is None or isinstance(kernel, WorkerError):
                 faults.append(f"{what}: {kernel or 'too large for the GPU, unlike stock'}")
             elif (entry[0], kernel.kernel) in by_binary or configs.agrees(*entry):

@@ -37,6 +37,8 @@ public:
   //===-- arithmetic ------------------------------------------------------===//
 
   Value constant(int64_t value, Type type);
+  /// A float, or a tensor that is full of it.
+  Value real(double value, Type type);
   Value i32(int64_t value) { return constant(value, getI32Type()); }
   template <typename Op> Value binary(Value left, Value right) {
     return make<Op>(left.getType(), {left, right}).result();
@@ -67,6 +69,7 @@ public:
 
   /// The blocks of these ops are left empty, without a terminator.
   ForOp forLoop(Value lower, Value upper, Value step, ValueRange inits);
+  WhileOp whileLoop(ValueRange inits);
   IfOp ifElse(Value condition, TypeRange results);
   void yield(Block &block, ValueRange values);
   /// Ends a block. Neither successor has arguments.

@@ -58,6 +58,10 @@ WW_PLAIN_VIEW(AddIOp, "arith.addi");
 WW_PLAIN_VIEW(AddFOp, "arith.addf");
 WW_PLAIN_VIEW(SubFOp, "arith.subf");
 WW_PLAIN_VIEW(MulFOp, "arith.mulf");
+WW_PLAIN_VIEW(MaxNumFOp, "arith.maxnumf");
+WW_PLAIN_VIEW(MaximumFOp, "arith.maximumf");
+WW_PLAIN_VIEW(ExpOp, "math.exp");
+WW_PLAIN_VIEW(Exp2Op, "math.exp2");
 WW_PLAIN_VIEW(CmpFOp, "arith.cmpf");
 WW_PLAIN_VIEW(DivFOp, "arith.divf");
 WW_PLAIN_VIEW(ExtFOp, "arith.extf");
@@ -153,11 +157,14 @@ struct LoadOp : View {
   Value mask() { return optional(1); }
   Value other() { return optional(2); }
   bool isVolatile() { return integer("isVolatile"); }
+  void setMask(Value mask);
 };
 
 struct StoreOp : View {
   WW_VIEW("tt.store")
+  Value stored() { return operand(1); }
   Value mask() { return operand(2); }
+  void setMask(Value mask);
 };
 
 struct DescriptorLoadOp : View {
@@ -381,6 +388,10 @@ bool isInternal(Operation *op);
 void setPersistent(ForOp loop, bool persistent);
 bool isPersistent(Operation *op);
 
+/// Marks a loop that runs only the few iterations that another has left.
+void setRemainder(ForOp loop);
+bool isRemainder(Operation *op);
+
 /// Marks the op at which a CTA starts another program.
 void setStartsProgram(Operation *op);
 bool startsProgram(Operation *op);
@@ -390,6 +401,9 @@ Operation *loopAround(Operation *op);
 
 /// The value of an integer constant, or of a splat of one.
 std::optional<int64_t> constantInteger(Value value);
+
+/// The same for a float.
+std::optional<double> constantReal(Value value);
 
 /// Whether every bit of a constant, or of a splat of one, is zero.
 bool isZeroBits(Value value);

@@ -14,6 +14,8 @@ inline std::vector<mlir::PassAllocatorFunction> allPasses() {
           [] { return createRecoverCountedLoops(); },
           [] { return createNarrowIndices(); },
           [] { return createGuessStrides(); },
+          [] { return createFoldScales(); },
+          [] { return createMergePrograms(); },
           [] { return createSplitLoops(); },
           [] { return createLongestFirst(); },
           [] { return createOrderGlobalAccesses(); },

@@ -58,6 +58,48 @@ def GuessStrides : Pass<"guess-strides", "mlir::ModuleOp"> {
   ];
 }
 
+def FoldScales : Pass<"fold-scales", "mlir::ModuleOp"> {
+  let summary = "Take multiplications out of an online softmax";
+  let description = [{
+    Takes TTIR, and changes how results round. In a loop with a dot:
+
+    - `exp(x - max(x))` becomes an `exp2`, which flushes results under 2^-126.
+    - If the scores are scaled, the weights are narrowed, and the maximum serves
+      nothing but such differences, then scores and maximum are kept in base 2,
+      and the scales become one. The largest score still gets the weight 1
+      exactly, as its product is not fused.
+    - In `acc = acc * a + dot(weights, v) * s` from 0, with narrowed weights of
+      16 bits, the MMA accumulates, and `s` is applied once after the loop.
+  }];
+  let options = [
+    Option<"usePtx", "use-ptx", "bool", "false",
+           "Keep a product rounded by PTX, which scores in base 2 need">,
+  ];
+}
+
+def MergePrograms : Pass<"merge-programs", "mlir::ModuleOp"> {
+  let summary = "Run neighbouring programs that load the same tiles as one";
+  let description = [{
+    Takes TTIR, and changes the layouts by which sums round. The first CTAs along
+    one axis of the grid each take a group of programs; the others exit.
+
+    A CTA computes each program's scalars, up to its early returns. Those on
+    which the dots' right operands depend are the keys. Programs with equal keys
+    run together, with their rows stacked in each tile; a group takes one such
+    run for each value of its keys.
+
+    Where a loop's upper bound or a mask on a shared tile differs, the programs
+    share the iterations in which those agree, and then finish one by one.
+
+    Stores must follow all loads. The finding `warps` is what the kernel has to
+    be compiled for at least. Triton's canonicalizer should follow, and then
+    `membar`.
+  }];
+  let options = [
+    Option<"rows", "rows", "int", "64", "The rows of a merged dot, at most">,
+  ];
+}
+
 def SplitLoops : Pass<"split-loops", "mlir::ModuleOp"> {
   let summary = "Give a dot loop a main part with no masks";
   let description = [{

@@ -28,7 +28,8 @@ struct SplitLoopsPass : impl::SplitLoopsBase<SplitLoopsPass> {
   void runOnOperation() override {
     llvm::SetVector<Operation *> loops;
     getOperation()->walk([&](Operation *op) {
-      if (isMma(op) && isa_and_nonnull<ForOp>(loopAround(op)))
+      if (isMma(op) && isa_and_nonnull<ForOp>(loopAround(op)) &&
+          !isRemainder(loopAround(op)))
         loops.insert(loopAround(op));
     });
     // An inner loop goes first, as splitting an outer one would copy it.

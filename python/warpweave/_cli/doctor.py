@@ -113,7 +113,8 @@ def _switch() -> Iterator[_Line]:
 
     settings = _settings.current
     names = ", ".join(name for name in _settings.PASSES if name in settings.passes)
-    yield _Line("passes", names + ", strict" * settings.strict + ", tuning" * settings.tune if names else "off")
+    modes = ", strict" * settings.strict + ", tuning" * settings.tune + ", fast numerics" * settings.is_fast
+    yield _Line("passes", names + modes if names else "off")
     if not names:
         yield _Line(_NOTE, "the passes are off: call warpweave.enable(), set WARPWEAVE=1, or use `warpweave run`")
     if not triton_is_patched() and not _loads_at_startup():

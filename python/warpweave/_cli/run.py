@@ -30,6 +30,7 @@ def register(subparsers: Any) -> None:
     parser.add_argument("--passes", metavar="LIST", help=f"comma-separated, among {', '.join(_settings.PASSES)}")
     parser.add_argument("--strict", action="store_true", help="raise on an internal failure, instead of falling back")
     parser.add_argument("--tune", action="store_true", help="time each kernel's schedules, and keep the fastest")
+    parser.add_argument("--numerics", choices=_settings.NUMERICS, help="`fast` lets results round differently")
     for name, settings in program_report.OPTIONS.items():
         parser.add_argument(f"--{name}", **settings)
     parser.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="run a module, as `python -m` does")
@@ -40,6 +41,8 @@ def register(subparsers: Any) -> None:
 def _run(args: argparse.Namespace) -> int:
     command = _command(args.module, args.program)
     environment = _environment(args.passes, args.strict, args.tune)
+    if args.numerics:
+        environment["WARPWEAVE_NUMERICS"] = args.numerics
     if program_report.is_wanted(args):
         program_report.start(args, environment, command)
     # Python ignores these, and a command would inherit that.

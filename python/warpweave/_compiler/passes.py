@@ -38,9 +38,17 @@ def run_pass(module: Any, name: str, options: Mapping[str, object] | None = None
 
 
 def analyze(module: Any, name: str, options: Mapping[str, object] | None = None) -> Findings:
-    """The findings of a pass that changes nothing. `module` stays good."""
-    text = exchange.to_generic(exchange.clone(module))
-    return _C.run(text, _spell(name, options), versions.triton_minor()).findings
+    """The findings of a pass. `module` stays as it is."""
+    return _try(module, name, options).findings
+
+
+def foresee(module: Any, name: str, options: Mapping[str, object] | None = None) -> Decisions:
+    """What a pass would decide. `module` stays as it is."""
+    return _try(module, name, options).decisions
+
+
+def _try(module: Any, name: str, options: Mapping[str, object] | None) -> _C.Result:
+    return _C.run(exchange.to_generic(exchange.clone(module)), _spell(name, options), versions.triton_minor())
 
 
 def run_stock(module: Any, add_pass: Callable[..., None], *arguments: Any) -> None:

@@ -13,6 +13,8 @@ FIXED_CTA = "fixed-cta"
 # What the default turns into in a launch that meets the entry `SHORT_IF` of its metadata.
 SHORT = "short-launch"
 SHORT_IF = "warpweave_short_if"
+# Those that a kernel gets without asking, and that must launch wherever stock's binary does.
+UNASKED = (DEFAULT, FIXED_CTA, SHORT)
 
 
 class Schedule(NamedTuple):
@@ -22,6 +24,8 @@ class Schedule(NamedTuple):
     stages: int = 0  # of Triton's pipeliner, in place of the kernel's `num_stages`
     guess_strides: bool = False
     split_loops: bool = False  # and start the longest programs first
+    # sm_90, with `fast` numerics: the rows of the dots, once neighbouring programs are merged.
+    rows: int = 0
     # sm_90: the options of `plan-producer`.
     force: bool = False
     persistent: bool = True
@@ -30,6 +34,8 @@ class Schedule(NamedTuple):
     least_ctas: int = 1
     max_ring_bytes: int = 1 << 30
     refuse: str = ""
+    # sm_90: what may spill beside a producer. A few words are of values that live across a loop, not in it.
+    spill_bytes: int = 64
     # sm_90: whether Triton may follow `warp_specialize=True`, and the warps that we give such a kernel instead.
     follows_hint: bool = True
     warps: int = 0
@@ -54,6 +60,12 @@ _WITH_MASKS = {
     "split-loops-3-stages": _DEPTHS["triton-3-stages"]._replace(split_loops=True),
     "split-loops-producer": Schedule(force=True, split_loops=True),
 }
+# While a merged program finishes alone, the others' accumulators wait outside its loop.
+_MERGED = {
+    f"merge-{rows}-rows{suffix}": schedule._replace(rows=rows, split_loops=True, spill_bytes=512)
+    for rows in (64, 128)
+    for suffix, schedule in (("", _TRITON), ("-producer", Schedule(force=True)))
+}
 _ON_AMD = {"stages": Schedule(auto_stage=True)}
 
 NAMED = {
@@ -62,6 +74,7 @@ NAMED = {
     **_DEPTHS,
     **_ELSEWHERE,
     **_WITH_MASKS,
+    **_MERGED,
     **_ON_AMD,
     SHORT: _TRITON._replace(
         refuse="a producer would not pay: each CTA of this launch sums under 2048 terms; the tuning mode tries one"
@@ -77,6 +90,11 @@ def candidates(backend: str, has_wgmma: bool, has_masks: bool, num_stages: int) 
     own = _ON_HOPPER if has_wgmma else {**_ELSEWHERE, **(_ON_AMD if backend == "hip" else {})}
     names = [DEFAULT, *own, *(name for name, schedule in _DEPTHS.items() if schedule.stages != num_stages)]
     return names + [name for name in _WITH_MASKS if has_masks and (has_wgmma or name != "split-loops-producer")]
+
+
+def merging(rows: int) -> list[str]:
+    """The names that are worth timing too, with `fast` numerics on sm_90, if the dots have so many rows."""
+    return [name for name, schedule in _MERGED.items() if schedule.rows > rows]
 
 
 def check(name: object) -> None:

@@ -53,6 +53,10 @@ TARGETS = {fields["name"]: Target(**fields) for fields in _C.targets()}
 HOPPER = TARGETS["sm_90"]
 
 
+def find(arch: int | str) -> Target | None:
+    """The description of a `GPUTarget.arch`, if there is one."""
+    return next((target for target in TARGETS.values() if target.arch == str(arch)), None)
+
+
 def mma_of(arch: int | str) -> str | None:
-    """The kind of MMA of a `GPUTarget.arch`, if that is described."""
-    return next((target.mma for target in TARGETS.values() if target.arch == str(arch)), None)
+    return target.mma if (target := find(arch)) else None

@@ -39,7 +39,7 @@ def _key_with_settings(stock: Any) -> Callable[..., Any]:
             lookup = (ambient, *specialization, str(options))
             key = kernel_key_cache.get(lookup)
         if key is None:
-            settings = _settings.resolve(options.get("warpweave"), ambient)
+            settings = _settings.of_options(options, ambient)
             key = stock({}, specialization, options) + (_KEY_MARK + settings.text if settings.passes else "")
             kernel_key_cache[lookup] = key
         return key
@@ -66,10 +66,10 @@ def _settings_in(key: str) -> Settings:
 
 
 def separate_tunings() -> None:
-    """Tunes again for each set of passes: they change which config is fastest."""
+    """Tunes again for each set of passes, and for `fast` numerics: they change which config is fastest."""
     from triton.runtime.autotuner import Autotuner
 
-    Autotuner._warpweave_passes = OFF.passes
+    Autotuner._warpweave_settings = OFF
     TRITON["autotuner run"].patch(_run_with_own_tunings)
     TRITON["autotuner launcher"].patch(lambda stock: functools.wraps(stock)(_launcher))
     TRITON["autotuner cache"].patch(_salt_disk_cache)
@@ -79,10 +79,10 @@ def _run_with_own_tunings(stock: Any) -> Callable[..., Any]:
     @functools.wraps(stock)
     def run(self: Any, *args: Any, **kwargs: Any) -> Any:
         settings = _settings.current
-        if "warpweave" in kwargs:
-            settings = _settings.resolve(kwargs["warpweave"], settings)
-        if settings.passes is not self._warpweave_passes:
-            _swap_tunings(self, settings.passes)
+        if "warpweave" in kwargs or _settings.NUMERICS_OPTION in kwargs:
+            settings = _settings.of_options(kwargs, settings)
+        if settings is not self._warpweave_settings:
+            _swap_tunings(self, settings)
         return stock(self, *args, **kwargs)
 
     return run
@@ -100,10 +100,10 @@ class _TimedFallback(Exception):
 def _salt_disk_cache(stock: Any) -> Callable[..., Any]:
     @functools.wraps(stock)
     def check_disk_cache(self: Any, tuning_key: tuple[Any, ...], configs: list[Any], bench_fn: Any) -> Any:
-        if not self._warpweave_passes and not any(map(_asks_for_passes, configs)):
+        if not self._warpweave_settings.passes and not any(map(_asks_for_passes, configs)):
             return stock(self, tuning_key, configs, bench_fn)
         tuning_key = _SaltedKey(tuning_key)
-        tuning_key.salt = f"{sorted(self._warpweave_passes)}-{cache_key()}"
+        tuning_key.salt = f"{tuning_class(self._warpweave_settings)}-{cache_key()}"
 
         def benchmark() -> None:
             bench_fn()
@@ -135,11 +135,16 @@ def has_fallback(function: Any) -> bool:
     return any(is_fallback(getattr(kernel, "hash", None)) for kernel in kernels)
 
 
-def _swap_tunings(tuner: Any, passes: frozenset[str]) -> None:
+def tuning_class(settings: Settings) -> str:
+    """What of the settings a kernel's speed depends on."""
+    return settings._replace(strict=False).text
+
+
+def _swap_tunings(tuner: Any, settings: Settings) -> None:
     caches = vars(tuner).setdefault("_warpweave_caches", {})
-    caches[tuner._warpweave_passes] = tuner.cache
-    tuner.cache = caches.setdefault(passes, {})
-    tuner._warpweave_passes = passes
+    caches[tuning_class(tuner._warpweave_settings)] = tuner.cache
+    tuner.cache = caches.setdefault(tuning_class(settings), {})
+    tuner._warpweave_settings = settings
 
 
 class _SaltedKey(tuple[Any, ...]):

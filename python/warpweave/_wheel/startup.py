@@ -13,7 +13,7 @@ def _start() -> None:
     warpweave = importlib.import_module("warpweave")
     environment = {**os.environ, "WARPWEAVE": os.environ.get("WARPWEAVE", "").strip() or "1"}
     settings = importlib.import_module("warpweave._settings").from_environment(environment)
-    warpweave.enable(settings.passes, settings.strict, settings.tune)
+    warpweave.enable(settings.passes, settings.strict, settings.tune, settings.numerics)
 
 
 if __name__ == "triton._warpweave":

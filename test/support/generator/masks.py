@@ -91,13 +91,13 @@ def _sizes(dice):
     yield top - 300, near(3), top - 9, top - 200, top - 40
 
 
-def compare(seed, device="sm_90", schedule="split-loops"):
+def compare(seed, device="sm_90", schedule="split-loops", running=launches):
     """What the passes did, in their own words. Raises if the values change."""
     height = 64 if seed % 4 == 0 else 16
     kernel = kernel_of(source_of(seed, height), do_not_specialize=_SIZES)
     q, k, v = (integers((rows, 32), seed=at, most=1) for at, rows in enumerate((PROGRAMS * height, KEYS, KEYS)))
     pages = np.random.default_rng(seed).permutation(KEYS).astype(np.int32)
-    with launches(device, seed=seed):
+    with running(device, seed=seed):
         for sizes in _sizes(random.Random(seed)):
             want, got = np.zeros((2, *q.shape), np.float32)
             kernel[(PROGRAMS,)](q, k, v, pages, want, *sizes, num_stages=1, warpweave=False)

@@ -41,8 +41,6 @@ _STOCK_SCHEDULING = (
     "add_reorder_instructions",
 )
 
-# Spills of a few words are of values that live across a loop, not in it.
-_TOLERATED_SPILL_BYTES = 64
 _TWO_WARP_GROUPS = 8
 _PLANNER_OPTIONS = ("force", "persistent", "defer", "ctas", "least_ctas", "max_ring_bytes", "refuse")
 
@@ -134,7 +132,7 @@ class Scheduler:
             # Only a persistent CTA has its epilogue beside its rings.
             smaller = schedule._replace(max_ring_bytes=candidate.findings["ring_bytes"][0] - overflow.excess)
             return Rejection("shared memory overflows", plainer if is_persistent else smaller)
-        if not (reason := _fault_in(log) or _spills_in(log)):
+        if not (reason := _fault_in(log) or _spills_in(log, schedule.spill_bytes)):
             return None
         # Each of these gives up something to save registers.
         if is_persistent or schedule.defer:
@@ -193,7 +191,7 @@ class Scheduler:
             return stock
         first, last = (self._build(trials[at].result).log.spilled_bytes for at in (0, -1))
         # Spills in a loop cost more than synchronous MMAs.
-        chosen = trials[0] if last > first + _TOLERATED_SPILL_BYTES else trials[-1]
+        chosen = trials[0] if last > first + self._first.spill_bytes else trials[-1]
         left = [decision("settle-dots", chosen.rejection.reason)] if chosen.rejection else []
         return chosen.result._replace(decisions=[*chosen.result.decisions, *left])
 
@@ -267,8 +265,8 @@ def _fault_in(log: ptxas.Log) -> str | None:
     return "ptxas would not move the producer's registers to the consumer" if log.ignores_register_split else None
 
 
-def _spills_in(log: ptxas.Log) -> str | None:
-    if log.spilled_bytes <= _TOLERATED_SPILL_BYTES:
+def _spills_in(log: ptxas.Log, tolerated: int) -> str | None:
+    if log.spilled_bytes <= tolerated:
         return None
-    limit = f"and {_TOLERATED_SPILL_BYTES} may; use a smaller tile"
+    limit = f"and {tolerated} may; use a smaller tile"
     return f"beside a producer, {log.spilled_bytes} bytes of registers would spill, {limit}"

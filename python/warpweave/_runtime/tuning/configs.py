@@ -15,13 +15,13 @@ from ..._compat.availability import passes_can_run
 from ..._compat.build_id import cache_key
 from ..._compat.patches import TUNING
 from .. import clock
-from ..launch_caches import has_fallback, jit_function_of
+from ..launch_caches import has_fallback, jit_function_of, tuning_class
 from .records import Entry
 from .run import unfinished
 
 FILE = "warpweave-config.json"
 # Each takes a tuning run at least six launches further.
-_MOST_BENCHMARKS = 11
+_MOST_BENCHMARKS = 15
 
 
 def install() -> None:
@@ -69,5 +69,5 @@ def _entry(tuner: Any, args: tuple[Any, ...], config: Any, meta: dict[str, Any])
         name: str(mangle_type(value) if name in unkeyed else getattr(value, "cache_key", value))
         for name, value in sorted(named.items())
     }
-    build = triton_key(), cache_key(), sorted(get_cache_invalidating_env_vars().items()), sorted(settings.passes)
+    build = triton_key(), cache_key(), sorted(get_cache_invalidating_env_vars().items()), tuning_class(settings)
     return Entry(FILE, build, gpu.get_device_name(), function.cache_key, str(config), inputs)

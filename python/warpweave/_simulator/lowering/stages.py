@@ -107,7 +107,7 @@ def _make_llir(compiled: Any) -> None:
     if settings.passes and not _fell_back(compiled):
         # This returns only if the passes leave the stage alone, and so never split it.
         # `in-thread-swap` changes no value and no access, and leaves ops that only LLVM knows.
-        woven = weave(backend, settings.passes - {"in-thread-swap"}, True)
+        woven = weave(backend, settings._replace(passes=settings.passes - {"in-thread-swap"}, strict=True))
         woven.make_llir(exchange.clone(module), {}, *rest)
     stages.run_stage(backend.make_llir, module, {}, *rest, before={})
 

@@ -1,5 +1,6 @@
-// In which iterations a comparison holds. Its margin is linear in their number.
-#include "SplitLoops.h"
+// A comparison's margin is linear in the number of the iteration.
+#include "warpweave/Transforms/Iterations.h"
+
 #include "warpweave/IR/Effects.h"
 
 namespace warpweave::transforms {

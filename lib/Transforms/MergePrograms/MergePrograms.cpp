@@ -1,0 +1,124 @@
+#include "MergePrograms.h"
+
+#include "warpweave/Transforms/Loops.h"
+#include "warpweave/Transforms/Passes.h"
+
+#include <set>
+
+namespace warpweave::transforms {
+
+#define GEN_PASS_DEF_MERGEPROGRAMS
+#include "Transforms/Passes.h.inc"
+
+namespace {
+
+/// Each has a copy of the prologue.
+constexpr int64_t kMostSlots = 8;
+constexpr int64_t kMostWarps = 8, kRowsOfWarp = 16;
+/// 128 registers of each thread.
+constexpr int64_t kAccumulatorsOfWarp = 128 * kWarpSize;
+
+/// A merger along one axis, planned on a copy of the kernel.
+struct Attempt {
+  OwningOpRef<Operation *> copy;
+  FailureOr<Kernel> kernel;
+  FailureOr<Merger> merger;
+  int64_t warps = 0;
+
+  std::pair<size_t, size_t> cost() const {
+    return {merger->partings.size(), merger->keys.size()};
+  }
+};
+
+/// A program that finishes alone keeps the others' accumulators beside its own.
+int64_t warpsFor(Merger &merger, int64_t slots) {
+  int64_t widest = 0;
+  for (auto [value, dim] : merger.parts)
+    if (dim != kShared && value.getDefiningOp<DotOp>())
+      widest =
+          std::max(widest, cast<ShapedType>(value.getType()).getNumElements());
+  int64_t held = widest * slots * (merger.partings.empty() ? 1 : 2);
+  return std::max(merger.rows * slots / kRowsOfWarp,
+                  held / kAccumulatorsOfWarp);
+}
+
+struct MergeProgramsPass : impl::MergeProgramsBase<MergeProgramsPass> {
+  using MergeProgramsBase::MergeProgramsBase;
+
+  void runOnOperation() override {
+    FuncOp kernel = kernelOf(getOperation());
+    if (!kernel)
+      return;
+    DotOp dot;
+    std::set<int64_t> axes;
+    kernel->walk([&](Operation *op) {
+      if (isa<DotOp>(op) && loopAround(op) && !dot)
+        dot = DotOp(op);
+      if (auto id = dyn_cast<ProgramIdOp>(op))
+        axes.insert(id.axis());
+    });
+    if (!dot)
+      return;
+    int64_t own = cast<ShapedType>(dot.result().getType()).getShape().end()[-2];
+    int64_t slots = std::min(rows / own, kMostSlots);
+    Decline decline{getArgument()};
+    if (slots < 2 || own < 2 || !llvm::isPowerOf2_64(slots))
+      return (void)decline(dot, "dots of " + Twine(own) +
+                                    " rows do not stack to " +
+                                    Twine(rows.getValue()));
+
+    std::unique_ptr<Attempt> best;
+    for (int64_t axis : axes)
+      if (auto next = attempt(kernel, axis, slots, Decline::silently());
+          next && (!best || next->cost() < best->cost()))
+        best = std::move(next);
+    if (best)
+      return merge(kernel, *best, slots);
+    for (int64_t axis : axes)
+      attempt(kernel, axis, slots, decline);
+  }
+
+  std::unique_ptr<Attempt> attempt(FuncOp kernel, int64_t axis, int64_t slots,
+                                   Decline decline) {
+    auto plan = std::make_unique<Attempt>();
+    plan->copy = IRBuilder::after(kernel).clone(*kernel);
+    plan->kernel = Kernel::of(FuncOp(*plan->copy), axis, decline);
+    if (failed(plan->kernel) ||
+        failed(plan->merger = Merger::of(*plan->kernel, decline)))
+      return nullptr;
+    plan->warps = warpsFor(*plan->merger, slots);
+    if (plan->warps <= kMostWarps)
+      return plan;
+    (void)decline(plan->kernel->dot, "the stacked accumulators would take " +
+                                         Twine(plan->warps) + " warps, and " +
+                                         Twine(kMostWarps) +
+                                         " may; use fewer rows");
+    return nullptr;
+  }
+
+  void merge(FuncOp kernel, Attempt &plan, int64_t slots) {
+    Block &entry = kernel.body().front();
+    kernel.body().dropAllReferences();
+    while (&kernel.body().back() != &entry)
+      kernel.body().back().erase();
+    entry.clear();
+    IRBuilder builder(kernel);
+    builder.setInsertionPointToEnd(&entry);
+    Merger &merger = *plan.merger;
+    forEachGroup(builder, merger, slots, entry.getArguments(),
+                 [&](Group &group) {
+                   writeStacked(builder, merger, group, entry.getArguments());
+                 });
+    builder.make<ReturnOp>({}, {});
+    eraseDeadCode(kernel);
+    requireGlobalOrder(kernel);
+    addFinding(getOperation(), "warps", plan.warps);
+    report(getArgument(), /*applied=*/true, plan.kernel->dot.getLoc(),
+           Twine(slots) + " programs along axis " + Twine(plan.kernel->axis) +
+               " of the grid run as one, with dots of " +
+               Twine(slots * merger.rows) + " rows");
+  }
+};
+
+} // namespace
+} // namespace warpweave::transforms

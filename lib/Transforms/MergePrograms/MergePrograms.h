@@ -1,0 +1,106 @@
+// The parts of `merge-programs`.
+#pragma once
+
+#include "warpweave/Report.h"
+#include "warpweave/Transforms/Iterations.h"
+
+namespace warpweave::transforms {
+
+/// The values that the op's regions take from outside.
+SetVector<Value> capturesOf(Operation *op);
+/// Those, and its operands.
+SetVector<Value> inputsOf(Operation *op);
+
+/// A kernel whose dots and stores are all in one block, which a program either
+/// reaches or returns ahead of.
+class Kernel {
+public:
+  /// Brings the function into that form, and spoils it if that fails.
+  static FailureOr<Kernel> of(FuncOp function, int64_t axis, Decline decline);
+
+  /// Whether the value is outside all regions, and may differ along the axis.
+  bool varies(Value value) { return isOuter(value) && traitsOf(value).varies; }
+  /// Whether it is a number that the programs' prologues compute.
+  bool isScalarOfProgram(Value value);
+  /// Whether it is a scalar that is sure to be the same along the axis.
+  bool isUniform(Value value);
+  bool isOuter(Value value) {
+    return value.getParentRegion() == &function.body();
+  }
+
+  FuncOp function;
+  int64_t axis;
+  /// Those on the ways to the body, each after its predecessors.
+  SmallVector<Block *> blocks;
+  SmallVector<StoreOp> stores;
+  /// The first that is in a loop.
+  DotOp dot;
+
+private:
+  struct Traits {
+    bool varies = false;
+    /// It takes a load or control flow.
+    bool isComputed = false;
+    bool followsDot = false;
+  };
+  Traits traitsOf(Value value);
+  LogicalResult findStores(Decline decline);
+  LogicalResult orderBlocks(Decline decline);
+
+  DenseMap<Value, Traits> traits;
+  DenseMap<Value, bool> uniform;
+};
+
+/// A value of the merged program. It has all programs' values end to end along
+/// a dimension, where a scalar counts as a column; or it is shared by them.
+using Part = std::pair<Value, int>;
+constexpr int kShared = -1;
+
+/// A loop in which the programs finish one by one.
+struct Parting {
+  /// The counter up to which a program is in range, and meets the conditions.
+  Value end;
+  SmallVector<Condition> conditions;
+};
+
+/// What the merged program is made of.
+struct Merger {
+  static FailureOr<Merger> of(Kernel &kernel, Decline decline);
+
+  /// What an op needs of an operand, to give such a part of its results.
+  Part inputOf(OpOperand &use, int dim);
+  Part partOf(Value value, int dim);
+
+  Kernel *kernel;
+  /// Of one program.
+  int64_t rows;
+  SetVector<Part> parts;
+  /// The dimension that each store stacks.
+  DenseMap<Operation *, int> stores;
+  /// All that the prologues have to give.
+  SetVector<Value> scalars;
+  /// Those that are equal among the programs that run together.
+  SetVector<Value> keys;
+  /// The shared values that differ among those programs, and so are good for
+  /// one of them at a time.
+  DenseSet<Value> own;
+  DenseMap<Operation *, Parting> partings;
+};
+
+/// The programs that run together, one in each slot of the stack. A slot with
+/// no such program repeats the first of them.
+struct Group {
+  DenseMap<Value, SmallVector<Value>> scalars;
+  /// The slot whose program each slot runs.
+  SmallVector<Value> owners;
+};
+
+/// Writes the loop over the runs of this CTA's programs. `body` writes a run.
+void forEachGroup(IRBuilder &builder, Merger &merger, int64_t slots,
+                  ValueRange arguments, function_ref<void(Group &)> body);
+
+/// Writes the stacked code of a run.
+void writeStacked(IRBuilder &builder, Merger &merger, Group &group,
+                  ValueRange arguments);
+
+} // namespace warpweave::transforms

@@ -1,0 +1,38 @@
+"""What a kernel's TTGIR takes of an SM, found by running Triton's lowering only as far as its allocations."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from . import exchange, stages, targets
+from .compilation import Metadata
+
+_TENSOR_MEMORY_COLUMNS = 512
+# What every GPU gives a CTA.
+_LEAST_SHARED_BYTES = 48 * 1024
+
+
+class _Allocated(Exception):
+    def __init__(self, module: Any) -> None:
+        self.module = module
+
+
+def _stop(module: Any) -> Any:
+    raise _Allocated(module)
+
+
+def excess(stock: Any, ttgir: Any, metadata: Metadata, *args: Any) -> str | None:
+    """Why a launch would be refused. `stock` is Triton's backend, and `args` are those of its stages."""
+    if ttgir.get_int_attr("ww.ctas_per_sm"):  # A producer's rings are cut to fit.
+        return None
+    try:
+        stages.run_stage(stock.make_llir, exchange.clone(ttgir), dict(metadata), *args, before={"add_to_llvmir": _stop})
+    except _Allocated as reached:
+        ttgir = reached.module
+    target = targets.find(stock.target.arch)
+    most = target.shared_bytes_per_cta() if target else _LEAST_SHARED_BYTES
+    if (shared := ttgir.get_int_attr("ttg.shared")) > most:
+        return f"it would take {shared} bytes of shared memory, and {most} may; use fewer stages"
+    if (columns := ttgir.get_int_attr("ttg.tensor_memory_size") or 0) > _TENSOR_MEMORY_COLUMNS:
+        return f"it would take {columns} columns of tensor memory, and {_TENSOR_MEMORY_COLUMNS} may"
+    return None

@@ -1,0 +1,76 @@
+"""What `fast` numerics promise, and merged programs."""
+
+import pytest
+from support import numerics
+from support.generator import groups
+from support.harness import MINOR, launches, spread, without_code_generation
+from support.numerics import EXP2, FAST, IN_MMA, ONE_SCALE
+
+import warpweave
+from warpweave._compiler import targets
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick_and_strict():
+    with without_code_generation(), warpweave.enabled([], strict=True):
+        yield
+
+
+@spread
+@pytest.mark.parametrize(
+    ("target", "form", "dtype", "schedule", "done"),
+    [
+        ("sm_90", "plain", "fp16", "default", {ONE_SCALE, IN_MMA}),
+        ("sm_90", "plain", "bf16", "merge-64-rows", {ONE_SCALE, IN_MMA}),
+        ("sm_90", "base 2", "fp16", "split-loops", {ONE_SCALE, IN_MMA}),
+        ("sm_80", "lse", "fp16", "default", {EXP2, IN_MMA}),
+        ("sm_80", "plain", "fp32", "default", {EXP2}),
+        ("gfx942", "plain", "fp16", "default", {EXP2, IN_MMA}),
+    ],
+)
+def test_the_error_is_stocks(target, form, dtype, schedule, done):
+    assert numerics.check_error(target, form, dtype, schedule) == done
+
+
+@spread
+@pytest.mark.parametrize(
+    ("form", "schedule"), [("plain", "default"), ("unguarded", "merge-64-rows"), ("finite mask", "default")]
+)
+def test_nan_and_infinity_come_as_under_stock(form, schedule):
+    assert ONE_SCALE in numerics.check_odd_values(form, schedule)
+
+
+@spread
+def test_the_default_keeps_stocks_bits_and_says_what_fast_would_do():
+    assert numerics.check_bits("default") > {
+        f"it takes `fast` numerics: {ONE_SCALE}",
+        "it takes `fast` numerics and tuning: 4 programs along axis 0 of the grid run as one, with dots of 64 rows",
+    }
+    assert any(
+        each.startswith("not as `merge-64-rows`: it takes `fast`") for each in numerics.check_bits("merge-64-rows")
+    )
+
+
+@spread
+@pytest.mark.parametrize(("height", "mode", "offered"), [(16, "fast", 4), (64, "fast", 2), (16, "exact", 0)])
+def test_tuning_may_merge_with_fast_numerics(height, mode, offered):
+    with launches(run=False):
+        compiled, *_ = numerics.launch(*numerics.operands(), height=height, warpweave=True, warpweave_numerics=mode)
+    assert sum("merge" in name for name in compiled.metadata.warpweave_candidates) == offered
+
+
+@spread
+def test_a_kernel_that_would_not_fit_stays_exact(monkeypatch):
+    monkeypatch.setattr(targets, "find", lambda _: targets.TARGETS["sm_86"]._replace(shared_bytes=1024 + 1000))
+    with launches("sm_86", run=False):
+        compiled, *_ = numerics.launch(*numerics.operands(), **FAST)
+    assert not numerics.folds(compiled)
+    assert "math.exp2" not in compiled.asm["ttgir"]
+    assert "bytes of shared memory, and 1000 may" in str(warpweave.report(compiled))
+
+
+@spread
+@pytest.mark.parametrize(("schedule", "first"), [("merge-64-rows", 0), ("merge-128-rows-producer", 50)])
+def test_generated_groups(schedule, first):
+    seeds = range(MINOR * 100 + first, MINOR * 100 + first + 4)
+    assert sum(groups.compare(seed, schedule) for seed in seeds) >= 3
