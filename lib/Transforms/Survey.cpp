@@ -47,7 +47,9 @@ std::string roundingOf(Operation *op) {
 int64_t digestOfRounding(ModuleOp module) {
   std::set<std::string> all;
   module->walk([&](Operation *op) {
-    if (isa<AddFOp, SubFOp, ReduceOp, ScanOp, DotOp, ScaledDotOp,
+    // A reshape ahead of a reduction may keep each thread's elements, in any
+    // order.
+    if (isa<AddFOp, SubFOp, ReshapeOp, ReduceOp, ScanOp, DotOp, ScaledDotOp,
             WarpGroupDotOp, TensorMmaOp>(op))
       all.insert(roundingOf(op));
   });

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import torch
-from triton.runtime import JITFunction
+from triton.runtime import JITFunction, OutOfResources
 
 import warpweave
 
@@ -147,6 +147,14 @@ def tolerance(schedule: str | None, has_atomics: bool = False) -> float:
 def decision(compiled: Any) -> str:
     decisions = [decision for decision in warpweave.report(compiled) if decision.pass_name == "warp-pipeline"]
     return "no dot" if not decisions else "rewritten" if any(d.applied for d in decisions) else decisions[0].reason
+
+
+def fits(compiled: Any) -> bool:
+    try:
+        compiled._init_handles()
+    except OutOfResources:
+        return False
+    return True
 
 
 def has_dot_loop(compiled: Any) -> bool:

@@ -22,7 +22,7 @@ from warpweave._simulator.host import pytorch
 from ..report import Report
 from . import case as cases_module
 from .case import Case, Pick, environment, model, small
-from .launches import STOCK, Labels, Launch, Snapshot, decision, has_dot_loop, tolerance
+from .launches import STOCK, Labels, Launch, Snapshot, decision, fits, has_dot_loop, tolerance
 
 SCHEDULES = "default", "producer"
 
@@ -93,7 +93,7 @@ class _Survey:
 
     def _add(self, label: str, built: list[Any], *more: str) -> None:
         stock, *ours = built
-        decisions = [decision(compiled) for compiled in ours]
+        decisions = [decision(compiled) if fits(compiled) else "too large for the GPU" for compiled in ours]
         self.loops += [decisions] * has_dot_loop(stock)
         cells = ["= " * (each.kernel == stock.kernel) + text for each, text in zip(ours, decisions, strict=True)]
         self._report.add(self.case, f"`{label}`", *cells, *more)
@@ -120,6 +120,8 @@ class _Survey:
         before, built, outcomes = Snapshot(launch), [], dict[bytes, _Outcome]()
         for schedule in STOCK, *self._schedules:
             built.append(launch(schedule, warmup=True))
+            if schedule not in (STOCK, self._schedules[0]) and not fits(built[-1]):  # The tuning mode drops it too.
+                outcomes[built[-1].kernel] = outcomes[built[0].kernel]
             if built[-1].kernel not in outcomes:
                 before.restore()
                 self._fault = ""

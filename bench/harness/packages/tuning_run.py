@@ -12,13 +12,13 @@ from unittest import mock
 
 import torch
 import triton
-from triton.runtime import Autotuner, JITFunction, OutOfResources
+from triton.runtime import Autotuner, JITFunction
 
 from ..compiling import COMPILE_SECONDS, build_launcher
 from ..gpu_lock import GpuLock
 from ..timing import GRAPH_BELOW_SECONDS, RestoringTimer, Sampling, Timer, interleave
 from ..workers import WorkerError, run_all, watch
-from .launches import STOCK, Labels, Launch, Snapshot, decision, has_dot_loop, tolerance
+from .launches import STOCK, Labels, Launch, Snapshot, decision, fits, has_dot_loop, tolerance
 
 STOCK_RUNS = "stock runs"
 # A config that stock runs this many times slower than its best is not compiled with the passes.
@@ -191,7 +191,7 @@ class TuningRun:
                 (index, schedule): errors[at] or launches[index](schedule, warmup=True)
                 for at, (index, schedule) in enumerate(entries)
             }
-        return {entry: kernel for entry, kernel in found.items() if isinstance(kernel, WorkerError) or _fits(kernel)}
+        return {entry: kernel for entry, kernel in found.items() if isinstance(kernel, WorkerError) or fits(kernel)}
 
     def _compare_binaries(self, launch: Launch, title: str) -> None:
         """No pass may touch a kernel without a dot, so it is not timed."""
@@ -270,11 +270,3 @@ def _sources(kernel: Any) -> str:
     """Of the kernel, and of the functions beside it that it names."""
     named = [f for name, f in kernel.__globals__.items() if isinstance(f, JITFunction) and f"{name}(" in kernel.src]
     return str(kernel.src) + "".join(_sources(function) for function in named if function.fn is not kernel.fn)
-
-
-def _fits(compiled: Any) -> bool:
-    try:
-        compiled._init_handles()
-    except OutOfResources:
-        return False
-    return True

@@ -130,9 +130,10 @@ Value programsOf(IRBuilder &builder, int64_t axis, int64_t slots,
 
 } // namespace
 
-void forEachGroup(IRBuilder &builder, Merger &merger, int64_t slots,
-                  ValueRange arguments, function_ref<void(Group &)> body) {
+void forEachGroup(IRBuilder &builder, Merger &merger, ValueRange arguments,
+                  function_ref<void(Group &)> body) {
   OpBuilder::InsertionGuard guard(builder);
+  int64_t slots = merger.kernel->slots;
   Value first, zero = builder.i32(0);
   Value due = programsOf(builder, merger.kernel->axis, slots, first);
   // With no keys, all programs agree.

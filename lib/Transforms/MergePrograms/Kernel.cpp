@@ -45,10 +45,12 @@ SetVector<Value> inputsOf(Operation *op) {
   return inputs;
 }
 
-FailureOr<Kernel> Kernel::of(FuncOp function, int64_t axis, Decline decline) {
+FailureOr<Kernel> Kernel::of(FuncOp function, int64_t axis, int64_t slots,
+                             Decline decline) {
   Kernel kernel;
   kernel.function = function;
   kernel.axis = axis;
+  kernel.slots = slots;
   Block &entry = function.body().front();
   function->walk([&](Operation *op) {
     if (isa<AssumeOp>(op))
@@ -130,6 +132,12 @@ Kernel::Traits Kernel::traitsOf(Value value) {
     all.varies |= each.varies;
     all.isComputed |= each.isComputed;
     all.followsDot |= each.followsDot;
+  }
+  if (isa<DivSIOp, DivUIOp>(op) &&
+      op->getOperand(0).getDefiningOp<ProgramIdOp>() && all.varies) {
+    int64_t divisor = constantInteger(op->getOperand(1)).value_or(1);
+    all.varies = divisor % slots != 0;
+    all.isComputed = true;
   }
   return traits[value] = all;
 }

@@ -82,7 +82,7 @@ struct MergeProgramsPass : impl::MergeProgramsBase<MergeProgramsPass> {
                                    Decline decline) {
     auto plan = std::make_unique<Attempt>();
     plan->copy = IRBuilder::after(kernel).clone(*kernel);
-    plan->kernel = Kernel::of(FuncOp(*plan->copy), axis, decline);
+    plan->kernel = Kernel::of(FuncOp(*plan->copy), axis, slots, decline);
     if (failed(plan->kernel) ||
         failed(plan->merger = Merger::of(*plan->kernel, decline)))
       return nullptr;
@@ -105,10 +105,9 @@ struct MergeProgramsPass : impl::MergeProgramsBase<MergeProgramsPass> {
     IRBuilder builder(kernel);
     builder.setInsertionPointToEnd(&entry);
     Merger &merger = *plan.merger;
-    forEachGroup(builder, merger, slots, entry.getArguments(),
-                 [&](Group &group) {
-                   writeStacked(builder, merger, group, entry.getArguments());
-                 });
+    forEachGroup(builder, merger, entry.getArguments(), [&](Group &group) {
+      writeStacked(builder, merger, group, entry.getArguments());
+    });
     builder.make<ReturnOp>({}, {});
     eraseDeadCode(kernel);
     requireGlobalOrder(kernel);

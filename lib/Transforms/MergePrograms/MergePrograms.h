@@ -16,20 +16,22 @@ SetVector<Value> inputsOf(Operation *op);
 class Kernel {
 public:
   /// Brings the function into that form, and spoils it if that fails.
-  static FailureOr<Kernel> of(FuncOp function, int64_t axis, Decline decline);
+  static FailureOr<Kernel> of(FuncOp function, int64_t axis, int64_t slots,
+                              Decline decline);
 
-  /// Whether the value is outside all regions, and may differ along the axis.
+  /// Whether the value is outside all regions, and may differ in a group.
   bool varies(Value value) { return isOuter(value) && traitsOf(value).varies; }
   /// Whether it is a number that the programs' prologues compute.
   bool isScalarOfProgram(Value value);
-  /// Whether it is a scalar that is sure to be the same along the axis.
+  /// Whether it is a scalar that is sure to be the same in a group.
   bool isUniform(Value value);
   bool isOuter(Value value) {
     return value.getParentRegion() == &function.body();
   }
 
   FuncOp function;
-  int64_t axis;
+  /// A group is so many programs along that axis, from a multiple of that many.
+  int64_t axis, slots;
   /// Those on the ways to the body, each after its predecessors.
   SmallVector<Block *> blocks;
   SmallVector<StoreOp> stores;
@@ -96,8 +98,8 @@ struct Group {
 };
 
 /// Writes the loop over the runs of this CTA's programs. `body` writes a run.
-void forEachGroup(IRBuilder &builder, Merger &merger, int64_t slots,
-                  ValueRange arguments, function_ref<void(Group &)> body);
+void forEachGroup(IRBuilder &builder, Merger &merger, ValueRange arguments,
+                  function_ref<void(Group &)> body);
 
 /// Writes the stacked code of a run.
 void writeStacked(IRBuilder &builder, Merger &merger, Group &group,

@@ -37,17 +37,18 @@ module {
 
 // -----
 
-// CHECK-LABEL: @no_keys_and_one_run
+// CHECK-LABEL: @a_quotient_that_a_whole_group_shares
 // CHECK-NOT: scf.while
 // CHECK: tt.dot {{.*}} : tensor<64x32xf32> * tensor<32x32xf32>
 // CHECK: applied{{.*}}2 programs
 module {
-  tt.func @no_keys_and_one_run(%b: !tt.ptr<f32>, %c: !tt.ptr<f32>, %n: i32, %g: i32) {
+  tt.func @a_quotient_that_a_whole_group_shares(%b: !tt.ptr<f32>, %c: !tt.ptr<f32>, %n: i32, %g: i32) {
     %c0 = arith.constant 0 : i32
     %c1 = arith.constant 1 : i32
     %zero = arith.constant dense<0.0> : tensor<32x32xf32>
     %p = tt.get_program_id x : i32
-    %key = arith.muli %n, %g : i32
+    %c6 = arith.constant 6 : i32
+    %key = arith.divsi %p, %c6 : i32
     %mine = tt.addptr %c, %p : !tt.ptr<f32>, i32
     %own = tt.splat %mine : !tt.ptr<f32> -> tensor<32x32x!tt.ptr<f32>>
     %sum = scf.for %i = %c0 to %n step %c1 iter_args(%acc = %zero) -> (tensor<32x32xf32>) : i32 {

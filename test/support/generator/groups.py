@@ -18,6 +18,8 @@ _SIZES = ("length", "shift", "group")
 _SEQUENCES = [
     ["sequence = 0"],
     ["sequence = program // group"],
+    ["sequence = program // 8"],
+    ["sequence = program // 6"],
     ["sequence = tl.load(table + program // 2) % 3"],
     ["sequence = (program + 1) // 3 % 2"],
     ["sequence = 0", "while (sequence + 1) * (sequence + group) < program:", "    sequence += 1"],
