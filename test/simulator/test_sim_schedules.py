@@ -12,6 +12,7 @@ from support.generator.recipes import make_recipe
 from support.harness import MINOR, integers, launches, spread, wide, without_code_generation
 
 import warpweave
+from warpweave._compat.versions import fences_async_copies
 from warpweave._compiler.nvidia import sass
 from warpweave._compiler.nvidia.cubin import Cubin
 
@@ -152,3 +153,26 @@ def arithmetic_per_mma(compiled):
     blocks = sass.blocks_of(Cubin(compiled.kernel, compiled.name)).values()
     counts = collections.Counter(instruction.name for block in blocks for instruction in block.instructions)
     return [counts[name] / counts["HMMA"] for name in ("FFMA", "FMUL", "FADD")]
+
+
+@triton.jit
+def branches_between_dots(q, k, v, out, length):
+    rows, depth = tl.arange(0, 64), tl.arange(0, 32)
+    queries, total = tl.load(q + rows[:, None] * 32 + depth[None, :]), tl.zeros((64, 32), tl.float32)
+    for start in range(0, length, 32):
+        at = start + depth
+        scores = tl.dot(queries, tl.load(k + at[None, :] * 32 + depth[:, None]))
+        if start % 64 == 0:
+            scores = -scores
+        total = tl.dot(scores.to(tl.float16), tl.load(v + at[:, None] * 32 + depth[None, :]), total)
+    tl.store(out + rows[:, None] * 32 + depth[None, :], total)
+
+
+@pytest.mark.skipif(not fences_async_copies(), reason="this Triton fences no copy")
+def test_each_awaited_copy_is_fenced():
+    q, k, v = (integers((rows, 32), seed=seed, most=1) for seed, rows in enumerate((64, 128, 128)))
+    out = np.zeros((64, 32), np.float32)
+    with launches():
+        compiled = branches_between_dots[(1,)](q, k, v, out, 128, warpweave=True, warpweave_schedule="triton")
+    np.testing.assert_array_equal(out, (wide(q) @ wide(k).T * np.repeat([-1, 1, -1, 1], 32)) @ wide(v))
+    assert any("proxy fence added" in reason for reason in applied(compiled)) == (MINOR < 9)

@@ -16,12 +16,6 @@ inline int64_t divisibilityOf(FuncOp function, unsigned argument) {
   return multiple ? multiple.getInt() : 1;
 }
 
-/// Those of `tl.multiple_of`, `tl.max_contiguous` and `tl.max_constancy`.
-inline void dropAxisHints(Operation *op) {
-  for (StringRef name : {"tt.divisibility", "tt.contiguity", "tt.constancy"})
-    op->removeAttr(name);
-}
-
 /// A loop with `tl.range(flatten=True)`.
 struct FlattenedLoop : ForOp {
   using ForOp::ForOp;

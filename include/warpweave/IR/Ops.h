@@ -275,6 +275,7 @@ WW_PLAIN_VIEW(LocalLoadOp, "ttg.local_load");
 WW_PLAIN_VIEW(LocalStoreOp, "ttg.local_store");
 WW_PLAIN_VIEW(LocalDeallocOp, "ttg.local_dealloc");
 WW_PLAIN_VIEW(AsyncCopyOp, "ttg.async_copy_global_to_local");
+WW_PLAIN_VIEW(AsyncCommitOp, "ttg.async_commit_group");
 WW_PLAIN_VIEW(AsyncWaitOp, "ttg.async_wait");
 WW_PLAIN_VIEW(PartitionsOp, "ttg.warp_specialize.partitions");
 WW_PLAIN_VIEW(WarpYieldOp, "ttg.warp_yield");

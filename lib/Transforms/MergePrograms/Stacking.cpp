@@ -1,7 +1,7 @@
 // Writes the code of programs that run together.
 #include "MergePrograms.h"
 #include "mlir/IR/IRMapping.h"
-#include "warpweave/IR/Hints.h"
+#include "warpweave/Analysis/AxisInfo.h"
 #include "warpweave/Transforms/Indices.h"
 
 namespace warpweave::transforms {

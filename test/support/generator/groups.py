@@ -31,7 +31,7 @@ _EXTRAS = [
     "scores += (start + program) % 3",
     "scores += tl.load(table + (program + start // 32) % 64) % 2",
     # The last bias that a program may read is the tensor's last.
-    f"scores += tl.load(bias + {BIASES} - tl.cdiv(end, 32) * 32 + columns[None, :] + 0 * own[:, None])",
+    f"scores += tl.load(bias + {BIASES} - tl.cdiv(end, 32) * 32 + columns[None, :] - own[:, None] // 64)",
     "scores = tl.where(first + own[:, None] + shift >= columns[None, :], scores, -1.0)",
     "scores = tl.where(columns[None, :] >= end - 5, 2.0, scores)",
     "scores = tl.trans(tl.trans(scores) + own[None, :] % 2)",

@@ -124,8 +124,12 @@ class _Compilation(Compilation):
                 raise TooLarge(excess)
             runs: dict[str, dict[str, object]] = {}
             if "membar" in self._passes or needs_global_order(module):
-                separates = workarounds.separate_descriptors
-                runs["membar"] = {"lower": True, "replace": bool(ctas), "separate-descriptors": separates}
+                runs["membar"] = {
+                    "lower": True,
+                    "replace": bool(ctas),
+                    "fence-copies": versions.fences_async_copies(),
+                    "separate-descriptors": workarounds.separate_descriptors,
+                }
             if workarounds.separate_descriptors and (workarounds.each or not runs):
                 runs["separate-descriptors"] = {"each": workarounds.each}
             if workarounds.await_operands:
