@@ -71,6 +71,15 @@ void StoreOp::setMask(Value replacement) {
   (*this)->setOperands(2, bool(mask()), replacement);
 }
 
+Operation *ReduceOp::combiner() {
+  Block &body = (*this)->getRegion(0).front();
+  Operation *first = &body.front();
+  bool isAll = (*this)->getNumOperands() == 1 &&
+               llvm::equal(first->getOperands(), body.getArguments()) &&
+               body.back().getOperand(0).getDefiningOp() == first;
+  return isAll ? first : nullptr;
+}
+
 DictionaryAttr FuncOp::argumentAttributes(unsigned index) {
   auto all = (*this)->getAttrOfType<ArrayAttr>("arg_attrs");
   return all ? cast<DictionaryAttr>(all[index])
@@ -254,6 +263,12 @@ Operation *loopAround(Operation *op) {
     op = op->getParentOp();
   while (op && !isa<ForOp, WhileOp>(op));
   return op;
+}
+
+unsigned positionOf(Value value) {
+  auto result = dyn_cast<OpResult>(value);
+  return result ? result.getResultNumber()
+                : cast<BlockArgument>(value).getArgNumber() - 1;
 }
 
 std::optional<int64_t> constantInteger(Value value) {

@@ -90,16 +90,14 @@ Interval Intervals::compute(Value value) {
     if (!loop)
       return {};
     if (loop == once)
-      return of(value == loop.counter()
-                    ? loop.lower()
-                    : loop.inits()[argument.getArgNumber() - 1]);
-    return value == loop.counter()
-               ? ofCounter(loop)
-               : ofCarried(loop, argument.getArgNumber() - 1, false);
+      return of(value == loop.counter() ? loop.lower()
+                                        : loop.inits()[positionOf(value)]);
+    return value == loop.counter() ? ofCounter(loop)
+                                   : ofCarried(loop, positionOf(value), false);
   }
   Operation *op = value.getDefiningOp();
   if (auto loop = dyn_cast<ForOp>(op))
-    return ofCarried(loop, cast<OpResult>(value).getResultNumber(), true);
+    return ofCarried(loop, positionOf(value), true);
   if (isa<IfOp, SelectOp>(op)) {
     SmallVector<Value> sides = incomingValues(value);
     Interval then = of(sides[0]);

@@ -55,9 +55,8 @@ std::optional<int64_t> Slopes::compute(Value value) {
   if (auto carried = dyn_cast<BlockArgument>(value)) {
     if (carried.getOwner() != &loop.body())
       return std::nullopt;
-    auto sum = loop.yield()
-                   ->getOperand(carried.getArgNumber() - 1)
-                   .getDefiningOp<AddIOp>();
+    auto sum =
+        loop.yield()->getOperand(positionOf(carried)).getDefiningOp<AddIOp>();
     return sum && sum->getOperand(0) == value
                ? constantInteger(sum->getOperand(1))
                : std::nullopt;
@@ -81,6 +80,10 @@ std::optional<int64_t> Slopes::compute(Value value) {
     if (auto factor = ifSmall(constantInteger(op->getOperand(1))))
       return slopes[0] * *factor;
   return std::nullopt;
+}
+
+bool Iterations::canCount(ForOp loop) {
+  return ifSmall(constantInteger(loop.step())) > 0 && !loop.isUnsigned();
 }
 
 Iterations::Iterations(IRBuilder &builder, ForOp loop, Slopes &slopes)

@@ -63,7 +63,7 @@ public:
 
 private:
   Value yielded(BlockArgument carried) {
-    return loop.yield()->getOperand(carried.getArgNumber() - 1);
+    return loop.yield()->getOperand(positionOf(carried));
   }
 
   /// Emits the early ops of iteration `counter` and the late ops of the

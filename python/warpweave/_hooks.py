@@ -96,7 +96,9 @@ def _accept_option(stock: Any) -> Callable[..., Any]:
 
 def _with_schedule(options: Any, given: dict[str, Any]) -> Any:
     """Records our other options. Every backend takes them, so one list of configs serves them all."""
-    fields: dict[str, object] = {name: given[name] for name in [_settings.NUMERICS_OPTION] if name in given}
+    fields: dict[str, object] = {}
+    if _settings.NUMERICS_OPTION in given:
+        fields[_settings.NUMERICS_OPTION] = given[_settings.NUMERICS_OPTION]
     if (staged := given.get("auto_stage")) is not None:
         fields["auto_stage"] = _settings.flag("auto_stage", staged)
     if (name := given.get(schedules.OPTION)) is not None:

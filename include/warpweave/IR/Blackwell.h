@@ -79,7 +79,6 @@ struct GroupWaitOp : View {
   }
 };
 
-WW_PLAIN_VIEW(CommitCopiesOp, "ttg.async_commit_group");
 WW_PLAIN_VIEW(ScaledDotOp, "tt.dot_scaled");
 
 WW_PLAIN_VIEW(TmemLoadOp, "ttng.tmem_load");

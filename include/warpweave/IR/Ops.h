@@ -201,6 +201,8 @@ struct TransOp : View {
 struct ReduceOp : View {
   WW_VIEW("tt.reduce")
   int64_t axis() { return integer("axis"); }
+  /// The one op that joins two elements of the one operand, or null.
+  Operation *combiner();
 };
 
 struct ProgramIdOp : View {
@@ -399,6 +401,9 @@ bool startsProgram(Operation *op);
 
 /// The nearest `for` or `while` loop around the op, or null.
 Operation *loopAround(Operation *op);
+
+/// Among the results of its op, or among the values that its `for` carries.
+unsigned positionOf(Value value);
 
 /// The value of an integer constant, or of a splat of one.
 std::optional<int64_t> constantInteger(Value value);

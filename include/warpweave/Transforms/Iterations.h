@@ -38,6 +38,9 @@ struct Run {
 /// Writes the code that finds in which iterations of a loop conditions hold.
 class Iterations {
 public:
+  /// Whether the counter is signed, and steps by a positive constant.
+  static bool canCount(ForOp loop);
+
   Iterations(IRBuilder &builder, ForOp loop, Slopes &slopes);
 
   /// Those in which it holds in all elements; or in some, as far as is known.

@@ -14,12 +14,9 @@ namespace warpweave::transforms {
 namespace {
 
 bool isMaximum(Operation *op) {
-  if (!isa_and_nonnull<ReduceOp>(op))
-    return isa_and_nonnull<MaxNumFOp, MaximumFOp>(op);
-  Block &body = op->getRegion(0).front();
-  return op->getNumOperands() == 1 && isMaximum(&body.front()) &&
-         llvm::equal(body.front().getOperands(), body.getArguments()) &&
-         body.back().getOperand(0).getDefiningOp() == &body.front();
+  if (auto reduction = dyn_cast_or_null<ReduceOp>(op))
+    op = reduction.combiner();
+  return isa_and_nonnull<MaxNumFOp, MaximumFOp>(op);
 }
 
 /// The values among whose elements each element of `value` is chosen, in a way
@@ -30,8 +27,7 @@ SmallVector<OpOperand *> choicesOf(Value value) {
   if (op && (isMaximum(op) || keepsElements(op) || isa<SelectOp>(op)))
     return llvm::to_vector(llvm::make_pointer_range(
         op->getOpOperands().drop_front(isa<SelectOp>(op))));
-  unsigned index = op ? cast<OpResult>(value).getResultNumber()
-                      : cast<BlockArgument>(value).getArgNumber() - 1;
+  unsigned index = positionOf(value);
   op = op ? op : value.getParentBlock()->getParentOp();
   if (isa<ForOp>(op))
     choices.push_back(&op->getOpOperand(ForOp::kBounds + index));

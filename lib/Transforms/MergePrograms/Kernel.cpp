@@ -45,20 +45,28 @@ SetVector<Value> inputsOf(Operation *op) {
   return inputs;
 }
 
+DotOp firstLoopDot(FuncOp function) {
+  DotOp first;
+  function->walk([&](DotOp dot) {
+    if (!first && loopAround(dot))
+      first = dot;
+  });
+  return first;
+}
+
 FailureOr<Kernel> Kernel::of(FuncOp function, int64_t axis, int64_t slots,
                              Decline decline) {
   Kernel kernel;
   kernel.function = function;
   kernel.axis = axis;
   kernel.slots = slots;
+  kernel.dot = firstLoopDot(function);
   Block &entry = function.body().front();
   function->walk([&](Operation *op) {
     if (isa<AssumeOp>(op))
       op->erase();
     else if (isa<ProgramIdOp>(op))
       op->moveBefore(&entry, entry.begin());
-    else if (isa<DotOp>(op) && loopAround(op) && !kernel.dot)
-      kernel.dot = DotOp(op);
   });
   auto outermost = [&] {
     return function.body().findAncestorOpInRegion(*kernel.dot);

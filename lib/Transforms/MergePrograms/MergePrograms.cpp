@@ -47,18 +47,11 @@ struct MergeProgramsPass : impl::MergeProgramsBase<MergeProgramsPass> {
 
   void runOnOperation() override {
     FuncOp kernel = kernelOf(getOperation());
-    if (!kernel)
-      return;
-    DotOp dot;
-    std::set<int64_t> axes;
-    kernel->walk([&](Operation *op) {
-      if (isa<DotOp>(op) && loopAround(op) && !dot)
-        dot = DotOp(op);
-      if (auto id = dyn_cast<ProgramIdOp>(op))
-        axes.insert(id.axis());
-    });
+    DotOp dot = kernel ? firstLoopDot(kernel) : DotOp();
     if (!dot)
       return;
+    std::set<int64_t> axes;
+    kernel->walk([&](ProgramIdOp id) { axes.insert(id.axis()); });
     int64_t own = cast<ShapedType>(dot.result().getType()).getShape().end()[-2];
     int64_t slots = std::min(rows / own, kMostSlots);
     Decline decline{getArgument()};

@@ -11,6 +11,9 @@ SetVector<Value> capturesOf(Operation *op);
 /// Those, and its operands.
 SetVector<Value> inputsOf(Operation *op);
 
+/// The first that is in a loop, or null.
+DotOp firstLoopDot(FuncOp function);
+
 /// A kernel whose dots and stores are all in one block, which a program either
 /// reaches or returns ahead of.
 class Kernel {
@@ -35,7 +38,6 @@ public:
   /// Those on the ways to the body, each after its predecessors.
   SmallVector<Block *> blocks;
   SmallVector<StoreOp> stores;
-  /// The first that is in a loop.
   DotOp dot;
 
 private:

@@ -61,9 +61,9 @@ private:
     if (!op) {
       auto loop = dyn_cast<ForOp>(value.getParentBlock()->getParentOp());
       if (loop && value != loop.counter())
-        addCarried(loop, cast<BlockArgument>(value).getArgNumber() - 1, dim);
+        addCarried(loop, positionOf(value), dim);
     } else if (auto loop = dyn_cast<ForOp>(op)) {
-      addCarried(loop, cast<OpResult>(value).getResultNumber(), dim);
+      addCarried(loop, positionOf(value), dim);
     } else if (auto branch = dyn_cast<IfOp>(op)) {
       add(branch.condition(), kShared);
       for (Value side : incomingValues(value))
@@ -131,10 +131,7 @@ SetVector<Operation *> findCuts(Merger &merger) {
   SetVector<Operation *> cuts;
   for (Operation &op : *merger.kernel->blocks.back()) {
     auto loop = dyn_cast<ForOp>(&op);
-    if (!loop || !containsMma(loop) || loop.isUnsigned())
-      continue;
-    int64_t step = constantInteger(loop.step()).value_or(0);
-    if (step <= 0 || !llvm::isInt<32>(step) ||
+    if (!loop || !containsMma(loop) || !Iterations::canCount(loop) ||
         !haveNoState({{loop.lower(), kShared}, {loop.upper(), kShared}},
                      merger))
       continue;

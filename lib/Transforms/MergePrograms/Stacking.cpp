@@ -177,17 +177,11 @@ private:
     OpBuilder::InsertionGuard guard(builder);
     builder.setInsertionPointToEnd(&block);
     write(old);
-    builder.make<YieldOp>(
-        {}, llvm::map_to_vector(parts, [&](Part part) {
-          return get(old.back().getOperand(indexOf(part.first)), part.second);
-        }));
-  }
-
-  /// Among the results of its op, or the values that its loop carries.
-  static unsigned indexOf(Value value) {
-    auto result = dyn_cast<OpResult>(value);
-    return result ? result.getResultNumber()
-                  : cast<BlockArgument>(value).getArgNumber() - 1;
+    builder.make<YieldOp>({}, llvm::map_to_vector(parts, [&](Part part) {
+                            return get(
+                                old.back().getOperand(positionOf(part.first)),
+                                part.second);
+                          }));
   }
 
   void writeBranch(IfOp old, ArrayRef<Part> parts) {
@@ -222,26 +216,25 @@ private:
   void writeLoop(ForOp old, ArrayRef<Part> results) {
     SmallVector<Part> carried = partsOf(old.carried());
     auto state = llvm::map_to_vector(carried, [&](Part part) {
-      return get(old.inits()[indexOf(part.first)], part.second);
+      return get(old.inits()[positionOf(part.first)], part.second);
     });
     Value upper = get(old.upper(), kShared);
+    Stacker together = *this;
     auto parting = merger.partings.find(old);
     if (parting != merger.partings.end()) {
       ArrayRef<Value> ends = group.scalars[parting->second.end];
       upper = ends.front();
       for (Value end : ends.drop_front())
         upper = builder.binary<MinSIOp>(upper, end);
-    }
-    Stacker together = *this;
-    if (parting != merger.partings.end())
       for (Condition condition : parting->second.conditions)
         together.assumed[condition.comparison] = condition.truth;
+    }
     state = together.iterate(old, get(old.lower(), kShared), upper, state)
                 ->getResults();
 
     SmallVector<size_t> positions =
         llvm::map_to_vector(results, [&](Part part) -> size_t {
-          Part inside{old.carried()[indexOf(part.first)], part.second};
+          Part inside{old.carried()[positionOf(part.first)], part.second};
           return llvm::find(carried, inside) - carried.begin();
         });
     auto values =

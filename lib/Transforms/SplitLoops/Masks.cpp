@@ -90,12 +90,9 @@ public:
 private:
   /// Whether the reduction gives `element` if that is all that it gets.
   static bool keeps(ReduceOp reduction, const APInt &element) {
-    Block &body = reduction->getRegion(0).front();
-    Operation *combiner = &body.front();
-    IntegerFunction function = integerFunctionOf(combiner);
-    return function && reduction->getNumOperands() == 1 &&
-           body.back().getOperand(0).getDefiningOp() == combiner &&
-           llvm::equal(combiner->getOperands(), body.getArguments()) &&
+    Operation *combiner = reduction.combiner();
+    IntegerFunction function = combiner ? integerFunctionOf(combiner) : nullptr;
+    return function &&
            function({element, element}, element.getBitWidth()) == element;
   }
 

@@ -42,8 +42,7 @@ struct SplitLoopsPass : impl::SplitLoopsBase<SplitLoopsPass> {
 
   LogicalResult split(ForOp loop) {
     Decline decline{getArgument()};
-    std::optional<int64_t> step = constantInteger(loop.step());
-    if (!step || *step <= 0 || !llvm::isInt<32>(*step) || loop.isUnsigned())
+    if (!Iterations::canCount(loop))
       return decline(loop, "the counter is unsigned, or its step is no "
                            "positive constant");
     Slopes slopes(loop);

@@ -12,23 +12,11 @@ _TENSOR_MEMORY_COLUMNS = 512
 _LEAST_SHARED_BYTES = 48 * 1024
 
 
-class _Allocated(Exception):
-    def __init__(self, module: Any) -> None:
-        self.module = module
-
-
-def _stop(module: Any) -> Any:
-    raise _Allocated(module)
-
-
 def excess(stock: Any, ttgir: Any, metadata: Metadata, *args: Any) -> str | None:
     """Why a launch would be refused. `stock` is Triton's backend, and `args` are those of its stages."""
     if ttgir.get_int_attr("ww.ctas_per_sm"):  # A producer's rings are cut to fit.
         return None
-    try:
-        stages.run_stage(stock.make_llir, exchange.clone(ttgir), dict(metadata), *args, before={"add_to_llvmir": _stop})
-    except _Allocated as reached:
-        ttgir = reached.module
+    ttgir = stages.run_until("add_to_llvmir", stock.make_llir, exchange.clone(ttgir), dict(metadata), *args)
     target = targets.find(stock.target.arch)
     most = target.shared_bytes_per_cta() if target else _LEAST_SHARED_BYTES
     if (shared := ttgir.get_int_attr("ttg.shared")) > most:

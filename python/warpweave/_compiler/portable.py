@@ -66,12 +66,15 @@ class _Compilation(Compilation):
         metadata[schedules.CANDIDATES] = offered
         schedule = schedules.schedule_of(options)
         rewrites = self._rewrites(schedule, options)
-        if not (schedule.stages or schedule.rows or rewrites or has_softmax):
+        reschedules = schedule.stages or schedule.rows or rewrites
+        if not (reschedules or has_softmax):
             return plain()
 
         def ours() -> Any:
             advice = self._advise(module, options) if has_softmax and not self._is_fast else []
-            ttgir, decisions = self._reschedule(module, rewrites, metadata, options, *args)
+            ttgir, decisions = (
+                self._reschedule(module, rewrites, metadata, options, *args) if reschedules else (None, [])
+            )
             ttgir = ttgir or plain()
             add_decisions(metadata, [*decisions, *advice])
             return ttgir

@@ -71,6 +71,23 @@ def run_stage(stage: Any, module: Any, *args: Any, before: Mapping[str, Step], s
     return _unwrap(result)
 
 
+class _Reached(BaseException):
+    """Ends a stage early. Not an `Exception`, which could be taken for a failed pass."""
+
+
+def run_until(name: str, stage: Any, module: Any, *args: Any) -> Any:
+    """Calls `stage(module, *args)` only as far as the pass `name`, and returns the module ahead of that."""
+
+    def stop(reached: Any) -> Any:
+        raise _Reached(reached)
+
+    try:
+        run_stage(stage, module, *args, before={name: stop})
+    except _Reached as reached:
+        return reached.args[0]
+    raise AssertionError("`run_stage` raises if it misses a step")
+
+
 class Overlay:
     """An object with some attributes replaced."""
 

@@ -81,7 +81,7 @@ def _run_with_own_tunings(stock: Any) -> Callable[..., Any]:
         settings = _settings.current
         if "warpweave" in kwargs or _settings.NUMERICS_OPTION in kwargs:
             settings = _settings.of_options(kwargs, settings)
-        if settings is not self._warpweave_settings:
+        if settings != self._warpweave_settings:
             _swap_tunings(self, settings)
         return stock(self, *args, **kwargs)
 

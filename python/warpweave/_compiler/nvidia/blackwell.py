@@ -37,10 +37,6 @@ def weave(stock: Any, others: Any, passes: frozenset[str], strict: bool) -> Any:
     return _Compilation(stock, others, passes, strict).woven()
 
 
-class _Checked(BaseException):
-    """Ends the lowering, with the check's findings and decisions."""
-
-
 class _Compilation(Compilation):
     STAGES = ("make_ttgir",)
 
@@ -112,14 +108,7 @@ class _Compilation(Compilation):
 
     def _check(self, ttgir: Any, metadata: Metadata, options: Any, capability: int) -> tuple[Findings, Decisions]:
         """Lowers a copy until its buffers have their places."""
-
-        def step(module: Any) -> Any:
-            _, decisions, findings = run_pass(module, _PASS)
-            raise _Checked(findings, [entry for entry in decisions if entry["pass_name"] == _PASS])
-
-        copy, before = exchange.clone(ttgir), {versions.pass_after_membar(): step}
-        try:
-            stages.run_stage(self._stock.make_llir, copy, dict(metadata), options, capability, before=before)
-        except _Checked as checked:
-            return checked.args[0], checked.args[1]
-        raise AssertionError("`run_stage` raises if it misses a step")
+        arguments = exchange.clone(ttgir), dict(metadata), options, capability
+        lowered = stages.run_until(versions.pass_after_membar(), self._stock.make_llir, *arguments)
+        _, decisions, findings = run_pass(lowered, _PASS)
+        return findings, [entry for entry in decisions if entry["pass_name"] == _PASS]
