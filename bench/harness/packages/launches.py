@@ -9,6 +9,7 @@ import torch
 from triton.runtime import JITFunction, OutOfResources
 
 import warpweave
+from warpweave._compiler.schedules import CANDIDATES, DEFAULT
 
 STOCK = None
 """In the place of a schedule: the passes are off."""
@@ -138,6 +139,15 @@ class Snapshot:
             if not torch.allclose(found, wanted, 0, tolerance * largest, equal_nan=True):
                 return False
         return True
+
+
+def is_default(schedule: str) -> bool:
+    return schedule.removeprefix(FAST) == DEFAULT
+
+
+def offered(compiled: Any, default: str) -> list[str]:
+    """The other schedules that the tuning mode would time, given what the default schedule compiled to."""
+    return [default.removesuffix(DEFAULT) + name for name in getattr(compiled.metadata, CANDIDATES, ())[1:]]
 
 
 def tolerance(schedule: str | None, has_atomics: bool = False) -> float:

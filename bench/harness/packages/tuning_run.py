@@ -18,7 +18,7 @@ from ..compiling import COMPILE_SECONDS, build_launcher
 from ..gpu_lock import GpuLock
 from ..timing import GRAPH_BELOW_SECONDS, RestoringTimer, Sampling, Timer, interleave
 from ..workers import WorkerError, run_all, watch
-from .launches import STOCK, Labels, Launch, Snapshot, decision, fits, has_dot_loop, tolerance
+from .launches import STOCK, Labels, Launch, Snapshot, decision, fits, has_dot_loop, is_default, offered, tolerance
 
 STOCK_RUNS = "stock runs"
 # A config that stock runs this many times slower than its best is not compiled with the passes.
@@ -219,12 +219,20 @@ class TuningRun:
         """For each entry that is right, the first with its binary."""
         twins = {entry: entry for entry in configs.kernels if entry[0] in hopeful}
         by_binary = {(entry[0], configs.kernels[entry].kernel): entry for entry in twins}
-        entries = [(index, schedule) for index in hopeful for schedule in self._schedules]
+        entries = [(index, schedule) for index in hopeful for schedule in self._schedules if is_default(schedule)]
         ours = self._precompile(configs.launches, entries)
-        for entry in entries:
+        others = [
+            (index, schedule)
+            for (index, default), kernel in ours.items()
+            if not isinstance(kernel, WorkerError)
+            for schedule in offered(kernel, default)
+            if schedule in self._schedules
+        ]
+        ours |= self._precompile(configs.launches, others)
+        for entry in entries + others:
             what, kernel = f"{configs.label}, {configs.titles[entry[0]]}, {entry[1]}", ours.get(entry)
             watch(f"checking {what}", 30)
-            if kernel is None and entry[1] != self._schedules[0]:  # The tuning mode drops it too.
+            if kernel is None and entry in others:  # The tuning mode drops it too.
                 continue
             if kernel is None or isinstance(kernel, WorkerError):
                 faults.append(f"{what}: {kernel or 'too large for the GPU, unlike stock'}")
