@@ -121,7 +121,7 @@ class Block(torch.nn.Module):
 
     def forward(self, x: Any) -> Any:
         q, k, v = self.qkv(self.norm1(x)).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        x = x + self.out(functional.scaled_dot_gemm_attention(q, k, v, is_causal=True).transpose(1, 2).flatten(2))
+        x = x + self.out(functional.scaled_dot_product_attention(q, k, v, is_causal=True).transpose(1, 2).flatten(2))
         return x + self.down(functional.gelu(self.up(self.norm2(x))))
 
 
@@ -134,6 +134,14 @@ def train(forward: Callable[[Any], Any], block: Block, x: Any, incoming: Any) ->
 
 def causal(batch: Any, head: Any, query: Any, key: Any) -> Any:
     return query >= key
+
+
+def packed_documents(batch: Any, head: Any, query: Any, key: Any) -> Any:
+    """Causal, within documents that end in the middle of tiles."""
+    return (query >= key) & (query // 1400 == key // 1400)
+
+
+MASKS = {"plain": None, "causal": causal, "documents": packed_documents}
 
 
 def block_mask(visible: Callable[..., Any], queries: Any) -> Any:

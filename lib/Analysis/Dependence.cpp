@@ -81,6 +81,8 @@ bool mayStoreBetween(Operation *from, Operation *to) {
 }
 
 bool pipelinerMayPassStore(Operation *load) {
+  if (isApart(load))
+    return false;
   Operation *loop = loopAround(load);
   for (Operation *outer = loop; outer; outer = loopAround(outer))
     if (isa<ForOp>(outer) && (outer == loop || ForOp(outer).isFlattened()) &&

@@ -51,6 +51,13 @@ SmallVector<Value> incomingToArgument(BlockArgument argument) {
 
 bool isElementwise(Operation *op) { return kindOf(op) == OpInfo::Elementwise; }
 
+bool isTranscendental(Operation *op) {
+  StringRef name = op->getName().getStringRef();
+  return isa<DivFOp, ExternCallOp>(op) ||
+         (name.consume_front("math.") && !name.starts_with("abs") &&
+          name != "fma");
+}
+
 bool isHoistable(Operation *op) {
   return op->getNumResults() == 1 && op->getNumRegions() == 0 &&
          (effectOf(op) == Effect::None || isa<MakeDescriptorOp>(op));

@@ -8,7 +8,8 @@ namespace warpweave {
 namespace {
 
 constexpr StringLiteral kPersistent = "ww.persistent";
-constexpr StringLiteral kRemainder = "ww.remainder";
+constexpr StringLiteral kRemainder = "ww.remainder", kEdge = "ww.edge",
+                        kApart = "ww.apart";
 constexpr StringLiteral kReleasesSlot = "ww.releases_slot";
 constexpr StringLiteral kPerWarp = "ww.per_warp";
 constexpr StringLiteral kGlobalOrder = "ww.global_order";
@@ -84,6 +85,19 @@ DictionaryAttr FuncOp::argumentAttributes(unsigned index) {
   auto all = (*this)->getAttrOfType<ArrayAttr>("arg_attrs");
   return all ? cast<DictionaryAttr>(all[index])
              : DictionaryAttr::get(getContext());
+}
+
+BlockArgument FuncOp::addParameter(Type type) {
+  Builder builder(getContext());
+  BlockArgument parameter = body().addArgument(type, getLoc());
+  (*this)->setAttr("function_type", TypeAttr::get(builder.getFunctionType(
+                                        body().getArgumentTypes(), {})));
+  if (auto all = (*this)->getAttrOfType<ArrayAttr>("arg_attrs")) {
+    SmallVector<Attribute> more(all.getValue());
+    more.push_back(builder.getDictionaryAttr({}));
+    (*this)->setAttr("arg_attrs", builder.getArrayAttr(more));
+  }
+  return parameter;
 }
 
 bool BarrierOp::classof(Operation *op) {
@@ -251,6 +265,18 @@ void setRemainder(ForOp loop) {
 }
 
 bool isRemainder(Operation *op) { return op->hasAttr(kRemainder); }
+
+void setEdge(ForOp loop) {
+  loop->setAttr(kEdge, UnitAttr::get(loop.getContext()));
+}
+
+bool isEdge(Operation *op) { return op->hasAttr(kEdge); }
+
+void setApart(FuncOp kernel) {
+  moduleOf(kernel)->setAttr(kApart, Builder(kernel).getI32IntegerAttr(1));
+}
+
+bool isApart(Operation *op) { return moduleOf(op)->hasAttr(kApart); }
 
 void setStartsProgram(Operation *op) {
   op->setAttr(kStartsProgram, UnitAttr::get(op->getContext()));

@@ -4,6 +4,7 @@
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "warpweave/IR/Text.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -60,6 +61,7 @@ Layout::Layout(Attribute attribute) {
   }
   if (opaque.getDialectNamespace() != "ttg")
     return;
+  spelling = opaque.getAttrData();
   which = llvm::StringSwitch<Kind>(name)
               .Case("blocked", Blocked)
               .Case("slice", Slice)
@@ -116,6 +118,19 @@ Attribute Layout::unswizzled(MLIRContext *context, ArrayRef<int64_t> order) {
 
 Attribute Layout::get(StringRef name) const {
   return parameters ? parameters.get(name) : Attribute();
+}
+
+Attribute Layout::with(StringRef name, Attribute value) const {
+  // Triton reads some layouts' parameters only in their order.
+  auto [kind, body] = spelling.split("<{");
+  SmallVector<std::string> parts;
+  for (StringRef part : splitParameters(body.drop_back(2))) {
+    parts.push_back(part.str());
+    if (part.split(" = ").first == name)
+      parts.back() = (name + " = " + toString(value)).str();
+  }
+  return gpuAttribute(value.getContext(),
+                      (kind + "<{" + llvm::join(parts, ", ") + "}>").str());
 }
 
 int64_t Layout::integer(StringRef name) const {

@@ -13,6 +13,8 @@ bool ordersOnlyItsOwnBytes(Operation *op) {
 
 static Value buildTest(IRBuilder builder, const Plan &plan, const Slice &slice,
                        Decline decline) {
+  if (isApart(plan.function))
+    return builder.constant(0, builder.getI1Type());
   ArrayRef<Operation *> repeatedLoads = slice.repeatedLoads();
   SmallVector<Operation *> reads(repeatedLoads), writes;
   for (const Channel &channel : plan.channels)

@@ -63,6 +63,13 @@ bool Plan::handsOver() const {
   return any_of(rings, [](const Ring &ring) { return ring.handsOver; });
 }
 
+int64_t Plan::producerWarps() const {
+  bool isAllBulk = all_of(channels, [](const Channel &channel) {
+    return all_of(channel.copies, std::mem_fn(&Copy::isBulk));
+  });
+  return isAllBulk ? 1 : kWarpsPerGroup;
+}
+
 void Plan::annotate(pipe::ScheduleAttr schedule) const {
   MLIRContext *context = schedule.getContext();
   function->setAttr(pipe::kSchedule, schedule);

@@ -68,7 +68,7 @@ Value ProducerEmitter::get(Value value, Attribute layout) {
 Value ProducerEmitter::repeat(IRBuilder &at, Operation *op, Attribute layout) {
   auto operands =
       llvm::map_to_vector(op->getOpOperands(), [&](OpOperand &operand) {
-        return get(operand.get(), Slice::operandLayout(operand, layout));
+        return get(operand.get(), slice.layoutFor(operand, layout));
       });
   Value original = op->getResult(0);
   if (isa<ConvertLayoutOp>(op))
@@ -112,6 +112,8 @@ void ProducerEmitter::emitLoop(ForOp original) {
       get(original.lower(), {}), get(original.upper(), {}),
       get(original.step(), {}), getAll(original.inits(), versions));
   loop.takeComparisonFrom(original);
+  if (isEdge(original) || isRemainder(original))
+    setEdge(loop);
   repeated[{original.counter(), {}}] = loop.counter();
   bind(original.carried(), loop.carried(), versions);
   builder.setInsertionPointToEnd(&loop.body());

@@ -26,7 +26,33 @@ Attribute untransposed(const Layout &layout, ArrayRef<int32_t> order,
                          undo("warpsPerCTA"), fastest);
 }
 
+/// For a tile that is reduced to a scalar, in one step or in several.
+Attribute reducibleLayout(Value tile, int64_t warps) {
+  while (auto conversion = tile.getDefiningOp<ConvertLayoutOp>())
+    tile = conversion->getOperand(0);
+  if (auto reduction = tile.getDefiningOp<ReduceOp>())
+    return Layout::slice(reduction.axis(),
+                         reducibleLayout(reduction->getOperand(0), warps));
+  int64_t rank = cast<ShapedType>(tile.getType()).getRank();
+  Shape ones(rank, 1), lanes = ones, all = ones;
+  lanes.front() = kWarpSize;
+  all.back() = warps;
+  return Layout::blocked(tile.getContext(), ones, lanes, all,
+                         llvm::to_vector<4>(llvm::seq(rank)));
+}
+
+/// Integers combine alike in any order.
+bool reducesIn(ReduceOp reduction, Attribute layout) {
+  Layout result(layout);
+  return isa_and_nonnull<AddIOp, AndIOp, OrIOp, MinSIOp, MaxSIOp>(
+             reduction.combiner()) &&
+         (!layout || (result.kind() == Layout::Slice &&
+                      result.integer("dim") == reduction.axis()));
+}
+
 bool worksIn(Operation *op, Attribute layout) {
+  if (auto reduction = dyn_cast<ReduceOp>(op))
+    return reducesIn(reduction, layout);
   if (isa<TransOp>(op))
     return Layout(layout).kind() == Layout::Blocked;
   return worksInAnyLayout(op);
@@ -62,7 +88,7 @@ Value cloneInLayout(IRBuilder &builder, Operation *op, ValueRange operands,
   return value;
 }
 
-Attribute Slice::operandLayout(OpOperand &operand, Attribute layout) {
+Attribute operandLayout(OpOperand &operand, Attribute layout) {
   Operation *op = operand.getOwner();
   if (!isa<RankedTensorType>(operand.get().getType()))
     return {};
@@ -71,6 +97,13 @@ Attribute Slice::operandLayout(OpOperand &operand, Attribute layout) {
   if (auto trans = dyn_cast<TransOp>(op))
     return untransposed(Layout(layout), trans.order(), op->getContext());
   return layout;
+}
+
+Attribute Slice::layoutFor(OpOperand &operand, Attribute layout) const {
+  if (!isa<ReduceOp>(operand.getOwner()))
+    return operandLayout(operand, layout);
+  return layout ? Layout(layout).parent()
+                : reducibleLayout(operand.get(), plan.producerWarps());
 }
 
 bool Slice::isCaptured(Value value) const {
@@ -120,7 +153,7 @@ LogicalResult Slice::require(Value value, Attribute layout) {
 
 LogicalResult Slice::requireOperands(Operation *op, Attribute layout) {
   for (OpOperand &operand : op->getOpOperands())
-    if (failed(require(operand.get(), operandLayout(operand, layout))))
+    if (failed(require(operand.get(), layoutFor(operand, layout))))
       return failure();
   return success();
 }

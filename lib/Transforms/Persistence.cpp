@@ -32,6 +32,27 @@ bool variesByProgram(ValueRange values) {
          any_of(dependenciesOf(values), takesAllWarps);
 }
 
+bool differsInWork(Operation *op) {
+  return isa<ForOp, IfOp, WhileOp>(op) && containsMma(op) &&
+         (isa<WhileOp>(op) || variesByProgram(op->getOperands().take_front(
+                                  isa<ForOp>(op) ? ForOp::kBounds : 1)));
+}
+
+/// Takes every second whole wave from its end, so that no CTA always gets the
+/// longer programs.
+Value backAndForth(IRBuilder &builder, Value number, Value end,
+                   Value resident) {
+  Value one = builder.i32(1), wave = builder.binary<DivUIOp>(number, resident);
+  Value start = builder.binary<MulIOp>(wave, resident);
+  Value last =
+      builder.binary<SubIOp>(builder.binary<AddIOp>(start, resident), one);
+  Value turns = builder.binary<AndIOp>(
+      builder.compare(Compare::eq, builder.binary<AndIOp>(wave, one), one),
+      builder.compare(Compare::ult, last, end));
+  Value place = builder.binary<SubIOp>(number, start);
+  return builder.select(turns, builder.binary<SubIOp>(last, place), number);
+}
+
 /// Renumbers a plane of programs in groups across axis 0. Those that run at
 /// once then cover a square, whose operands fit in L2.
 void goInGroups(IRBuilder &builder, Value *ids, const Value *sizes) {
@@ -87,6 +108,8 @@ std::pair<Value, Value> shareOf(IRBuilder &builder, Value own, Value total,
 }
 
 void loopOverPrograms(FuncOp kernel, int64_t ctasPerSm, bool grouped) {
+  bool isUneven = false;
+  kernel->walk([&](Operation *op) { isUneven |= differsInWork(op); });
   Block &entry = kernel.body().front();
   auto ops = llvm::to_vector(llvm::make_pointer_range(entry));
   IRBuilder builder(ops.pop_back_val());
@@ -120,7 +143,8 @@ void loopOverPrograms(FuncOp kernel, int64_t ctasPerSm, bool grouped) {
   builder.yield(works.thenBlock(), {});
 
   builder.setInsertionPointToEnd(&loop.body());
-  Value rest = loop.counter();
+  Value rest = isUneven ? backAndForth(builder, loop.counter(), end, resident)
+                        : loop.counter();
   Value dealt[kAxes];
   for (int axis = 0; axis < kAxes; ++axis) {
     dealt[axis] =
@@ -157,8 +181,8 @@ struct MakePersistentPass : impl::MakePersistentBase<MakePersistentPass> {
       if (schedule.getPersistent())
         loopOverPrograms(kernel, schedule.getCtasPerSm(),
                          schedule.getGrouped());
-    } else if (kernel &&
-               succeeded(checkPersistence(kernel, Decline(getArgument())))) {
+    } else if (kernel && succeeded(checkPersistence(kernel, uneven,
+                                                    Decline(getArgument())))) {
       loopOverPrograms(kernel, std::max<int>(1, ctasPerSm), grouped);
       requireGlobalOrder(kernel);
       report(getArgument(), /*applied=*/true, kernel.getLoc(),
@@ -168,14 +192,12 @@ struct MakePersistentPass : impl::MakePersistentBase<MakePersistentPass> {
 };
 
 /// Why no CTA may run two programs that have this op; or nothing.
-StringRef obstacleIn(Operation *op) {
+StringRef obstacleIn(Operation *op, bool uneven) {
   if (effectOf(op) == Effect::Ordered)
     return "this may signal or wait for another program";
   if (mayReadSpecialRegister(op))
     return "this PTX may ask which CTA it runs in";
-  if (isa<ForOp, IfOp, WhileOp>(op) && containsMma(op) &&
-      (isa<WhileOp>(op) || variesByProgram(op->getOperands().take_front(
-                               isa<ForOp>(op) ? ForOp::kBounds : 1))))
+  if (!uneven && differsInWork(op))
     return "programs may differ in work here, and are dealt out evenly";
   if (isa<MakeDescriptorOp>(op) &&
       (!isa<FuncOp>(op->getParentOp()) || variesByProgram(op->getOperands()) ||
@@ -186,7 +208,7 @@ StringRef obstacleIn(Operation *op) {
 
 } // namespace
 
-LogicalResult checkPersistence(FuncOp kernel, Decline decline) {
+LogicalResult checkPersistence(FuncOp kernel, bool uneven, Decline decline) {
   const Target *target = targetOf(kernel);
   if (!target || target->backend != "cuda" || numCtasOf(moduleOf(kernel)) > 1)
     return decline(kernel, "it takes single CTAs on one of NVIDIA's targets");
@@ -197,7 +219,7 @@ LogicalResult checkPersistence(FuncOp kernel, Decline decline) {
   if (Operation *wait = findWaitForPrograms(kernel))
     return decline(wait, "a program may wait for another here");
   WalkResult walk = kernel.body().walk([&](Operation *op) -> WalkResult {
-    StringRef obstacle = obstacleIn(op);
+    StringRef obstacle = obstacleIn(op, uneven);
     return obstacle.empty() ? success() : decline(op, obstacle);
   });
   return failure(walk.wasInterrupted());

@@ -102,7 +102,7 @@ def _with_schedule(options: Any, given: dict[str, Any]) -> Any:
     if (staged := given.get("auto_stage")) is not None:
         fields["auto_stage"] = _settings.flag("auto_stage", staged)
     if (name := given.get(schedules.OPTION)) is not None:
-        schedules.check(name)
+        schedules.named(name)
         fields[schedules.OPTION] = name
     return _instance(options.__class__, {**vars(options), **fields}) if fields else options
 

@@ -19,7 +19,9 @@ from .tuning_run import STOCK_RUNS, Row, TuningRun
 _CASES_AT_ONCE = 8
 
 
-def _run_case(case: Case, folder: str, schedules: list[str], every_launch: bool, fatal: list[str]) -> list[Row]:
+def _run_case(
+    case: Case, folder: str, kind: type[TuningRun], schedules: list[str], every_launch: bool, fatal: list[str]
+) -> list[Row]:
     watch("importing", 300)
     os.environ.update(environment(tempfile.mkdtemp(dir=folder)))
     case.package.load()
@@ -29,12 +31,12 @@ def _run_case(case: Case, folder: str, schedules: list[str], every_launch: bool,
     warpweave.enable([], strict=True)
     torch.autograd.set_multithreading_enabled(False)
     lock = GpuLock(folder)
-    run = TuningRun(lock, schedules, every_launch, fatal)
+    run = kind(lock, schedules, every_launch, fatal)
     with lock.held(), run.intercepting(), torch.cuda.stream(torch.cuda.Stream()):
         if case.library:
             run.compare_with(case.library(model))
         case.call(model)
-    if not run.rows:
+    if not run.rows and kind is TuningRun:
         raise RuntimeError("the case launched no Triton kernel")
     return list(run.rows.values())
 
@@ -54,12 +56,17 @@ def _run_past_crashes(*job: object) -> list[Row]:
 
 
 def measure(
-    cases: Mapping[str, Case], schedules: Sequence[str], report: Report, *, every_launch: bool
+    cases: Mapping[str, Case],
+    schedules: Sequence[str],
+    report: Report,
+    *,
+    every_launch: bool,
+    kind: type[TuningRun] = TuningRun,
 ) -> dict[str, list[Row]]:
     """The rows of each case that ran to its end, in the cases' order. The report gets each timing and each fault."""
     names, rows = list(cases), {}
     with tempfile.TemporaryDirectory() as folder:
-        jobs = [(case, folder, list(schedules), every_launch) for case in cases.values()]
+        jobs = [(case, folder, kind, list(schedules), every_launch) for case in cases.values()]
         for index, outcome in run_all(_run_past_crashes, jobs, _CASES_AT_ONCE):
             name = names[index]
             if isinstance(outcome, WorkerError):

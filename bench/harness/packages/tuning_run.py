@@ -57,7 +57,7 @@ class Row(NamedTuple):
         return {**self._asdict(), **lists}
 
 
-class _Configs:
+class Configs:
     """One launch under each of its kernel's configs, and the memory that it starts from."""
 
     def __init__(self, label: str, launches: Sequence[Launch], titles: list[str]) -> None:
@@ -168,7 +168,7 @@ class TuningRun:
                     tuner.fn.run(*args, **settings)
             name, titles = launches[0].name, list(configs)
             if self._every_launch:
-                seconds = self._time_stock(_Configs(name, launches, titles))
+                seconds = self._time_stock(Configs(name, launches, titles))
                 times = {titles[index]: time for (index, _), time in seconds.items()}
             else:
                 if name not in self.rows:
@@ -200,7 +200,7 @@ class TuningRun:
         results = [Result(title, side, decision(ours), not faults, _UNTIMED) for side in (STOCK, self._schedules[0])]
         self.rows[launch.name] = Row(launch.name, False, results, results, faults)
 
-    def _time_stock(self, configs: _Configs) -> dict[Entry, float]:
+    def _time_stock(self, configs: Configs) -> dict[Entry, float]:
         """The time of each config that stock can run."""
         stock = self._precompile(configs.launches, [(index, STOCK) for index in range(len(configs.launches))])
         for (index, _), kernel in stock.items():
@@ -215,7 +215,7 @@ class TuningRun:
             raise RuntimeError("\n".join([f"stock Triton can run no config of {configs.label}", *errors[:1]]))
         return configs.time(list(configs.kernels), _PICK)
 
-    def _check_ours(self, configs: _Configs, hopeful: list[int], faults: list[str]) -> dict[Entry, Entry]:
+    def _check_ours(self, configs: Configs, hopeful: list[int], faults: list[str]) -> dict[Entry, Entry]:
         """For each entry that is right, the first with its binary."""
         twins = {entry: entry for entry in configs.kernels if entry[0] in hopeful}
         by_binary = {(entry[0], configs.kernels[entry].kernel): entry for entry in twins}
@@ -245,7 +245,7 @@ class TuningRun:
     def _measure(self, launches: Sequence[Launch], titles: list[str]) -> None:
         if not self._every_launch and "dot(" not in _sources(launches[0].kernel):
             return self._compare_binaries(launches[0], titles[0])
-        configs, faults = _Configs(self._labels.next(launches[0]), launches, titles), list[str]()
+        configs, faults = Configs(self._labels.next(launches[0]), launches, titles), list[str]()
         times = self._time_stock(configs)
         hopeful = [index for (index, _), seconds in times.items() if seconds < HOPELESS * min(times.values())]
         twins = self._check_ours(configs, hopeful, faults)

@@ -45,6 +45,9 @@ bool isAtomic(Operation *op);
 /// on nothing else, so that the op works in any layout and on any warp.
 bool isElementwise(Operation *op);
 
+/// Whether the op takes the special-function unit, as `exp` and a division do.
+bool isTranscendental(Operation *op);
+
 /// Whether the op yields another view of the buffer that is its first operand.
 bool isMemDescView(Operation *op);
 

@@ -92,6 +92,8 @@ struct FuncOp : View {
   WW_VIEW("tt.func")
   Region &body() { return (*this)->getRegion(0); }
   DictionaryAttr argumentAttributes(unsigned index);
+  /// Behind the others, for a launch plan to fill.
+  BlockArgument addParameter(Type type);
 };
 
 struct ForOp : View {
@@ -394,6 +396,15 @@ bool isPersistent(Operation *op);
 /// Marks a loop that runs only the few iterations that another has left.
 void setRemainder(ForOp loop);
 bool isRemainder(Operation *op);
+
+/// Marks a masked copy of a loop, ahead of its main part or behind it.
+void setEdge(ForOp loop);
+bool isEdge(Operation *op);
+
+/// Marks a kernel that is launched only where no load can read what an earlier
+/// store of its program wrote.
+void setApart(FuncOp kernel);
+bool isApart(Operation *op);
 
 /// Marks the op at which a CTA starts another program.
 void setStartsProgram(Operation *op);

@@ -52,9 +52,12 @@ public:
   int64_t integer(StringRef name) const;
   Shape integers(StringRef name) const;
   Attribute parent() const { return get("parent"); }
+  /// The attribute with another value for that parameter.
+  Attribute with(StringRef name, Attribute value) const;
 
 private:
   Kind which = Other;
+  StringRef spelling;
   DictionaryAttr parameters;
 };
 

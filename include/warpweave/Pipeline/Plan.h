@@ -80,6 +80,8 @@ struct Plan {
   /// Null if the consumer makes this load itself.
   const Copy *copyOf(Operation *load) const;
   bool handsOver() const;
+  /// A warp group for `cp.async`, and a warp for TMA.
+  int64_t producerWarps() const;
 
   /// Leaves the plan on the kernel's ops, for the passes that carry it out.
   void annotate(pipe::ScheduleAttr schedule) const;

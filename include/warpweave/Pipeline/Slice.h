@@ -10,6 +10,8 @@ bool worksInAnyLayout(Operation *op);
 Value cloneInLayout(IRBuilder &builder, Operation *op, ValueRange operands,
                     Attribute layout);
 Type withLayout(Type type, Attribute layout);
+/// The layout that `operand` must have for its op to yield `layout`.
+Attribute operandLayout(OpOperand &operand, Attribute layout);
 
 /// The producer has fewer warps, so it needs each tensor in a layout of its
 /// own, and some in several. Scalars have a null layout.
@@ -33,8 +35,8 @@ public:
   /// The loads that both sides make.
   ArrayRef<Operation *> repeatedLoads() const { return loads.getArrayRef(); }
 
-  /// The layout that `operand` must have for its op to yield `layout`.
-  static Attribute operandLayout(OpOperand &operand, Attribute layout);
+  /// As `operandLayout`, and for reductions too.
+  Attribute layoutFor(OpOperand &operand, Attribute layout) const;
 
 private:
   LogicalResult requireOperands(Operation *op, Attribute layout);

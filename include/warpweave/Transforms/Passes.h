@@ -11,16 +11,21 @@ namespace warpweave::transforms {
 
 inline std::vector<mlir::PassAllocatorFunction> allPasses() {
   return {[] { return createSurvey(); },
+          [] { return createMeasureLoops(); },
+          [] { return createAssumeApart(); },
+          [] { return createNestReturns(); },
           [] { return createRecoverCountedLoops(); },
           [] { return createNarrowIndices(); },
           [] { return createGuessStrides(); },
           [] { return createFoldScales(); },
           [] { return createMergePrograms(); },
           [] { return createSplitLoops(); },
+          [] { return createWidenLoops(); },
           [] { return createLongestFirst(); },
           [] { return createOrderGlobalAccesses(); },
           [] { return createMakePersistent(); },
           [] { return createPartitionLoops(); },
+          [] { return createPrefetchIndices(); },
           [] { return createGuardFlatten(); },
           [] { return createSplitByteShuffles(); }};
 }

@@ -19,6 +19,51 @@ def Survey : Pass<"survey", "mlir::ModuleOp"> {
   ];
 }
 
+def MeasureLoops : Pass<"measure-loops", "mlir::ModuleOp"> {
+  let summary = "Count the work of a kernel's dot loops, for the cost model";
+  let description = [{
+    Takes TTIR, and changes nothing. Each finding has a number for every
+    innermost loop with a dot, other than those that run only an edge or a
+    remainder; and a last number for all that lies outside such loops. A loop's
+    numbers are of one iteration, without what does not change in it.
+
+    - `products`: of the tensor cores, in terms of 16-bit operands.
+    - `dots`; `rows`, the fewest of any; `operands`, their bytes.
+    - `waits`: the dots whose result other ops of the iteration need. `chained`:
+      those whose left operand comes from another.
+    - `loaded`: the bytes of tiles. Of those, `bulk` come by descriptors, `narrow`
+      cannot be copied asynchronously, `guarded` lie in a branch, and `converted`
+      pass through registers on their way to a dot.
+    - `vectors`: the other loads. `levels`: the most loads in a row that an
+      address takes. `stored`: bytes.
+    - `addressing`, `arithmetic`, `special`: operations on elements.
+      `reductions`: of floats, and of integers.
+    - `live`: the bytes of the tiles that are carried or that dots give.
+      `pointers`: the elements of the carried tiles of pointers.
+    - `stages`: the loop's own `num_stages`, or 0.
+
+    `trips0` and so on are the loops' trip counts as formulas, and `rounds` is
+    that of a loop around the first.
+  }];
+}
+
+def AssumeApart : Pass<"assume-apart", "mlir::ModuleOp"> {
+  let summary = "Let loads pass stores, for launches whose tensors lie apart";
+  let description = [{
+    Takes TTIR. It finds `written`, the parameters that stores start from, and
+    `read`, those of the loads that can follow a store. If no parameter is among
+    both, it marks the kernel, and later passes move those loads freely. The
+    launch has to see that the two kinds of tensors share no memory.
+  }];
+}
+
+def NestReturns : Pass<"nest-returns", "mlir::ModuleOp"> {
+  let summary = "Turn early returns into branches around the rest of a kernel";
+  let description = [{
+    Afterwards the kernel has one block. It declines where branches join.
+  }];
+}
+
 def RecoverCountedLoops : Pass<"recover-counted-loops", "mlir::ModuleOp"> {
   let summary = "Make for loops of the while loops around MMAs that only count";
   let description = [{
@@ -92,11 +137,17 @@ def MergePrograms : Pass<"merge-programs", "mlir::ModuleOp"> {
     share the iterations in which those agree, and then finish one by one.
 
     Stores must follow all loads. The finding `warps` is what the kernel has to
-    be compiled for at least. Triton's canonicalizer should follow, and then
-    `membar`.
+    be compiled for at least; `group` has the axis and the programs of a group.
+    If there are keys, `run` is a formula for how many neighbours agree on them.
+    Triton's canonicalizer should follow, and then `membar`.
   }];
   let options = [
     Option<"rows", "rows", "int", "64", "The rows of a merged dot, at most">,
+    Option<"planned", "planned", "bool", "false",
+           "Expect a CTA for each group, and the programs along the axis as a "
+           "last argument">,
+    Option<"exact", "exact", "bool", "false",
+           "Copy no loop in which another product could then be fused">,
   ];
 }
 
@@ -128,6 +179,23 @@ def SplitLoops : Pass<"split-loops", "mlir::ModuleOp"> {
   ];
 }
 
+def WidenLoops : Pass<"widen-loops", "mlir::ModuleOp"> {
+  let summary = "Give an online softmax more keys in an iteration";
+  let description = [{
+    Takes TTIR, and changes how results round. It takes a loop that carries a
+    running maximum and sums that shrink with it, and whose scores have no mask.
+    A copy of it runs several iterations as one, with their tiles side by side.
+    The iterations that are left over go to the edge that `split-loops` put
+    behind it, or else to the old loop.
+
+    Triton's canonicalizer should follow, and then `membar` or
+    `order-global-accesses`.
+  }];
+  let options = [
+    Option<"keys", "keys", "int", "128", "The keys of an iteration">,
+  ];
+}
+
 def LongestFirst : Pass<"longest-first", "mlir::ModuleOp"> {
   let summary = "Start the programs with the most work first";
   let description = [{
@@ -155,7 +223,8 @@ def MakePersistent : Pass<"make-persistent", "mlir::ModuleOp"> {
   let description = [{
     Puts the kernel's body in a loop over programs, each of which runs once in
     some CTA. It declines if programs may wait for each other, return early,
-    differ in their MMAs' trip counts or make descriptors of their own.
+    differ in their MMAs' trip counts or make descriptors of their own. With
+    `uneven` they may differ, and every second wave is then dealt backwards.
 
     A `pipe.schedule` on the kernel says whether to do so, and takes the place
     of the options. It expects `membar` to run later.
@@ -164,6 +233,8 @@ def MakePersistent : Pass<"make-persistent", "mlir::ModuleOp"> {
     Option<"ctasPerSm", "ctas-per-sm", "int", "1", "The CTAs that fit on an SM">,
     Option<"grouped", "grouped", "bool", "false",
            "Take the grid's first two axes in grouped order, for L2">,
+    Option<"uneven", "uneven", "bool", "false",
+           "Also take programs that differ in work">,
   ];
 }
 
@@ -179,6 +250,15 @@ def PartitionLoops : Pass<"partition-loops", "mlir::ModuleOp"> {
       slot as late as it can, and releases it after its last reader.
 
     Rings without buffers keep the loads on their side of each store.
+  }];
+}
+
+def PrefetchIndices : Pass<"prefetch-indices", "mlir::ModuleOp"> {
+  let summary = "Load a gather's indices one iteration ahead of its copies";
+  let description = [{
+    Rotates each innermost loop of a producer that loads from addresses which
+    its counter gives, unless the loop waits for the consumer's stores. No load
+    runs that did not run before.
   }];
 }
 

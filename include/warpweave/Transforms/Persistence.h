@@ -6,8 +6,8 @@
 
 namespace warpweave::transforms {
 
-/// Declines unless one CTA may run several programs, and each has the same
-/// work.
-LogicalResult checkPersistence(FuncOp kernel, Decline decline);
+/// Declines unless one CTA may run several programs. They must have the same
+/// work, unless `uneven`.
+LogicalResult checkPersistence(FuncOp kernel, bool uneven, Decline decline);
 
 } // namespace warpweave::transforms

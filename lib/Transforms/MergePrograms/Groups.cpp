@@ -115,10 +115,10 @@ Value haveSameBits(IRBuilder &builder, Value a, Value b) {
 }
 
 /// A bit for each of this CTA's programs. The last group may be short.
-Value programsOf(IRBuilder &builder, int64_t axis, int64_t slots,
+Value programsOf(IRBuilder &builder, int64_t axis, int64_t slots, Value all,
                  Value &first) {
   Value size = builder.i32(slots), one = builder.i32(1);
-  Value id = builder.programId(axis), all = builder.numPrograms(axis);
+  Value id = builder.programId(axis);
   Value last = builder.binary<DivUIOp>(builder.binary<SubIOp>(all, one), size);
   first = builder.binary<MulIOp>(builder.binary<MinSIOp>(id, last), size);
   Value count =
@@ -131,11 +131,11 @@ Value programsOf(IRBuilder &builder, int64_t axis, int64_t slots,
 } // namespace
 
 void forEachGroup(IRBuilder &builder, Merger &merger, ValueRange arguments,
-                  function_ref<void(Group &)> body) {
+                  Value programs, function_ref<void(Group &)> body) {
   OpBuilder::InsertionGuard guard(builder);
   int64_t slots = merger.kernel->slots;
   Value first, zero = builder.i32(0);
-  Value due = programsOf(builder, merger.kernel->axis, slots, first);
+  Value due = programsOf(builder, merger.kernel->axis, slots, programs, first);
   // With no keys, all programs agree.
   WhileOp loop = merger.keys.empty() ? WhileOp() : builder.whileLoop(due);
   if (loop) {

@@ -1,5 +1,7 @@
 #include "MergePrograms.h"
 
+#include "warpweave/Analysis/Formulas.h"
+#include "warpweave/Transforms/Fusion.h"
 #include "warpweave/Transforms/Loops.h"
 #include "warpweave/Transforms/Passes.h"
 
@@ -42,6 +44,32 @@ int64_t warpsFor(Merger &merger, int64_t slots) {
                   held / kAccumulatorsOfWarp);
 }
 
+/// A key that comes from a search has as many values as the search has places.
+/// One that comes from a quotient of the program's number has its divisor.
+Formula runOf(Merger &merger) {
+  Formula all(Formula::Programs, merger.kernel->axis);
+  std::optional<Formula> run;
+  auto add = [&](Formula each) {
+    run = run ? Formula(*run, Formula::Minimum, each) : each;
+  };
+  SetVector<Value> values = merger.keys;
+  for (size_t i = 0; i < values.size(); ++i) {
+    Operation *op = values[i].getDefiningOp();
+    if (!merger.kernel->varies(values[i]))
+      continue;
+    if (isa_and_nonnull<WhileOp>(op) && op->getNumOperands() == 2)
+      add({all, Formula::Divide, Formula::of(op->getOperand(1))});
+    else if (isa_and_nonnull<DivSIOp, DivUIOp>(op) &&
+             op->getOperand(0).getDefiningOp<ProgramIdOp>())
+      add(Formula::of(op->getOperand(1)));
+    else if (op && !isa<ProgramIdOp>(op))
+      values.insert_range(inputsOf(op));
+    else
+      return Formula();
+  }
+  return run.value_or(Formula());
+}
+
 struct MergeProgramsPass : impl::MergeProgramsBase<MergeProgramsPass> {
   using MergeProgramsBase::MergeProgramsBase;
 
@@ -79,6 +107,13 @@ struct MergeProgramsPass : impl::MergeProgramsBase<MergeProgramsPass> {
     if (failed(plan->kernel) ||
         failed(plan->merger = Merger::of(*plan->kernel, decline)))
       return nullptr;
+    for (Operation *loop : llvm::make_first_range(plan->merger->partings)) {
+      if (Operation *sum = exact ? findSumOfTwoProducts(loop) : nullptr) {
+        (void)decline(sum, "either product of this sum may be fused with it, "
+                           "so a copy of the loop could round differently");
+        return nullptr;
+      }
+    }
     plan->warps = warpsFor(*plan->merger, slots);
     if (plan->warps <= kMostWarps)
       return plan;
@@ -98,15 +133,26 @@ struct MergeProgramsPass : impl::MergeProgramsBase<MergeProgramsPass> {
     IRBuilder builder(kernel);
     builder.setInsertionPointToEnd(&entry);
     Merger &merger = *plan.merger;
-    forEachGroup(builder, merger, entry.getArguments(), [&](Group &group) {
-      writeStacked(builder, merger, group, entry.getArguments());
+    int64_t axis = plan.kernel->axis;
+    auto arguments = llvm::to_vector_of<Value>(entry.getArguments());
+    Value programs = planned ? kernel.addParameter(builder.getI32Type())
+                             : builder.numPrograms(axis);
+    forEachGroup(builder, merger, arguments, programs, [&](Group &group) {
+      writeStacked(builder, merger, group, arguments);
+    });
+    kernel->walk([&](NumProgramsOp op) {
+      if (planned && ProgramIdOp(op).axis() == axis)
+        op.result().replaceAllUsesWith(programs);
     });
     builder.make<ReturnOp>({}, {});
     eraseDeadCode(kernel);
     requireGlobalOrder(kernel);
     addFinding(getOperation(), "warps", plan.warps);
+    addFinding(getOperation(), "group", {axis, slots});
+    if (!merger.keys.empty())
+      addFinding(getOperation(), "run", runOf(merger).code);
     report(getArgument(), /*applied=*/true, plan.kernel->dot.getLoc(),
-           Twine(slots) + " programs along axis " + Twine(plan.kernel->axis) +
+           Twine(slots) + " programs along axis " + Twine(axis) +
                " of the grid run as one, with dots of " +
                Twine(slots * merger.rows) + " rows");
   }

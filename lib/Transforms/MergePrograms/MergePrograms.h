@@ -3,6 +3,7 @@
 
 #include "warpweave/Report.h"
 #include "warpweave/Transforms/Iterations.h"
+#include "warpweave/Transforms/Stacks.h"
 
 namespace warpweave::transforms {
 
@@ -55,11 +56,6 @@ private:
   DenseMap<Value, bool> uniform;
 };
 
-/// A value of the merged program. It has all programs' values end to end along
-/// a dimension, where a scalar counts as a column; or it is shared by them.
-using Part = std::pair<Value, int>;
-constexpr int kShared = -1;
-
 /// A loop in which the programs finish one by one.
 struct Parting {
   /// The counter up to which a program is in range, and meets the conditions.
@@ -100,8 +96,9 @@ struct Group {
 };
 
 /// Writes the loop over the runs of this CTA's programs. `body` writes a run.
+/// The grid has `programs` along the axis, or had them before its launch plan.
 void forEachGroup(IRBuilder &builder, Merger &merger, ValueRange arguments,
-                  function_ref<void(Group &)> body);
+                  Value programs, function_ref<void(Group &)> body);
 
 /// Writes the stacked code of a run.
 void writeStacked(IRBuilder &builder, Merger &merger, Group &group,

@@ -12,17 +12,8 @@ ArrayRef<int64_t> shapeOf(Value value) {
 }
 
 bool canStack(Operation *op, int dim) {
-  if (isa<ConstantOp>(op))
-    return constantInteger(op->getResult(0)) || constantReal(op->getResult(0));
-  if (isa<DotOp>(op))
-    return dim + 2 == int(shapeOf(op->getResult(0)).size());
-  if (isa<ReduceOp>(op))
-    return !shapeOf(op->getResult(0)).empty();
-  if (isa<InlineAsmOp>(op))
-    return effectOf(op) == Effect::None;
-  return isElementwise(op) ||
-         isa<LoadOp, MakeRangeOp, SplatOp, BroadcastOp, ExpandDimsOp, TransOp>(
-             op);
+  return worksBySlices(op, dim) &&
+         (!isa<DotOp>(op) || dim + 2 == int(shapeOf(op->getResult(0)).size()));
 }
 
 /// The parts that some roots are computed from.
@@ -225,17 +216,7 @@ Part Merger::partOf(Value value, int dim) {
 }
 
 Part Merger::inputOf(OpOperand &use, int dim) {
-  Operation *op = use.getOwner();
-  if (dim == kShared || (isa<DotOp>(op) && use.getOperandNumber() == 1) ||
-      (isa<BroadcastOp>(op) && shapeOf(use.get())[dim] == 1))
-    return {use.get(), kShared};
-  if (auto expansion = dyn_cast<ExpandDimsOp>(op))
-    dim -= expansion.axis() < dim;
-  else if (auto reduction = dyn_cast<ReduceOp>(op))
-    dim += reduction.axis() <= dim;
-  else if (auto transposition = dyn_cast<TransOp>(op))
-    dim = transposition.order()[dim];
-  return partOf(use.get(), dim);
+  return partOf(use.get(), operandDim(use, dim));
 }
 
 FailureOr<Merger> Merger::of(Kernel &kernel, Decline decline) {

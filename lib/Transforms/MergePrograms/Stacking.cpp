@@ -1,7 +1,6 @@
 // Writes the code of programs that run together.
 #include "MergePrograms.h"
 #include "mlir/IR/IRMapping.h"
-#include "warpweave/Analysis/AxisInfo.h"
 #include "warpweave/Transforms/Indices.h"
 
 namespace warpweave::transforms {
@@ -34,15 +33,6 @@ public:
   }
 
 private:
-  Type stacked(Type type, int dim) {
-    auto tensor = dyn_cast<RankedTensorType>(type);
-    if (dim == kShared || !tensor)
-      return dim == kShared ? type : RankedTensorType::get({height}, type);
-    SmallVector<int64_t> shape(tensor.getShape());
-    shape[dim] = height;
-    return tensor.clone(shape);
-  }
-
   Value column(Value scalar) { return splatLike(builder, scalar, rows); }
 
   /// One of each slot's values, by the slot's number in `index`.
@@ -62,22 +52,6 @@ private:
 
   Value stack(ArrayRef<Value> values) { return pick(values, slots); }
 
-  /// Lays a scalar, or a column along `dim`, over the shape of `type`.
-  Value spread(Value value, Type type, int dim) {
-    auto whole = cast<RankedTensorType>(type);
-    auto tensor = dyn_cast<RankedTensorType>(value.getType());
-    if (!tensor)
-      return builder.convert<SplatOp>(value, whole.clone(value.getType()));
-    SmallVector<int64_t> shape{height};
-    for (int axis = 0; axis < whole.getRank(); ++axis) {
-      if (axis == dim)
-        continue;
-      shape.insert(shape.begin() + axis, 1);
-      value = builder.expandDims(value, axis, tensor.clone(shape));
-    }
-    return builder.convert<BroadcastOp>(value, tensor.clone(whole.getShape()));
-  }
-
   /// The value with the type of that part, even if it is uniform.
   Value get(Value value, int dim) {
     Part part = merger.partOf(value, dim);
@@ -85,7 +59,7 @@ private:
   }
 
   template <typename Access> void restrict(Access access, Value to, int dim) {
-    Value mask = spread(to, access->getOperand(0).getType(), dim);
+    Value mask = spread(builder, to, access->getOperand(0).getType(), dim);
     access.setMask(access.mask() ? builder.binary<AndIOp>(access.mask(), mask)
                                  : mask);
   }
@@ -124,11 +98,11 @@ private:
   }
 
   SmallVector<Value> copy(Operation *op, int dim) {
-    Type type = stacked(op->getResult(0).getType(), dim);
+    Type type = stacked(op->getResult(0).getType(), dim, height);
     if (auto known = assumed.find(op);
         known != assumed.end() && dim == kShared) {
       Value truth = builder.constant(known->second, builder.getI1Type());
-      return {isa<ShapedType>(type) ? spread(truth, type, 0) : truth};
+      return {isa<ShapedType>(type) ? spread(builder, truth, type, 0) : truth};
     }
     if (auto range = dyn_cast<MakeRangeOp>(op); range && dim != kShared) {
       Value own =
@@ -139,7 +113,8 @@ private:
     for (OpOperand &use : op->getOpOperands()) {
       Value operand = made.at(merger.inputOf(use, dim));
       bool spreads = dim != kShared && !isa<ShapedType>(use.get().getType());
-      operands.push_back(spreads ? spread(operand, type, dim) : operand);
+      operands.push_back(spreads ? spread(builder, operand, type, dim)
+                                 : operand);
     }
     if (isa<SplatOp>(op) && dim != kShared)
       return operands;
@@ -150,11 +125,7 @@ private:
     result->setOperands(operands);
     if (dim == kShared)
       return result->getResults();
-    dropAxisHints(result);
-    for (Value value : result->getResults())
-      value.setType(stacked(value.getType(), dim));
-    if (auto constant = dyn_cast<ConstantOp>(result))
-      constant.retype(cast<RankedTensorType>(type));
+    stackResults(result, dim, height);
     if (isa<LoadOp>(op) && active) {
       OpBuilder::InsertionGuard guard(builder);
       builder.setInsertionPoint(result);
@@ -186,7 +157,7 @@ private:
 
   void writeBranch(IfOp old, ArrayRef<Part> parts) {
     auto types = llvm::map_to_vector(parts, [&](Part part) {
-      return stacked(part.first.getType(), part.second);
+      return stacked(part.first.getType(), part.second, height);
     });
     IfOp branch = builder.ifElse(get(old.condition(), kShared), types);
     writeRegion(old.thenBlock(), branch.thenBlock(), parts);
@@ -252,7 +223,7 @@ private:
       SmallVector<Value> next;
       for (auto [at, part] : zip(positions, results))
         next.push_back(builder.select(
-            spread(alone.active, state[at].getType(), part.second),
+            spread(builder, alone.active, state[at].getType(), part.second),
             rest->getResult(at), state[at]));
       builder.make<YieldOp>({}, next);
       values = each->getResults();

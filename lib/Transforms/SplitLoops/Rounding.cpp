@@ -6,13 +6,6 @@
 namespace warpweave::transforms {
 namespace {
 
-Operation *sourceOf(Value value) {
-  Operation *op = value.getDefiningOp();
-  return op && keepsElements(op) ? sourceOf(op->getOperand(0)) : op;
-}
-
-bool isProduct(Value value) { return isa_and_nonnull<MulFOp>(sourceOf(value)); }
-
 /// Whether a product enters or leaves the branch.
 bool partsProduct(IfOp branch) {
   auto isParted = [&](Operation *op) {
@@ -69,15 +62,6 @@ LogicalResult keepSelected(Operation *select, unsigned side, bool usePtx) {
 
 bool isConstant(Value value) {
   return isa_and_nonnull<ConstantOp>(sourceOf(value));
-}
-
-Operation *findSumOfTwoProducts(ForOp loop) {
-  Operation *found = nullptr;
-  loop->walk([&](Operation *op) {
-    if (isa<AddFOp, SubFOp>(op) && all_of(op->getOperands(), isProduct))
-      found = op;
-  });
-  return found;
 }
 
 LogicalResult keepRounding(Operation *masked, bool truth, bool usePtx) {

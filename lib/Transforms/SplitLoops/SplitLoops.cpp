@@ -84,10 +84,11 @@ struct SplitLoopsPass : impl::SplitLoopsBase<SplitLoopsPass> {
       return success();
     }
     if (IRMapping copies; unmasked.begin)
-      peel(loop, first, begin, copies);
+      setEdge(peel(loop, first, begin, copies));
     IRMapping copies;
     ForOp main = peel(loop, begin, end, copies);
     loop->setOperands(0, 2, {end, last});
+    setEdge(loop);
     for (Condition &condition : conditions)
       condition.comparison =
           CmpIOp(copies.lookupOrDefault(condition.comparison.getOperation()));

@@ -1,6 +1,7 @@
 // The parts of `split-loops`.
 #pragma once
 
+#include "warpweave/Transforms/Fusion.h"
 #include "warpweave/Transforms/Iterations.h"
 
 namespace warpweave::transforms {
@@ -14,10 +15,6 @@ bool isIdleWithout(ForOp loop, Condition condition);
 
 /// Whether all elements are one constant.
 bool isConstant(Value value);
-
-/// A sum of two products, or null. LLVM fuses one of them, and may choose the
-/// other in a copy of the loop.
-Operation *findSumOfTwoProducts(ForOp loop);
 
 /// Sees to it that the same products are fused once the op's mask is the
 /// constant `truth`. It fails, and changes nothing, if that is not certain.

@@ -1,20 +1,20 @@
-"""Schedules as values, and those that the compile option `warpweave_schedule` can name."""
+"""Schedules as values, and the names by which the compile option `warpweave_schedule` gives them.
+
+A name joins parts with `+`, as in `split-loops+producer`.
+"""
 
 from __future__ import annotations
 
 from typing import Any, NamedTuple
 
 OPTION = "warpweave_schedule"
-DEFAULT = "default"
+DEFAULT, TRITON, PRODUCER = "default", "triton", "producer"
 # The entry of a kernel's metadata that names the schedules which the tuning mode may time.
 CANDIDATES = "warpweave_candidates"
 # For a launcher that does not read the CTA's size from the compiled kernel. The tuning mode does not try it.
 FIXED_CTA = "fixed-cta"
-# What the default turns into in a launch that meets the entry `SHORT_IF` of its metadata.
-SHORT = "short-launch"
-SHORT_IF = "warpweave_short_if"
-# Those that a kernel gets without asking, and that must launch wherever stock's binary does.
-UNASKED = (DEFAULT, FIXED_CTA, SHORT)
+# The parts that take a launch plan.
+PLANNED, APART = "planned", "apart"
 
 
 class Schedule(NamedTuple):
@@ -24,11 +24,16 @@ class Schedule(NamedTuple):
     stages: int = 0  # of Triton's pipeliner, in place of the kernel's `num_stages`
     guess_strides: bool = False
     split_loops: bool = False  # and start the longest programs first
-    # sm_90, with `fast` numerics: the rows of the dots, once neighbouring programs are merged.
+    keys: int = 0  # of an iteration, with `fast` numerics
+    apart: bool = False  # whether the launch sees to it that loads can pass stores
+    # sm_90: the rows of the dots, once neighbouring programs are merged; and whether the grid shrinks by that.
     rows: int = 0
+    planned: bool = False
+    # sm_90: `TRITON` or `PRODUCER`.
+    loader: str = ""
     # sm_90: the options of `plan-producer`.
-    force: bool = False
     persistent: bool = True
+    uneven: bool = False
     defer: bool = True
     ctas: int = 0
     least_ctas: int = 1
@@ -42,64 +47,65 @@ class Schedule(NamedTuple):
     # AMD.
     auto_stage: bool = False
 
+    @property
+    def is_open(self) -> bool:
+        """Whether it leaves the choice to the cost model."""
+        return not (self.loader or self.split_loops or self.keys or self.rows or self.apart)
 
-_TRITON = Schedule(force=True, refuse="Triton's own schedule was chosen")
-_DEPTHS = {f"triton-{stages}-stages": _TRITON._replace(stages=stages) for stages in (2, 3, 4)}
-_ON_HOPPER = {
-    "triton": _TRITON,
-    "producer": Schedule(force=True),
-    "producer-one-program": Schedule(force=True, persistent=False),
-    "producer-in-order": Schedule(force=True, defer=False),
-    "producer-one-cta": Schedule(force=True, ctas=1),
-    "producer-two-ctas": Schedule(force=True, ctas=2),
-}
-# On sm_90 the default does this by itself.
-_ELSEWHERE = {"guess-strides": Schedule(guess_strides=True)}
-_WITH_MASKS = {
-    "split-loops": Schedule(split_loops=True),
-    "split-loops-3-stages": _DEPTHS["triton-3-stages"]._replace(split_loops=True),
-    "split-loops-producer": Schedule(force=True, split_loops=True),
-}
-# While a merged program finishes alone, the others' accumulators wait outside its loop.
-_MERGED = {
-    f"merge-{rows}-rows{suffix}": schedule._replace(rows=rows, split_loops=True, spill_bytes=512)
-    for rows in (64, 128)
-    for suffix, schedule in (("", _TRITON), ("-producer", Schedule(force=True)))
-}
-_ON_AMD = {"stages": Schedule(auto_stage=True)}
 
-NAMED = {
-    DEFAULT: Schedule(),
-    **_ON_HOPPER,
-    **_DEPTHS,
-    **_ELSEWHERE,
-    **_WITH_MASKS,
-    **_MERGED,
-    **_ON_AMD,
-    SHORT: _TRITON._replace(
-        refuse="a producer would not pay: each CTA of this launch sums under 2048 terms; the tuning mode tries one"
-    ),
-    FIXED_CTA: Schedule(
-        force=True, follows_hint=False, refuse="triton.tools.compile launches num_warps warps, and none for a producer"
-    ),
+_PRODUCER = {"loader": PRODUCER}
+# The fields that each part sets.
+PARTS: dict[str, dict[str, Any]] = {
+    DEFAULT: {},
+    TRITON: {"loader": TRITON},
+    **{f"triton-{stages}-stages": {"loader": TRITON, "stages": stages} for stages in (2, 3, 4, 5)},
+    PRODUCER: _PRODUCER,
+    "producer-one-program": {**_PRODUCER, "persistent": False},
+    "producer-uneven": {**_PRODUCER, "uneven": True},
+    "producer-in-order": {**_PRODUCER, "defer": False},
+    "producer-one-cta": {**_PRODUCER, "ctas": 1},
+    "producer-two-ctas": {**_PRODUCER, "ctas": 2},
+    "guess-strides": {"guess_strides": True},
+    "split-loops": {"split_loops": True},
+    **{f"take-{keys}-keys": {"keys": keys} for keys in (64, 128)},
+    # While a merged program finishes alone, the others' accumulators wait outside its loop.
+    **{f"merge-{rows}-rows": {"rows": rows, "spill_bytes": 512} for rows in (32, 64, 128)},
+    PLANNED: {"planned": True},
+    APART: {"apart": True},
+    "stages": {"auto_stage": True},
+    FIXED_CTA: {
+        "loader": TRITON,
+        "follows_hint": False,
+        "refuse": "triton.tools.compile launches num_warps warps, and none for a producer",
+    },
 }
 
 
-def candidates(backend: str, has_wgmma: bool, has_masks: bool, num_stages: int) -> list[str]:
-    """The names that are worth timing for a kernel with a dot loop, the default first."""
-    own = _ON_HOPPER if has_wgmma else {**_ELSEWHERE, **(_ON_AMD if backend == "hip" else {})}
-    names = [DEFAULT, *own, *(name for name, schedule in _DEPTHS.items() if schedule.stages != num_stages)]
-    return names + [name for name in _WITH_MASKS if has_masks and (has_wgmma or name != "split-loops-producer")]
+def named(name: object) -> Schedule:
+    if not isinstance(name, str) or not PARTS.keys() >= set(name.split("+")):
+        raise ValueError(f"{OPTION} takes {', '.join(PARTS)}, or several joined by +; not {name!r}")
+    fields: dict[str, Any] = {}
+    for part in name.split("+"):
+        if any(fields.setdefault(field, value) != value for field, value in PARTS[part].items()):
+            raise ValueError(f"{OPTION}: in {name!r}, {part} contradicts an earlier part")
+    return Schedule(**fields)
 
 
-def merging(rows: int) -> list[str]:
-    """The names that are worth timing too, with `fast` numerics on sm_90, if the dots have so many rows."""
-    return [name for name, schedule in _MERGED.items() if schedule.rows > rows]
+def joined(*names: str) -> str:
+    return "+".join(filter(None, names))
 
 
-def check(name: object) -> None:
-    if not isinstance(name, str) or name not in NAMED:
-        raise ValueError(f"{OPTION} takes one of {', '.join(NAMED)}; not {name!r}")
+def untimed(backend: str, has_masks: bool, options: Any) -> list[str]:
+    """The names that are worth timing on a target with no cost model, the default first."""
+    depths = [f"triton-{stages}-stages" for stages in (2, 3, 4) if stages != options.num_stages]
+    masked = ["split-loops", "split-loops+triton-3-stages"] * has_masks
+    return [DEFAULT, "guess-strides", *["stages"] * (backend == "hip"), *depths, *masked]
+
+
+def without_plans(names: tuple[str, ...]) -> tuple[str, ...]:
+    """What is left of them for a launcher that applies no launch plan."""
+    parts = (name.split("+") for name in names)
+    return tuple(joined(*(part for part in each if part != PLANNED)) for each in parts if APART not in each)
 
 
 def chosen_in(options: Any) -> str:
@@ -107,7 +113,9 @@ def chosen_in(options: Any) -> str:
 
 
 def schedule_of(options: Any) -> Schedule:
-    return NAMED[chosen_in(options)]
+    """Within a compile, the option may hold the value itself."""
+    chosen = getattr(options, OPTION, DEFAULT)
+    return chosen if isinstance(chosen, Schedule) else named(chosen)
 
 
 def wants_stages(options: Any) -> bool:

@@ -12,6 +12,15 @@ _SHARED_STEP = 128
 _MOST_REGISTERS = 255
 
 
+class Usage(NamedTuple):
+    """Of a CTA."""
+
+    warps: int
+    registers: int
+    shared: int
+    spilled: int  # bytes
+
+
 class Target(NamedTuple):
     name: str
     backend: str

@@ -9,6 +9,7 @@ from __future__ import annotations
 import hashlib
 from typing import Any, NamedTuple
 
+from .._compiler.schedules import without_plans
 from .._runtime.summary import Summary, candidates, summarize
 
 
@@ -19,9 +20,8 @@ class Note(NamedTuple):
 
 
 def attach_note(result: Any, compiled: Any) -> None:
-    result.kernel.warpweave = Note(
-        summarize(compiled), candidates(compiled), hashlib.sha256(compiled.kernel).hexdigest()
-    )
+    digest = hashlib.sha256(compiled.kernel).hexdigest()
+    result.kernel.warpweave = Note(summarize(compiled), without_plans(candidates(compiled)), digest)
 
 
 def note_of(launcher: Any) -> Note | None:

@@ -9,8 +9,8 @@ from typing import Any
 from triton._C.libtriton import ir
 
 from ..._compat import versions
-from .. import exchange, schedules, stages, targets
-from ..compilation import REPORT, Compilation, Metadata, add_decisions
+from .. import exchange, stages, targets
+from ..compilation import REPORT, USAGE, Compilation, Metadata, add_decisions
 from ..passes import DOTS, needs_global_order, op_names, run_pass
 from ..search import Rejection, search
 from . import ptxas
@@ -80,12 +80,12 @@ class _Compilation(Compilation):
     def _schedule(self, module: Any, metadata: Metadata, options: Any) -> Any:
         """A rewritten kernel is compiled to the end here, while stock's TTGIR can still take its place."""
         scheduler = Scheduler(self._backend, self._ahead, module, metadata, options)
-        ttgir, decisions, later, findings = scheduler.choose(pipelines="warp-pipeline" in self._passes)
+        ttgir, decisions, later, _ = scheduler.choose(pipelines="warp-pipeline" in self._passes)
         if self._needs_membar(ttgir, options, HOPPER):
             self._chosen = str(ttgir), self._finish(ttgir, later, options, scheduler.least_ctas)
         metadata.update(later, **{REPORT: [*metadata[REPORT], *decisions]})
-        if conditions := {name: findings[name] for name in ("short_below", "short_wave") if name in findings}:
-            metadata[schedules.SHORT_IF] = conditions
+        if self._chosen and self._chosen[0] == str(ttgir):
+            metadata[USAGE] = self._chosen[1].usage
         return ttgir
 
     def _finish(self, ttgir: Any, metadata: Metadata, options: Any, least_ctas: Callable[[], int]) -> Binary:

@@ -42,7 +42,7 @@ _STOCK_SCHEDULING = (
 )
 
 _TWO_WARP_GROUPS = 8
-_PLANNER_OPTIONS = ("force", "persistent", "defer", "ctas", "least_ctas", "max_ring_bytes", "refuse")
+_PLANNER_OPTIONS = ("persistent", "uneven", "defer", "ctas", "least_ctas", "max_ring_bytes", "refuse")
 
 
 class Candidate(NamedTuple):
@@ -78,9 +78,8 @@ class Scheduler:
     def __init__(self, backend: Any, ahead: Lookahead, ttir: Any, metadata: Metadata, options: Any) -> None:
         self._backend, self._ahead, self._metadata, self._options = backend, ahead, metadata, options
         self._ttir, self._survey = ttir, analyze(ttir, "survey")
-        named = schedule_of(options)
-        self._first = named._replace(force=named.force or is_forced())
-        self._may_widen = not named.refuse and not options.launch_cooperative_grid
+        self._first = schedule_of(options)
+        self._may_widen = not self._first.refuse and not options.launch_cooperative_grid
         self._least_ctas: int | None = None
 
     def choose(self, pipelines: bool) -> Candidate:
@@ -231,7 +230,7 @@ class Scheduler:
             tidied = _without_conversions(tidied)
         hint = analyze(tidied, "judge-hint", stock_stages) if "specializes" in self._survey else {}
         is_sound = "sound_hint" in hint and schedule.follows_hint
-        if is_sound and not schedule.force:
+        if is_sound and not schedule.loader:
             why = "`warp_specialize=True` has Triton add a producer, and a second warp group for the dots"
             decisions.append(decision(_PASS, why))
         elif "suits_two_groups" in hint and self._may_widen:

@@ -16,7 +16,7 @@ from .. import exchange
 from ..compilation import REPORT, Metadata
 from ..passes import decision
 from ..search import Rejection, search
-from ..targets import HOPPER
+from ..targets import HOPPER, Usage
 from . import ptxas, sass, wgmma_faults
 from .cubin import Cubin
 from .wgmma_faults import Fault, Kind
@@ -66,6 +66,10 @@ class Binary:
     @property
     def shared(self) -> int:
         return int(self.metadata["shared"]) + self.log.static_shared
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(self.metadata["num_warps"], self.log.registers, self.shared, self.log.spilled_bytes)
 
     @property
     def ctas_per_sm(self) -> int:

@@ -31,7 +31,7 @@ class TunedKernel:
         self._name, self._names, self._build = name, names, build
         # They live as long as the default: a CUDA graph may hold any of them.
         self._variants: dict[str, Variant | None] = {DEFAULT: default}
-        self._default = default
+        self.default = default
         self._runs: dict[object, TuningRun] = {}
         self._is_incomplete = is_fallback(default.hash)
         self._lock = threading.RLock()
@@ -39,8 +39,8 @@ class TunedKernel:
     def launch(self, inputs: tuple[Any, ...], stream: int, launch: Callable[[Any], Any]) -> Any:
         """Calls `launch` once, with the handle of a variant."""
         if (run := self._runs.get(key := outline(inputs)) or self._start(key)) is None:
-            return launch(self._default.handle)
-        return run.launch(stream, lambda schedule: launch((self._variant(schedule) or self._default).handle))
+            return launch(self.default.handle)
+        return run.launch(stream, lambda schedule: launch((self._variant(schedule) or self.default).handle))
 
     def count_first_launch(self, inputs: tuple[Any, ...]) -> None:
         """Of one that the default has already made."""
@@ -52,7 +52,7 @@ class TunedKernel:
             return None
         # Sizes between the same two powers of two share a record.
         orders = tuple((size - 1).bit_length() for size in _sizes(key))
-        record = Record(self._default.hash, gpu.get_device_name(), orders, self._names)
+        record = Record(self.default.hash, gpu.get_device_name(), orders, self._names)
         if self._is_incomplete:
             record.withdraw()
         run = TuningRun(self._name, record, functools.partial(self._entrants, record))

@@ -16,6 +16,7 @@ from ..._compat.patches import TUNING
 from ..._compiler import schedules
 from .. import origins
 from ..launchers import HOOK_ARGUMENTS, Launcher, launch_instead
+from ..plans import PlannedKernel
 from ..summary import candidates
 from .kernel import TunedKernel, Variant
 
@@ -59,6 +60,9 @@ def _build(origin: origins.Origin, default: Any, schedule: str) -> Variant | Non
     if (compiled := origin.compile(schedule)) is None:
         return None
     variant = _variant(compiled)
+    if isinstance(compiled, PlannedKernel):
+        compiled.planned.otherwise = functools.partial(launch_instead, default, vars(default)[_TUNED].default.handle[1])
+        return variant
     # A library may keep this one from a launch, and use it at other sizes.
     vars(compiled)[_TUNED] = vars(default)[_TUNED]
     compiled._run = _TunedLauncher(compiled)
@@ -81,7 +85,8 @@ class _TunedLauncher(Launcher):
 
         def launch(handle: tuple[Any, Any]) -> Any:
             compiled, launcher = handle
-            _last.kernels = own, compiled
+            # A caller may launch the kernel that it gets by other means, which apply no plan.
+            _last.kernels = own, own if isinstance(compiled, PlannedKernel) else compiled
             if compiled is own:
                 return launcher(x, y, z, stream, function, packed, *rest)
             return launch_instead(compiled, launcher, (x, y, z), stream, rest)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._compiler.plans import LaunchPlan, plan_of
 from ..._compiler.nvidia.tlx import check_cluster_grid
 from ..devices import programs_per_processor
 from ..errors import DeadlockError, Runaway, SimulationError, UnsupportedError
@@ -78,7 +79,8 @@ class Launch:
     def __init__(self, program: Program, compiled: Any, grid: Any, args: Sequence[Any], options: Options) -> None:
         options.check()
         self.program: Program = program
-        self.grid: Ids = _check_grid(grid)
+        ctas, added = (plan_of(compiled.metadata) or LaunchPlan()).apply(_check_grid(grid))
+        self.grid: Ids = _check_grid(ctas)
         check_cluster_grid(self.grid, program.cluster_shape)
         self.seed, self.max_steps, self._options = int(options.seed), options.max_steps, options
         self.zero_fill: bool = options.zero_fill
@@ -90,7 +92,7 @@ class Launch:
                 "sizes, or check a sample with --programs N (in simulate, programs=N)."
             )
         self.memory: GlobalMemory = GlobalMemory()
-        self.arguments: list[Any] = bind(compiled, program.entry, args, self.memory, program.written_parameters)
+        self.arguments: list[Any] = bind(compiled, program.entry, args, added, self.memory, program.written_parameters)
         self.races = ProgramRaceDetector(self.memory)
         self._is_sample = self.wanted < self.size or bool(options.budget)
         # Few SMs, so that even a small grid makes a persistent kernel's programs take several tiles each.

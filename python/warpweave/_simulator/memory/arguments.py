@@ -17,12 +17,14 @@ from .global_memory import GlobalMemory
 _CONSTANT = "constexpr"
 
 
-def bind(compiled: Any, entry: Op, args: Sequence[Any], memory: GlobalMemory, written: set[int] | None) -> list[Any]:
-    """`written` has the parameters through which the kernel may write; None stands for all."""
+def bind(
+    compiled: Any, entry: Op, args: Sequence[Any], added: Sequence[int], memory: GlobalMemory, written: set[int] | None
+) -> list[Any]:
+    """A launch plan gives `added`. `written` has the parameters through which the kernel may write; None for all."""
     block = entry.regions[0][0]
     hints = entry.attrs.get("arg_attrs") or [{}] * len(block.types)
     values: list[Any] = []
-    for name, kind, arg in _leaves(compiled, block.names, args):
+    for name, kind, arg in (*_leaves(compiled, block.names, args), *(("the plan", "", each) for each in added)):
         if len(values) == len(block.types):
             raise TypeError(f"{compiled.name} has no parameter for {name}")
         first, known = len(values), len(memory.extents)

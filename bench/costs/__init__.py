@@ -1,0 +1,1 @@
+"""Records timings for the cost model, and fits it to them."""

@@ -1,0 +1,16 @@
+// What a rewrite must know of how products are fused with sums.
+#pragma once
+
+#include "warpweave/IR/Ops.h"
+
+namespace warpweave::transforms {
+
+/// The op that gives the value's elements, or null.
+Operation *sourceOf(Value value);
+bool isProduct(Value value);
+
+/// A sum of two products, or null. LLVM fuses one of them, and may choose the
+/// other in a copy of the loop.
+Operation *findSumOfTwoProducts(Operation *loop);
+
+} // namespace warpweave::transforms

@@ -1,0 +1,1 @@
+"""Chooses a schedule for sm_90 by a model of its time."""

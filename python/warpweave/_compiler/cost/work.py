@@ -1,0 +1,80 @@
+"""The work of a kernel's program, as `measure-loops` counts it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from .formulas import Formula
+
+WGMMA_ROWS = 64
+
+
+class Counts(NamedTuple):
+    """Of one iteration of a dot loop, or of all outside such loops. The pass's description explains each."""
+
+    products: int
+    dots: int
+    rows: int
+    operands: int
+    waits: int
+    chained: int
+    loaded: int
+    bulk: int
+    narrow: int
+    guarded: int
+    converted: int
+    vectors: int
+    levels: int
+    stored: int
+    addressing: int
+    arithmetic: int
+    special: int
+    reductions: int
+    live: int
+    pointers: int
+    stages: int
+
+
+class Work(NamedTuple):
+    """Of a CTA, once the TTIR is rewritten."""
+
+    loops: Sequence[Counts]
+    outside: Counts
+    warps: int
+    # The passes that have changed it.
+    applied: Sequence[str] = ()
+    # The axis of the grid along which programs are merged, and how many.
+    group: Sequence[int] = (0, 1)
+    # How many neighbours can run together; empty for all.
+    run: Formula = ()
+
+    @classmethod
+    def measured(cls, findings: Mapping[str, Sequence[int]], warps: int, applied: Sequence[str]) -> Work:
+        *loops, outside = map(Counts._make, zip(*(findings[name] for name in Counts._fields), strict=True))
+        return cls(loops, outside, warps, applied, findings.get("group", (0, 1)), findings.get("run", ()))
+
+    @classmethod
+    def from_json(cls, fields: Sequence[Any]) -> Work:
+        loops, outside, *rest = fields
+        return cls([Counts(*loop) for loop in loops], Counts(*outside), *rest)
+
+    @property
+    def has_wgmma(self) -> bool:
+        return self.warps % 4 == 0 and any(loop.rows >= WGMMA_ROWS for loop in self.loops)
+
+
+class Profile(NamedTuple):
+    """All that the choice for one kernel rests on. It goes into the metadata, for the launches."""
+
+    trips: Sequence[Formula]  # of each dot loop
+    rounds: Formula  # of a loop around them; empty if there is none
+    stages: int  # the kernel's `num_stages`
+    may_restage: bool  # whether Triton's pipeliner is safe at another depth
+    # By the parts of a schedule's name that rewrite the TTIR. The kernel as it is has none.
+    variants: Mapping[str, Work]
+
+    @classmethod
+    def from_json(cls, fields: Sequence[Any]) -> Profile:
+        *head, variants = fields
+        return cls._make([*head, {name: Work.from_json(work) for name, work in variants.items()}])
