@@ -30,8 +30,9 @@ def _through_triton(call: Callable[[], Any]) -> None:
     def run(tuner: Any, *args: Any, **kwargs: Any) -> Any:
         result = stock(tuner, *args, **kwargs)
         if tuner.inductor_meta["grid_type"] == "FixedGrid":
-            config = tuner.launchers[0].config
-            tuner.fn[args[-3:]](*args[:-3], **config.kwargs, num_warps=config.num_warps, num_stages=config.num_stages)
+            # One from Inductor's cache has lost its function.
+            kernel, config = tuner.fn if tuner.fn.fn else tuner._reload_kernel().fn, tuner.launchers[0].config
+            kernel[args[-3:]](*args[:-3], **config.kwargs, num_warps=config.num_warps, num_stages=config.num_stages)
         return result
 
     with torch._inductor.config.patch(compile_threads=1), mock.patch.object(CachingAutotuner, "run", run):

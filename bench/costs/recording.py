@@ -20,7 +20,7 @@ from ..harness.packages.tuning_run import Configs, Entry, TuningRun
 from ..harness.timing import Sampling
 from ..harness.workers import WorkerError, watch
 
-SAMPLING = Sampling(3, 0.0007, 0.001, 300_000)
+SAMPLING = Sampling(3, 0.0007, 0.003, 300_000)
 # Programs: under one wave, and a few.
 _GRIDS = 100, 700
 # An argument that bounds a loop stays a multiple of any tile.

@@ -76,19 +76,22 @@ struct PartitionLoopsPass : impl::PartitionLoopsBase<PartitionLoopsPass> {
     pipe::ScheduleAttr schedule = pipe::scheduleOf(kernel);
     if (!schedule)
       return;
-    FailureOr<Plan> plan = Plan::take(kernel);
-    if (failed(plan))
+    FailureOr<SmallVector<Plan, 0>> plans = Plan::take(kernel);
+    if (failed(plans))
       return signalPassFailure();
-    hoistInvariants(plan->range);
-    Slice slice(*plan);
-    Value mayAlias;
-    if (failed(sliceProducer(*plan, slice)) ||
-        (schedule.getTestsAliasing() &&
-         !(mayAlias = testAliasing(*plan, slice)))) {
-      kernel.emitError("no producer can carry out this kernel's schedule");
-      return signalPassFailure();
+    // A later producer repeats ops that an earlier partition would hide.
+    for (Plan &plan : llvm::reverse(*plans)) {
+      hoistInvariants(plan.range);
+      Slice slice(plan);
+      Value mayAlias;
+      if (failed(sliceProducer(plan, slice)) ||
+          (schedule.getTestsAliasing() &&
+           !(mayAlias = testAliasing(plan, slice)))) {
+        kernel.emitError("no producer can carry out this kernel's schedule");
+        return signalPassFailure();
+      }
+      partition(plan, slice, schedule, mayAlias);
     }
-    partition(*plan, slice, schedule, mayAlias);
     setMaxRegisters(getOperation(), schedule.getLaunchRegisters());
     setCtasPerSm(kernel, schedule.getCtasPerSm());
   }

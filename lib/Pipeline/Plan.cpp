@@ -86,25 +86,31 @@ void Plan::annotate(pipe::ScheduleAttr schedule) const {
                                              copy.width, channel.isDeferred));
 }
 
-FailureOr<Plan> Plan::take(FuncOp kernel) {
-  Plan plan;
-  plan.function = kernel;
+FailureOr<SmallVector<Plan, 0>> Plan::take(FuncOp kernel) {
+  SmallVector<Plan, 0> plans;
   kernel->removeAttr(pipe::kSchedule);
   SmallVector<std::pair<Operation *, pipe::CopyAttr>> marked;
   kernel->walk([&](Operation *op) {
-    if (op->removeAttr(pipe::kFirst) || isPersistent(op))
-      plan.range.first = op;
-    if (op->removeAttr(pipe::kLast) || isPersistent(op))
-      plan.range.last = op;
+    if (op->removeAttr(pipe::kFirst) || isPersistent(op)) {
+      plans.emplace_back().range.first = op;
+      plans.back().function = kernel;
+    }
+    if ((op->removeAttr(pipe::kLast) || isPersistent(op)) && !plans.empty())
+      plans.back().range.last = op;
     if (auto copy =
             dyn_cast_or_null<pipe::CopyAttr>(op->removeAttr(pipe::kCopy)))
       marked.emplace_back(op, copy);
   });
-  auto [first, last] = std::pair(plan.range.first, plan.range.last);
-  if (!first || !last || first->getBlock() != last->getBlock())
+  if (plans.empty() || any_of(plans, [](const Plan &plan) {
+        return !plan.range.last ||
+               plan.range.first->getBlock() != plan.range.last->getBlock();
+      }))
     return kernel.emitError("a schedule needs a loop over programs, or "
                             "pipe.first and pipe.last in one block");
   for (auto [load, copy] : marked) {
+    Plan &plan = *std::find_if(
+        plans.begin(), plans.end() - 1,
+        [load = load](const Plan &each) { return each.range.contains(load); });
     if (!isa<LoadOp, DescriptorLoadOp>(load) || !plan.range.contains(load) ||
         size_t(copy.getChannel()) > plan.channels.size() ||
         size_t(copy.getRing()) > plan.rings.size() ||
@@ -124,7 +130,7 @@ FailureOr<Plan> Plan::take(FuncOp kernel) {
         ring.slots.size() < channel.copies.size())
       ring.slots.push_back(channel.copies.back().slot);
   }
-  return plan;
+  return plans;
 }
 
 } // namespace warpweave

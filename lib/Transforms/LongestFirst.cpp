@@ -14,13 +14,13 @@ namespace warpweave::transforms {
 namespace {
 
 /// The ways in which a scalar can move as a program's number along one axis
-/// rises. What is loaded counts as level, and sizes as positive: a wrong guess
-/// costs only time.
+/// rises. Sizes count as positive, and what is loaded as level or as rising
+/// with its address. A wrong guess costs only time.
 class Trends {
 public:
   enum : unsigned { Level = 0, Rises = 1, Falls = 2, Both = 3 };
 
-  explicit Trends(int64_t axis) : axis(axis) {}
+  Trends(int64_t axis, bool tablesRise) : axis(axis), tablesRise(tablesRise) {}
 
   unsigned ofDifference(Value left, Value right) {
     return of(left) | opposite(of(right));
@@ -40,6 +40,8 @@ private:
   }
 
   unsigned compute(Operation *op) {
+    if (tablesRise && isa_and_nonnull<LoadOp>(op))
+      return of(op->getOperand(0));
     if (!op || op->getNumRegions() || effectOf(op) != Effect::None)
       return Level;
     if (auto id = dyn_cast<ProgramIdOp>(op))
@@ -50,18 +52,20 @@ private:
     for (Value operand : op->getOperands())
       trend |= of(operand);
     bool keepsOrder =
-        isa<AddIOp, MinSIOp, MaxSIOp, ExtSIOp, ExtUIOp, TruncIOp>(op) ||
+        isa<AddIOp, AddPtrOp, MinSIOp, MaxSIOp, ExtSIOp, ExtUIOp, TruncIOp>(
+            op) ||
         (isa<MulIOp>(op) && constantInteger(op->getOperand(1)) >= 0);
     return keepsOrder || trend == Level ? trend : Both;
   }
 
   int64_t axis;
+  bool tablesRise;
   DenseMap<Value, unsigned> known;
 };
 
 /// A loop with an MMA that grows along the axis, if none may shrink.
-ForOp growingLoop(FuncOp kernel, int64_t axis) {
-  Trends trends(axis);
+ForOp growingLoop(FuncOp kernel, int64_t axis, bool tablesRise) {
+  Trends trends(axis, tablesRise);
   ForOp growing;
   unsigned all = Trends::Level;
   kernel->walk([&](ForOp loop) {
@@ -103,8 +107,12 @@ void reverse(FuncOp kernel, int64_t axis) {
 struct LongestFirstPass : impl::LongestFirstBase<LongestFirstPass> {
   void runOnOperation() override {
     FuncOp kernel = kernelOf(getOperation());
+    // A block-sparse mask gives its bounds in a table, and is causal as a rule.
+    bool tablesRise = kernel && none_of(llvm::seq(3), [&](int axis) {
+                        return growingLoop(kernel, axis, /*tablesRise=*/false);
+                      });
     for (int64_t axis = 0; kernel && axis < 3; ++axis) {
-      ForOp loop = growingLoop(kernel, axis);
+      ForOp loop = growingLoop(kernel, axis, tablesRise);
       if (!loop)
         continue;
       if (Operation *obstacle = findObstacle(kernel)) {
@@ -114,7 +122,8 @@ struct LongestFirstPass : impl::LongestFirstBase<LongestFirstPass> {
       }
       reverse(kernel, axis);
       report(getArgument(), /*applied=*/true, loop.getLoc(),
-             "this loop grows along axis " + Twine(axis) +
+             Twine("this loop ") + (tablesRise ? "may grow" : "grows") +
+                 " along axis " + Twine(axis) +
                  " of the grid, whose programs now start from the last");
     }
   }

@@ -3,7 +3,7 @@
 #include "warpweave/Analysis/Formulas.h"
 #include "warpweave/IR/Blackwell.h"
 #include "warpweave/IR/Effects.h"
-#include "warpweave/IR/Hints.h"
+#include "warpweave/IR/Reals.h"
 #include "warpweave/Report.h"
 #include "warpweave/Transforms/Intervals.h"
 #include "warpweave/Transforms/Passes.h"
@@ -18,11 +18,10 @@ namespace {
 using Counts = std::map<std::string, int64_t>;
 
 constexpr StringLiteral kCounts[] = {
-    "products",   "dots",    "rows",       "operands", "waits",
-    "chained",    "loaded",  "bulk",       "narrow",   "guarded",
-    "converted",  "vectors", "levels",     "stored",   "addressing",
-    "arithmetic", "special", "reductions", "live",     "pointers",
-    "stages"};
+    "products",   "dots",   "rows",     "operands",   "waits",      "chained",
+    "loaded",     "bulk",   "narrow",   "guarded",    "converted",  "reused",
+    "vectors",    "levels", "stored",   "addressing", "arithmetic", "special",
+    "reductions", "live",   "pointers", "stages"};
 
 /// A thread computes one address for a copy of so many elements.
 constexpr int64_t kCopyWidth = 8;
@@ -167,6 +166,7 @@ private:
     counts["narrow"] += load && width * elementBits(type) < 32 ? bytes : 0;
     counts["guarded"] += op->getParentOp() != scope ? bytes : 0;
     counts["converted"] += goesStraightToDots(result) ? 0 : bytes;
+    counts["reused"] += result.hasOneUse() ? 0 : bytes;
     counts["levels"] = std::max(counts["levels"], depthOf<isLoad>(result));
   }
 

@@ -3,6 +3,7 @@
 // share one m, and their terms may be summed at once.
 #include "warpweave/Analysis/Dependence.h"
 #include "warpweave/IR/Effects.h"
+#include "warpweave/IR/Reals.h"
 #include "warpweave/Report.h"
 #include "warpweave/Transforms/Indices.h"
 #include "warpweave/Transforms/Iterations.h"
@@ -29,6 +30,15 @@ Value besides(Value result, function_ref<bool(Value)> is) {
   return {};
 }
 
+/// What each iteration adds to a carried integer, if that is always the same.
+Value incrementOf(Value carried, ForOp loop) {
+  if (!isa<IntegerType>(carried.getType()))
+    return {};
+  Value step = besides<AddIOp>(loop.yield()->getOperand(positionOf(carried)),
+                               [&](Value each) { return each == carried; });
+  return step && isDefinedOutside(step, loop) ? step : Value();
+}
+
 /// The loop's body, as `top = max(top, scores)`, `weights = exp(scores - top)`
 /// and `sum = sum * exp(old top - top) + a fold of the weights` for each sum.
 class Softmax {
@@ -46,7 +56,7 @@ public:
     old = *found;
     top = next(old);
     return success(all_of(loop.carried(), [&](Value carried) {
-      return carried == old || isSum(carried);
+      return carried == old || incrementOf(carried, loop) || isSum(carried);
     }));
   }
 
@@ -88,6 +98,17 @@ private:
                                                   : value;
   }
 
+  /// While the maximum is -inf the sums are 0, and any other number will do.
+  bool standsForTop(Value value) {
+    auto guard = value.getDefiningOp<SelectOp>();
+    if (value == top || !guard)
+      return value == top;
+    auto test = guard->getOperand(0).getDefiningOp<EqualRealsOp>();
+    return test && test->getOperand(0) == top &&
+           constantReal(test->getOperand(1)) == -INFINITY &&
+           constantReal(guard->getOperand(1)) && guard->getOperand(2) == top;
+  }
+
   /// Whether `value` is `exp(minuend - top)`, in the one base of the loop.
   bool isBelowTop(Value value, Value minuend) {
     Operation *op = value.getDefiningOp();
@@ -97,7 +118,7 @@ private:
     base = op->getName();
     auto difference = op->getOperand(0).getDefiningOp<SubFOp>();
     return difference && difference->getOperand(0) == minuend &&
-           ofRows(difference->getOperand(1)) == top;
+           standsForTop(ofRows(difference->getOperand(1)));
   }
 
   bool isWeights(Value value) {
@@ -139,14 +160,14 @@ public:
         own(cast<ShapedType>(softmax.scores.getType()).getDimSize(kKeys)) {
     builder.setInsertionPointToEnd(&wide.body());
     columns = builder.range(keys, {});
-    Value slots = builder.binary<DivSIOp>(columns, column(builder.i32(own)));
-    if (Type type = loop.counter().getType(); !type.isInteger(32))
-      slots = builder.convert<ExtSIOp>(slots, stacked(type, 0, keys));
-    made[{loop.counter(), 0}] = builder.binary<AddIOp>(
-        column(wide.counter()),
-        builder.binary<MulIOp>(slots, column(loop.step())));
-    for (auto [old, carried] : zip(loop.carried(), wide.carried()))
-      made[{old, kShared}] = carried;
+    slots = builder.binary<DivSIOp>(columns, column(builder.i32(own)));
+    count(loop.counter(), wide.counter(), loop.step());
+    for (auto [old, carried] : zip(loop.carried(), wide.carried())) {
+      if (Value step = incrementOf(old, loop))
+        count(old, carried, step);
+      else
+        made[{old, kShared}] = carried;
+    }
   }
 
   /// An op whose value cannot be had for several iterations, or null.
@@ -154,21 +175,41 @@ public:
     // The scores come first, and the values' loads behind their dot.
     for (auto [use, dim] : softmax.folds)
       get(use->get(), dim);
-    builder.yield(wide.body(), llvm::map_to_vector(loop.yield()->getOperands(),
-                                                   [&](Value value) {
-                                                     return get(value, kShared);
-                                                   }));
+    SmallVector<Value> next;
+    for (auto [old, carried, value] :
+         zip(loop.carried(), wide.carried(), loop.yield()->getOperands())) {
+      Value step = incrementOf(old, loop);
+      if (step)
+        step = builder.binary<MulIOp>(
+            step, builder.constant(keys / own, step.getType()));
+      next.push_back(step ? builder.binary<AddIOp>(carried, step)
+                          : get(value, kShared));
+    }
+    builder.yield(wide.body(), next);
     return obstacle;
   }
 
 private:
   Value column(Value scalar) { return splatLike(builder, scalar, columns); }
 
+  /// Notes an integer that starts at `first`, and has `step` more in each slot.
+  void count(Value old, Value first, Value step) {
+    Value each = slots;
+    if (int64_t bits = elementBits(old.getType()); bits != 32)
+      each = builder
+                 .make(bits < 32 ? TruncIOp::name : ExtSIOp::name,
+                       stacked(old.getType(), 0, keys), slots)
+                 ->getResult(0);
+    varying[old] = true;
+    made[{old, 0}] = builder.binary<AddIOp>(
+        column(first), builder.binary<MulIOp>(each, column(step)));
+  }
+
   /// Whether the value differs among iterations, without regard to the sums.
   bool varies(Value value) {
     Operation *op = value.getDefiningOp();
     if (!op || isDefinedOutside(value, loop))
-      return value == loop.counter();
+      return varying.lookup(value);
     if (!varying.contains(value)) {
       bool is = any_of(op->getOpOperands(), [&](OpOperand &use) {
         return !softmax.folds.contains(&use) && varies(use.get());
@@ -229,7 +270,7 @@ private:
   int64_t keys;
   IRBuilder builder;
   int64_t own;
-  Value columns;
+  Value columns, slots;
   DenseMap<Part, Value> made;
   DenseMap<Value, bool> varying;
   Operation *obstacle = nullptr;
@@ -259,7 +300,8 @@ bool dependsOnSums(Softmax &softmax, ForOp loop) {
     if (dim != kKeys)
       terms.push_back(use->get());
   return any_of(dependenciesOf(terms), [&](Value value) {
-    return llvm::is_contained(loop.carried(), value);
+    return llvm::is_contained(loop.carried(), value) &&
+           !incrementOf(value, loop);
   });
 }
 
@@ -292,8 +334,7 @@ struct WidenLoopsPass : impl::WidenLoopsBase<WidenLoopsPass> {
   LogicalResult widen(ForOp loop) {
     Decline decline{getArgument()};
     Softmax softmax(loop);
-    if (blocksLoads(loop) || !Iterations::canCount(loop) ||
-        loop.counter().getType().getIntOrFloatBitWidth() < 32)
+    if (blocksLoads(loop) || !Iterations::canCount(loop))
       return decline(loop, "the loop stores, or does not count up in steps");
     if (failed(softmax.match()) || dependsOnSums(softmax, loop))
       return decline(loop, "the loop carries other things than a softmax's "
@@ -302,7 +343,8 @@ struct WidenLoopsPass : impl::WidenLoopsBase<WidenLoopsPass> {
       return decline(loop, "the scores have a mask or a bias");
     int64_t own = cast<ShapedType>(softmax.scores.getType()).getDimSize(kKeys);
     int64_t step = *constantInteger(loop.step()) * (keys / own);
-    if (keys <= own || !llvm::isPowerOf2_64(keys) || !llvm::isInt<32>(step))
+    if (keys <= own || !llvm::isPowerOf2_64(keys) ||
+        !llvm::isIntN(elementBits(loop.counter().getType()), step))
       return decline(loop, "iterations of " + Twine(own) +
                                " keys do not add up to " +
                                Twine(keys.getValue()));

@@ -16,19 +16,6 @@ inline int64_t divisibilityOf(FuncOp function, unsigned argument) {
   return multiple ? multiple.getInt() : 1;
 }
 
-/// A dot of 32-bit floats with another precision than tf32, or of wider ones.
-struct PreciseDotOp : DotOp {
-  using DotOp::DotOp;
-  static bool classof(Operation *op) {
-    constexpr int64_t kTf32 = 0;
-    if (!DotOp::classof(op))
-      return false;
-    int64_t bits = elementBits(op->getOperand(0).getType());
-    return bits > 32 ||
-           (bits == 32 && PreciseDotOp(op).integer("inputPrecision") != kTf32);
-  }
-};
-
 /// A loop with `tl.range(flatten=True)`.
 struct FlattenedLoop : ForOp {
   using ForOp::ForOp;

@@ -85,8 +85,8 @@ struct Plan {
 
   /// Leaves the plan on the kernel's ops, for the passes that carry it out.
   void annotate(pipe::ScheduleAttr schedule) const;
-  /// Reads that back, without the rendezvous, and removes it.
-  static FailureOr<Plan> take(FuncOp kernel);
+  /// Reads that back for each phase, without the rendezvous, and removes it.
+  static FailureOr<SmallVector<Plan, 0>> take(FuncOp kernel);
 };
 
 /// The ops that read a buffer through its views.

@@ -32,8 +32,9 @@ def MeasureLoops : Pass<"measure-loops", "mlir::ModuleOp"> {
     - `waits`: the dots whose result other ops of the iteration need. `chained`:
       those whose left operand comes from another.
     - `loaded`: the bytes of tiles. Of those, `bulk` come by descriptors, `narrow`
-      cannot be copied asynchronously, `guarded` lie in a branch, and `converted`
-      pass through registers on their way to a dot.
+      cannot be copied asynchronously, `guarded` lie in a branch, `converted`
+      pass through registers on their way to a dot, and `reused` have several
+      users.
     - `vectors`: the other loads. `levels`: the most loads in a row that an
       address takes. `stored`: bytes.
     - `addressing`, `arithmetic`, `special`: operations on elements.
@@ -201,6 +202,7 @@ def LongestFirst : Pass<"longest-first", "mlir::ModuleOp"> {
   let description = [{
     Where a dot loop grows with a program's number along an axis of the grid,
     and none shrinks, each CTA runs the program at the other end of that axis.
+    Where no loop does, a bound from a table is taken to rise with its index.
     It declines if programs may wait for each other, or if there is an atomic,
     a call, or PTX that reads a special register.
   }];

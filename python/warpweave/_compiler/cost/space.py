@@ -10,7 +10,6 @@ from ..rewrites import Rewriter
 from ..schedules import APART, PLANNED, PRODUCER, TRITON, joined, named
 from .work import WGMMA_ROWS, Profile, Work
 
-_DEPTHS = 2, 3, 4, 5
 # A thread can hold a tile of scores this wide beside its accumulator.
 _MOST_LIVE_BYTES_OF_WARP = 176 * 4 * 32
 
@@ -81,7 +80,7 @@ def candidates(profile: Profile) -> Iterator[Candidate]:
         if (profile.may_restage or variant) and not is_large:
             loaders += [f"triton-{stages}-stages" for stages in _other_depths(work, profile.stages)]
         if work.has_wgmma:
-            loaders += [PRODUCER, "producer-uneven"] + ["producer-in-order"] * any(loop.chained for loop in work.loops)
+            loaders += [PRODUCER]
         yield from (Candidate(variant, loader) for loader in loaders[is_large:])
 
 
@@ -96,5 +95,6 @@ def _other_depths(work: Work, own: int) -> list[int]:
     def distances(stages: int) -> tuple[int, ...]:
         return tuple(distance(loop.stages or stages, loop.levels) for loop in work.loops)
 
-    depths = {distances(stages): stages for stages in reversed(_DEPTHS)}
+    is_gather = any(loop.levels > 1 for loop in work.loops)
+    depths = {distances(stages): stages for stages in range(4 + is_gather, 1, -1)}
     return sorted(stages for each, stages in depths.items() if each != distances(own))

@@ -24,6 +24,7 @@ class Counts(NamedTuple):
     narrow: int
     guarded: int
     converted: int
+    reused: int
     vectors: int
     levels: int
     stored: int

@@ -108,10 +108,11 @@ class Scheduler:
         if last.result.has_producer:
             return last.result
         stock = self._settle_dots(last.result, guard=versions.ptxas_serialises_unguarded_loops())
-        # Spills are no reason to decline if Triton's schedule has as many.
+        # Spills are no reason to decline if Triton's schedule has about as many.
         if rejected and last.schedule.refuse != rejected[-1].schedule.refuse:
             log = self._build(rejected[-1].result).log
-            if not _fault_in(log) and log.spilled_bytes <= self._build(stock).log.spilled_bytes:
+            stock_spills = self._build(stock).log.spilled_bytes
+            if not _fault_in(log) and log.spilled_bytes <= stock_spills + self._first.spill_bytes:
                 return rejected[-1].result
         return stock
 
