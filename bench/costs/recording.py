@@ -20,7 +20,7 @@ from ..harness.packages.tuning_run import Configs, Entry, TuningRun
 from ..harness.timing import Sampling
 from ..harness.workers import WorkerError, watch
 
-SAMPLING = Sampling(3, 0.0007, 0.003, 300_000)
+SAMPLING = Sampling(3, 0.0007, 0.003)
 # Programs: under one wave, and a few.
 _GRIDS = 100, 700
 # An argument that bounds a loop stays a multiple of any tile.
@@ -67,7 +67,7 @@ def _sizes(launch: Launch, compiled: Any, profile: Profile) -> Iterator[tuple[La
     bounds = set().union(*map(formulas.parameters_in, profile.trips))
     if len(bounds) == 1 and arguments.get(bound := min(bounds), 0) > _SHORT_BOUND and not profile.rounds:
         sizes += [(each, {bound: _SHORT_BOUND}) for each in dict.fromkeys([grid, _cut(grid, _GRIDS[0])])]
-    wanted = choice.Chooser(profile, "", ()).parameters
+    wanted = choice.Chooser(profile, {}).parameters
     for grid, changes in sizes:
         given = {**dict(zip(launch.kernel.arg_names, launch.args, strict=False)), **launch.kwargs, "grid": grid}
         cut = launch._replace(args=(), kwargs={**given, **{named[at]: value for at, value in changes.items()}})

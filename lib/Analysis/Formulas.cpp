@@ -71,7 +71,9 @@ Formula Formula::ofTrips(Operation *op) {
   if (std::optional<int64_t> count = tripCount(loop))
     return Formula(Constant, *count);
   Formula length(of(loop.upper()), Subtract, of(loop.lower()));
-  return {length, Divide, of(loop.step())};
+  Formula step = of(loop.step());
+  Formula slack(step, Subtract, Formula(Constant, 1));
+  return {Formula(length, Add, slack), Divide, step};
 }
 
 } // namespace warpweave

@@ -145,6 +145,17 @@ IfOp guardLoop(ForOp loop) {
   return guard;
 }
 
+Value repeatInLoop(OpBuilder &builder, Value value, ForOp loop,
+                   IRMapping &copies) {
+  Operation *op = value.getDefiningOp();
+  if (op && loop->isAncestor(op) && !copies.contains(value)) {
+    for (Value operand : op->getOperands())
+      repeatInLoop(builder, operand, loop, copies);
+    builder.clone(*op, copies);
+  }
+  return copies.lookupOrDefault(value);
+}
+
 bool canRotate(ForOp loop, const DenseSet<Operation *> &late) {
   auto isLate = [&](Operation *user) {
     return late.contains(loop.body().findAncestorOpInBlock(*user));

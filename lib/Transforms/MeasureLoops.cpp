@@ -7,6 +7,7 @@
 #include "warpweave/Report.h"
 #include "warpweave/Transforms/Intervals.h"
 #include "warpweave/Transforms/Passes.h"
+#include "warpweave/Transforms/Persistence.h"
 
 namespace warpweave::transforms {
 
@@ -18,10 +19,12 @@ namespace {
 using Counts = std::map<std::string, int64_t>;
 
 constexpr StringLiteral kCounts[] = {
-    "products",   "dots",   "rows",     "operands",   "waits",      "chained",
-    "loaded",     "bulk",   "narrow",   "guarded",    "converted",  "reused",
-    "vectors",    "levels", "stored",   "addressing", "arithmetic", "special",
-    "reductions", "live",   "pointers", "stages"};
+    "products",   "dots",       "rows",    "operands",   "waits",
+    "chained",    "loaded",     "bulk",    "narrow",     "guarded",
+    "converted",  "reused",     "vectors", "levels",     "stored",
+    "addressing", "arithmetic", "special", "reductions", "live",
+    "pointers",   "stages",     "staged",  "batches",    "integers",
+    "multiplied", "indexed",    "results"};
 
 /// A thread computes one address for a copy of so many elements.
 constexpr int64_t kCopyWidth = 8;
@@ -111,6 +114,8 @@ private:
     if (!isElementwise(op) && !isa<InlineAsmOp>(op))
       return;
     Value result = op->getResult(0);
+    if (addressing.contains(op) && isa<MulIOp, DivSIOp, RemSIOp>(op))
+      counts["multiplied"] += elementsOf(result);
     if (addressing.contains(op))
       counts["addressing"] += elementsOf(result) /
                               (isTile(result) ? kCopyWidth : 1) *
@@ -129,6 +134,8 @@ private:
     int64_t rows = type.getShape().end()[-2], &fewest = counts["rows"];
     fewest = fewest ? std::min(fewest, rows) : rows;
     ++counts["dots"];
+    counts["integers"] += type.getElementType().isInteger();
+    followsDot = true;
     counts[isa<PreciseDotOp>(dot) ? "arithmetic" : "products"] +=
         elementsOf(result) * type.getShape().back() * elementBits(type) / 16;
     counts["operands"] +=
@@ -140,6 +147,9 @@ private:
              !(isDot(user) && use.getOperandNumber() == 2);
     });
     counts["waits"] += waits;
+    if (!isDot(dot->getOperand(2).getDefiningOp()))
+      counts["results"] += byteSize(result.getType());
+    counts["results"] += depthOf<isDot>(left) > 0 ? byteSize(type) : 0;
     counts["live"] += waits ? byteSize(result.getType()) : 0;
   }
 
@@ -148,6 +158,23 @@ private:
       return isDot(user) ||
              (keepsElements(user) && goesStraightToDots(user->getResult(0)));
     });
+  }
+
+  /// A wgmma reads all but 16-bit operands only with the summed axis
+  /// contiguous.
+  bool isTransposed(LoadOp load) {
+    auto type = cast<RankedTensorType>(load.result().getType());
+    return elementBits(type) != 16 && type.getRank() == 2 &&
+           any_of(load->getUses(), [&](OpOperand &use) {
+             return isDot(use.getOwner()) && use.getOperandNumber() < 2 &&
+                    axes.vectorWidth(load, use.getOperandNumber()) > 1;
+           });
+  }
+
+  /// Whether a load chooses the tile, as it does an expert's weights.
+  static bool isIndexed(Operation *op) {
+    return dependsOn<LoadOp>(isa<LoadOp>(op) ? op->getOperands().take_front()
+                                             : op->getOperands());
   }
 
   void countLoad(Operation *op) {
@@ -166,6 +193,10 @@ private:
     counts["narrow"] += load && width * elementBits(type) < 32 ? bytes : 0;
     counts["guarded"] += op->getParentOp() != scope ? bytes : 0;
     counts["converted"] += goesStraightToDots(result) ? 0 : bytes;
+    bool isFilled = load && load.other() && !isZeroBits(load.other());
+    counts["staged"] += isFilled || (load && isTransposed(load)) ? bytes : 0;
+    counts["indexed"] += isIndexed(op) ? bytes : 0;
+    counts["batches"] += std::exchange(followsDot, false);
     counts["reused"] += result.hasOneUse() ? 0 : bytes;
     counts["levels"] = std::max(counts["levels"], depthOf<isLoad>(result));
   }
@@ -182,6 +213,7 @@ private:
 
   const AxisInfo &axes;
   Operation *scope;
+  bool followsDot = true;
   SetVector<Operation *> counted;
   DenseSet<Operation *> addressing;
   DenseMap<std::pair<Operation *, int>, int64_t> depths;
@@ -226,6 +258,8 @@ struct MeasureLoopsPass : impl::MeasureLoopsBase<MeasureLoopsPass> {
       addFinding(module, "trips" + std::to_string(count++),
                  Formula::ofTrips(scope).code);
     }
+    if (succeeded(checkPrograms(kernel, /*uneven=*/false, Decline::silently())))
+      addFinding(module, "even");
     for (auto &[name, numbers] : all)
       addFinding(module, name, numbers);
   }

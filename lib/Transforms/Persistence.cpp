@@ -212,6 +212,10 @@ LogicalResult checkPersistence(FuncOp kernel, bool uneven, Decline decline) {
   const Target *target = targetOf(kernel);
   if (!target || target->backend != "cuda" || numCtasOf(moduleOf(kernel)) > 1)
     return decline(kernel, "it takes single CTAs on one of NVIDIA's targets");
+  return checkPrograms(kernel, uneven, decline);
+}
+
+LogicalResult checkPrograms(FuncOp kernel, bool uneven, Decline decline) {
   if (!kernel.body().hasOneBlock())
     return decline(kernel, "a program may return early");
   if (kernel.body().front().back().getNumOperands())

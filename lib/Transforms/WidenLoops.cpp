@@ -1,6 +1,7 @@
 // With a running maximum m, a sum x of an online softmax keeps x * exp(m) equal
 // to the sum of its terms so far, whatever m is. So several iterations may
 // share one m, and their terms may be summed at once.
+#include "mlir/IR/IRMapping.h"
 #include "warpweave/Analysis/Dependence.h"
 #include "warpweave/IR/Effects.h"
 #include "warpweave/IR/Reals.h"
@@ -30,13 +31,16 @@ Value besides(Value result, function_ref<bool(Value)> is) {
   return {};
 }
 
-/// What each iteration adds to a carried integer, if that is always the same.
-Value incrementOf(Value carried, ForOp loop) {
-  if (!isa<IntegerType>(carried.getType()))
-    return {};
-  Value step = besides<AddIOp>(loop.yield()->getOperand(positionOf(carried)),
-                               [&](Value each) { return each == carried; });
-  return step && isDefinedOutside(step, loop) ? step : Value();
+/// Whether a carried value is an integer that the loop computes from scalars
+/// alone, as the position in a block-sparse mask is.
+bool isPosition(Value carried, ForOp loop) {
+  return isa<IntegerType>(carried.getType()) &&
+         all_of(dependenciesOf(carried), [&](Value value) {
+           Operation *op = value.getDefiningOp();
+           return isDefinedOutside(value, loop) ||
+                  (!isa<ShapedType>(value.getType()) &&
+                   !(op && op->getNumRegions()));
+         });
 }
 
 /// The loop's body, as `top = max(top, scores)`, `weights = exp(scores - top)`
@@ -56,7 +60,7 @@ public:
     old = *found;
     top = next(old);
     return success(all_of(loop.carried(), [&](Value carried) {
-      return carried == old || incrementOf(carried, loop) || isSum(carried);
+      return carried == old || isPosition(carried, loop) || isSum(carried);
     }));
   }
 
@@ -161,13 +165,21 @@ public:
     builder.setInsertionPointToEnd(&wide.body());
     columns = builder.range(keys, {});
     slots = builder.binary<DivSIOp>(columns, column(builder.i32(own)));
-    count(loop.counter(), wide.counter(), loop.step());
+    Value each = slots;
+    if (Type type = loop.counter().getType(); !type.isInteger(32))
+      each = builder.convert<ExtSIOp>(slots, stacked(type, 0, keys));
+    varying[loop.counter()] = true;
+    made[{loop.counter(), 0}] = builder.binary<AddIOp>(
+        column(wide.counter()),
+        builder.binary<MulIOp>(each, column(loop.step())));
     for (auto [old, carried] : zip(loop.carried(), wide.carried())) {
-      if (Value step = incrementOf(old, loop))
-        count(old, carried, step);
+      if (isPosition(old, loop))
+        positions[old] = carried;
       else
         made[{old, kShared}] = carried;
     }
+    for (int64_t slot = 0; slot < keys / own; ++slot)
+      advancePositions(slot);
   }
 
   /// An op whose value cannot be had for several iterations, or null.
@@ -176,15 +188,9 @@ public:
     for (auto [use, dim] : softmax.folds)
       get(use->get(), dim);
     SmallVector<Value> next;
-    for (auto [old, carried, value] :
-         zip(loop.carried(), wide.carried(), loop.yield()->getOperands())) {
-      Value step = incrementOf(old, loop);
-      if (step)
-        step = builder.binary<MulIOp>(
-            step, builder.constant(keys / own, step.getType()));
-      next.push_back(step ? builder.binary<AddIOp>(carried, step)
-                          : get(value, kShared));
-    }
+    for (auto [old, value] : zip(loop.carried(), loop.yield()->getOperands()))
+      next.push_back(positions.contains(old) ? positions[old]
+                                             : get(value, kShared));
     builder.yield(wide.body(), next);
     return obstacle;
   }
@@ -192,17 +198,25 @@ public:
 private:
   Value column(Value scalar) { return splatLike(builder, scalar, columns); }
 
-  /// Notes an integer that starts at `first`, and has `step` more in each slot.
-  void count(Value old, Value first, Value step) {
-    Value each = slots;
-    if (int64_t bits = elementBits(old.getType()); bits != 32)
-      each = builder
-                 .make(bits < 32 ? TruncIOp::name : ExtSIOp::name,
-                       stacked(old.getType(), 0, keys), slots)
-                 ->getResult(0);
-    varying[old] = true;
-    made[{old, 0}] = builder.binary<AddIOp>(
-        column(first), builder.binary<MulIOp>(each, column(step)));
+  /// Gives that slot's columns the positions, and runs its scalar code for
+  /// them.
+  void advancePositions(int64_t slot) {
+    IRMapping scalars;
+    Value steps = builder.binary<MulIOp>(
+        loop.step(), builder.constant(slot, loop.step().getType()));
+    scalars.map(Value(loop.counter()),
+                builder.binary<AddIOp>(wide.counter(), steps));
+    Value isLater =
+        builder.compare(Compare::sge, slots, column(builder.i32(slot)));
+    for (auto [old, now] : positions) {
+      scalars.map(old, now);
+      varying[old] = true;
+      Value &all = made[{old, 0}];
+      all = all ? builder.select(isLater, column(now), all) : column(now);
+    }
+    for (auto &[old, now] : positions)
+      now = repeatInLoop(builder, loop.yield()->getOperand(positionOf(old)),
+                         loop, scalars);
   }
 
   /// Whether the value differs among iterations, without regard to the sums.
@@ -272,6 +286,8 @@ private:
   int64_t own;
   Value columns, slots;
   DenseMap<Part, Value> made;
+  /// What each carried position is at the start of the next slot.
+  llvm::MapVector<Value, Value> positions;
   DenseMap<Value, bool> varying;
   Operation *obstacle = nullptr;
 };
@@ -301,7 +317,7 @@ bool dependsOnSums(Softmax &softmax, ForOp loop) {
       terms.push_back(use->get());
   return any_of(dependenciesOf(terms), [&](Value value) {
     return llvm::is_contained(loop.carried(), value) &&
-           !incrementOf(value, loop);
+           !isPosition(value, loop);
   });
 }
 
@@ -320,21 +336,25 @@ struct WidenLoopsPass : impl::WidenLoopsBase<WidenLoopsPass> {
   using WidenLoopsBase::WidenLoopsBase;
 
   void runOnOperation() override {
-    SmallVector<ForOp> loops;
-    getOperation()->walk([&](ForOp loop) {
-      if (!isEdge(loop) && !isRemainder(loop) &&
-          !loop.body().getOps<DotOp>().empty())
-        loops.push_back(loop);
-    });
-    for (ForOp loop : loops)
-      (void)widen(loop);
-    eraseDeadCode(getOperation());
+    for (FuncOp function : functionsOf(getOperation())) {
+      eraseDeadCode(function);
+      SmallVector<ForOp> loops;
+      function->walk([&](ForOp loop) {
+        if (!isEdge(loop) && !isRemainder(loop) &&
+            !loop.body().getOps<DotOp>().empty())
+          loops.push_back(loop);
+      });
+      for (ForOp loop : loops)
+        (void)widen(loop);
+      eraseDeadCode(function);
+    }
   }
 
   LogicalResult widen(ForOp loop) {
     Decline decline{getArgument()};
     Softmax softmax(loop);
-    if (blocksLoads(loop) || !Iterations::canCount(loop))
+    if (blocksLoads(loop) || !Iterations::canCount(loop) ||
+        elementBits(loop.counter().getType()) < 32)
       return decline(loop, "the loop stores, or does not count up in steps");
     if (failed(softmax.match()) || dependsOnSums(softmax, loop))
       return decline(loop, "the loop carries other things than a softmax's "
@@ -343,8 +363,7 @@ struct WidenLoopsPass : impl::WidenLoopsBase<WidenLoopsPass> {
       return decline(loop, "the scores have a mask or a bias");
     int64_t own = cast<ShapedType>(softmax.scores.getType()).getDimSize(kKeys);
     int64_t step = *constantInteger(loop.step()) * (keys / own);
-    if (keys <= own || !llvm::isPowerOf2_64(keys) ||
-        !llvm::isIntN(elementBits(loop.counter().getType()), step))
+    if (keys <= own || !llvm::isPowerOf2_64(keys) || !llvm::isInt<32>(step))
       return decline(loop, "iterations of " + Twine(own) +
                                " keys do not add up to " +
                                Twine(keys.getValue()));

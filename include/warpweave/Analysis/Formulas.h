@@ -6,7 +6,7 @@
 
 namespace warpweave {
 
-/// Real arithmetic in postfix order, as pairs of a term and a number.
+/// Integer arithmetic in postfix order, as pairs of a term and a number.
 /// `_compiler/cost/formulas.py` evaluates it.
 class Formula {
 public:

@@ -17,6 +17,11 @@ IfOp appendResults(IfOp branch, ValueRange values);
 /// Moves `loop` into a branch that is taken if it runs at least once.
 IfOp guardLoop(ForOp loop);
 
+/// Copies the ops by which an iteration computes `value`, as far as `copies`
+/// lacks their results. They must have no regions.
+Value repeatInLoop(OpBuilder &builder, Value value, ForOp loop,
+                   IRMapping &copies);
+
 /// Whether the other ops of `loop` are independent of the `late` ones, in the
 /// same iteration and in later ones.
 bool canRotate(ForOp loop, const DenseSet<Operation *> &late);

@@ -28,23 +28,26 @@ def MeasureLoops : Pass<"measure-loops", "mlir::ModuleOp"> {
     numbers are of one iteration, without what does not change in it.
 
     - `products`: of the tensor cores, in terms of 16-bit operands.
-    - `dots`; `rows`, the fewest of any; `operands`, their bytes.
-    - `waits`: the dots whose result other ops of the iteration need. `chained`:
-      those whose left operand comes from another.
+    - `dots`; `rows`, the fewest of any; `operands`, their bytes; `integers`,
+      the dots of integers. `waits`: those whose result other ops of the
+      iteration need. `chained`: those whose left operand comes from another.
     - `loaded`: the bytes of tiles. Of those, `bulk` come by descriptors, `narrow`
-      cannot be copied asynchronously, `guarded` lie in a branch, `converted`
-      pass through registers on their way to a dot, and `reused` have several
-      users.
-    - `vectors`: the other loads. `levels`: the most loads in a row that an
-      address takes. `stored`: bytes.
-    - `addressing`, `arithmetic`, `special`: operations on elements.
-      `reductions`: of floats, and of integers.
+      cannot be copied asynchronously, and `guarded` lie in a branch. Arithmetic
+      changes the `converted`; the `staged` take a turn through registers, to be
+      filled or transposed; the `reused` have several users; and the
+      `indexed` have addresses that come from memory.
+    - `batches`: the runs of such loads between dots. `levels`: the most loads in
+      a row that a tile takes. `vectors`: the other loads. `stored`: bytes.
+    - `addressing`, `arithmetic`, `special`: operations on elements. Of the first,
+      `multiplied` are products and quotients. `reductions`.
     - `live`: the bytes of the tiles that are carried or that dots give.
+      `results`: those of the dots' results and of their chained operands.
       `pointers`: the elements of the carried tiles of pointers.
     - `stages`: the loop's own `num_stages`, or 0.
 
     `trips0` and so on are the loops' trip counts as formulas, and `rounds` is
-    that of a loop around the first.
+    that of a loop around the first. With `even`, a CTA could run several
+    programs, which have the same work.
   }];
 }
 
@@ -139,7 +142,8 @@ def MergePrograms : Pass<"merge-programs", "mlir::ModuleOp"> {
 
     Stores must follow all loads. The finding `warps` is what the kernel has to
     be compiled for at least; `group` has the axis and the programs of a group.
-    If there are keys, `run` is a formula for how many neighbours agree on them.
+    If keys come from a search, `run` is a formula for how many neighbours agree
+    on them; if from a quotient of the program's number, `period` is its divisor.
     Triton's canonicalizer should follow, and then `membar`.
   }];
   let options = [
@@ -258,9 +262,10 @@ def PartitionLoops : Pass<"partition-loops", "mlir::ModuleOp"> {
 def PrefetchIndices : Pass<"prefetch-indices", "mlir::ModuleOp"> {
   let summary = "Load a gather's indices one iteration ahead of its copies";
   let description = [{
-    Rotates each innermost loop of a producer that loads from addresses which
-    its counter gives, unless the loop waits for the consumer's stores. No load
-    runs that did not run before.
+    Takes the loops of a producer; or in a kernel with none, those with a dot.
+    Where the counter alone gives the address of a load that a tile's address
+    needs, each iteration makes the next one's, under a mask that the last one
+    fails. It declines a loop that stores, or waits for the consumer's stores.
   }];
 }
 

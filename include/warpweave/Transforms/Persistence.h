@@ -10,4 +10,7 @@ namespace warpweave::transforms {
 /// work, unless `uneven`.
 LogicalResult checkPersistence(FuncOp kernel, bool uneven, Decline decline);
 
+/// The part of that which holds on any target.
+LogicalResult checkPrograms(FuncOp kernel, bool uneven, Decline decline);
+
 } // namespace warpweave::transforms

@@ -44,30 +44,34 @@ int64_t warpsFor(Merger &merger, int64_t slots) {
                   held / kAccumulatorsOfWarp);
 }
 
-/// A key that comes from a search has as many values as the search has places.
-/// One that comes from a quotient of the program's number has its divisor.
-Formula runOf(Merger &merger) {
-  Formula all(Formula::Programs, merger.kernel->axis);
-  std::optional<Formula> run;
-  auto add = [&](Formula each) {
-    run = run ? Formula(*run, Formula::Minimum, each) : each;
-  };
+/// Finds what the keys come from. A search gives as many values as it has
+/// places. Where they come from anything else, nothing is known of a run.
+void findRuns(Merger &merger, ModuleOp module) {
   SetVector<Value> values = merger.keys;
+  SetVector<Value> places, divisors;
+  bool isKnown = true;
   for (size_t i = 0; i < values.size(); ++i) {
     Operation *op = values[i].getDefiningOp();
     if (!merger.kernel->varies(values[i]))
       continue;
     if (isa_and_nonnull<WhileOp>(op) && op->getNumOperands() == 2)
-      add({all, Formula::Divide, Formula::of(op->getOperand(1))});
+      places.insert(op->getOperand(1));
     else if (isa_and_nonnull<DivSIOp, DivUIOp>(op) &&
              op->getOperand(0).getDefiningOp<ProgramIdOp>())
-      add(Formula::of(op->getOperand(1)));
+      divisors.insert(op->getOperand(1));
     else if (op && !isa<ProgramIdOp>(op))
       values.insert_range(inputsOf(op));
     else
-      return Formula();
+      isKnown = false;
   }
-  return run.value_or(Formula());
+  Formula all(Formula::Programs, merger.kernel->axis);
+  if (!isKnown || places.size() + divisors.size() > 1)
+    addFinding(module, "run", Formula().code);
+  else if (!places.empty())
+    addFinding(module, "run",
+               Formula(all, Formula::Divide, Formula::of(places[0])).code);
+  else if (!divisors.empty())
+    addFinding(module, "period", Formula::of(divisors[0]).code);
 }
 
 struct MergeProgramsPass : impl::MergeProgramsBase<MergeProgramsPass> {
@@ -149,8 +153,7 @@ struct MergeProgramsPass : impl::MergeProgramsBase<MergeProgramsPass> {
     requireGlobalOrder(kernel);
     addFinding(getOperation(), "warps", plan.warps);
     addFinding(getOperation(), "group", {axis, slots});
-    if (!merger.keys.empty())
-      addFinding(getOperation(), "run", runOf(merger).code);
+    findRuns(merger, getOperation());
     report(getArgument(), /*applied=*/true, plan.kernel->dot.getLoc(),
            Twine(slots) + " programs along axis " + Twine(axis) +
                " of the grid run as one, with dots of " +

@@ -49,6 +49,7 @@ class Rewriter:
             (schedule.rows and self._has_wgmma, "merge-programs", merging),
             (schedule.split_loops, "split-loops", self._ptx),
             (schedule.keys and self._is_fast, "widen-loops", {"keys": schedule.keys}),
+            (schedule.prefetch, "prefetch-indices", {}),
             # On sm_90 that is tried where a producer's planner misses a wide load.
             (schedule.guess_strides and not self._has_wgmma, "guess-strides", {}),
         ]

@@ -24,6 +24,7 @@ class Schedule(NamedTuple):
     stages: int = 0  # of Triton's pipeliner, in place of the kernel's `num_stages`
     guess_strides: bool = False
     split_loops: bool = False  # and start the longest programs first
+    prefetch: bool = False
     keys: int = 0  # of an iteration, with `fast` numerics
     apart: bool = False  # whether the launch sees to it that loads can pass stores
     # sm_90: the rows of the dots, once neighbouring programs are merged; and whether the grid shrinks by that.
@@ -35,6 +36,7 @@ class Schedule(NamedTuple):
     persistent: bool = True
     uneven: bool = False
     defer: bool = True
+    hold: bool = False
     ctas: int = 0
     least_ctas: int = 1
     max_ring_bytes: int = 1 << 30
@@ -50,7 +52,7 @@ class Schedule(NamedTuple):
     @property
     def is_open(self) -> bool:
         """Whether it leaves the choice to the cost model."""
-        return not (self.loader or self.split_loops or self.keys or self.rows or self.apart)
+        return not (self.loader or self.split_loops or self.prefetch or self.keys or self.rows or self.apart)
 
 
 _PRODUCER = {"loader": PRODUCER}
@@ -65,8 +67,10 @@ PARTS: dict[str, dict[str, Any]] = {
     "producer-in-order": {**_PRODUCER, "defer": False},
     "producer-one-cta": {**_PRODUCER, "ctas": 1},
     "producer-two-ctas": {**_PRODUCER, "ctas": 2},
+    "hold": {"hold": True},
     "guess-strides": {"guess_strides": True},
     "split-loops": {"split_loops": True},
+    "prefetch-indices": {"prefetch": True},
     **{f"take-{keys}-keys": {"keys": keys} for keys in (64, 128)},
     # While a merged program finishes alone, the others' accumulators wait outside its loop.
     **{f"merge-{rows}-rows": {"rows": rows, "spill_bytes": 512} for rows in (32, 64, 128)},

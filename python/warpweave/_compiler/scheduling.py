@@ -7,16 +7,19 @@ from typing import Any, NamedTuple
 
 from .._settings import Settings, is_forced
 from . import exchange, footprint, schedules, targets
-from .compilation import OBJECTION, Metadata, add_decisions
-from .cost import choice, space
-from .cost.work import WGMMA_ROWS, Profile
+from .compilation import OBJECTION, REPORT, Metadata, add_decisions
+from .cost.choice import LARGE_LAUNCH, PROFILE, Chooser
+from .cost.space import STOCK, Candidate
 from .passes import Decisions, analyze, decision, foresee, op_names, require_global_order, run_pass, with_options
 from .plans import PLAN, LaunchPlan
+from .profiling import profile_of
 from .rewrites import Rewriter
 from .schedules import PRODUCER, TRITON, Schedule, named
-from .search import Rejection, search
+from .targets import Usage
 
 PASS = "warp-pipeline"
+CHOICE = "cost-model"
+_REFUSED = "the cost model chose Triton's schedule"
 # By the finding of `survey`.
 _OBSTACLES = {
     "may_wait": "programs may wait for each other, so the CTAs on an SM must stay as many",
@@ -29,8 +32,6 @@ _OBSTACLES = {
 class _Compiled(NamedTuple):
     ttgir: Any
     metadata: Metadata
-    # Why the kernel has none of the schedule's rewrites.
-    objection: str = ""
 
 
 class Kernel:
@@ -63,56 +64,55 @@ class Kernel:
         return {*analyze(ttir, "survey"), *["may_wait"] * self._options.launch_cooperative_grid}
 
     @functools.cached_property
-    def _profile(self) -> Profile:
-        return space.profile_of(self._rewriter, self._options, is_fast=self._is_fast, obstacles=self._obstacles)
+    def _chooser(self) -> Chooser:
+        return Chooser(profile_of(self._rewriter, self._options, is_fast=self._is_fast, obstacles=self._obstacles), {})
 
     def _for_tuning(self) -> list[str]:
         if self._has_wgmma:
-            return choice.for_tuning(self._profile)
+            return self._chooser.for_tuning()
         return schedules.untimed(self._stock.target.backend, "arith.cmpi" in op_names(self._ttir), self._options)
 
     def _choose(self, metadata: Metadata) -> _Compiled:
-        """The best schedule by the model whose binary is as the model took it to be."""
+        """The schedule for a large launch. The metadata get what other launches need to choose theirs."""
         if is_forced() or "specializes" in self._obstacles:
             return self._compile_or_plain(PRODUCER, Schedule(loader=PRODUCER * is_forced()), metadata)
-        ranked, why_not = choice.at_compile(self._profile)
-        declined: set[str] = set()
+        chooser, built = self._chooser, dict[Candidate, _Compiled]()
 
-        def build(candidate: space.Candidate) -> _Compiled:
-            return self._compile(named(candidate.name), metadata)
+        def build(candidate: Candidate) -> Usage | None:
+            if candidate == STOCK:
+                built[STOCK] = self._compile_or_plain(TRITON, Schedule(loader=TRITON, refuse=_REFUSED), metadata)
+            else:
+                built[candidate] = self._compile(named(candidate.name), metadata)
+            return chooser.usage_in(candidate, built[candidate].metadata)
 
-        def inspect(candidate: space.Candidate, compiled: _Compiled) -> Rejection[space.Candidate] | None:
-            reason = compiled.objection or choice.holds(self._profile, candidate, compiled.metadata)
-            if compiled.objection:
-                declined.add(candidate.variant)
-            return Rejection(reason) if reason else None
-
-        trials = search((each for each in ranked if each.variant not in declined), build, inspect)
-        if trials and not trials[-1].rejection:
-            chosen, compiled = trials[-1].schedule, trials[-1].result
-            add_decisions(compiled.metadata, [decision("choice", choice.expectation(self._profile, chosen), True)])
-        else:
-            chosen = space.STOCK
-            why_not = next((each.rejection.reason for each in trials if each.rejection), why_not)
-            compiled = self._compile_or_plain(TRITON, Schedule(loader=TRITON, refuse=why_not), metadata)
-        failed = [each.schedule.name for each in trials if each.rejection]
-        compiled.metadata[choice.PROFILE] = self._profile, chosen.name, failed
+        chosen = chooser.settle(LARGE_LAUNCH, STOCK, build)
+        compiled = built[chosen]
+        # A producer's planner has the truer reason, if it has one.
+        report = [each for each in compiled.metadata[REPORT] if each["reason"] != _REFUSED]
+        if chosen == STOCK and len(report) < len(compiled.metadata[REPORT]):
+            declined = (built[each].metadata[REPORT] for each in built if each.loader == PRODUCER)
+            reasons = [entry for each in declined for entry in each if entry["pass_name"] == PASS and not entry["applied"]]
+            report = [*(reasons[:1] or [decision(PASS, chooser.why_no_producer())]), *report]
+        if chosen != STOCK:
+            report.append(decision(CHOICE, chooser.expectation(chosen), applied=True))
+        compiled.metadata[REPORT] = report
+        compiled.metadata[PROFILE] = chooser.profile, chooser.known, chosen, chooser.varies(chosen)
         return compiled
 
     def _compile_or_plain(self, name: str, schedule: Schedule, metadata: Metadata) -> _Compiled:
         compiled = self._compile(schedule, metadata, must_fit=name in (schedules.FIXED_CTA, schedules.DEFAULT, TRITON))
-        if not compiled.objection:
+        if OBJECTION not in compiled.metadata:
             return compiled
         is_only_fast = self._rewriter.steps(schedule).keys() == {"fold-scales"} and not schedule.stages
         wish = "with `fast` numerics" if is_only_fast else f"as `{name}`"
         plain = self._lower(exchange.clone(self._ttir), schedule, self._options, metadata, [])
-        add_decisions(plain.metadata, [decision(PASS, f"not {wish}: {compiled.objection}")])
-        plain.metadata[OBJECTION] = compiled.objection
+        add_decisions(plain.metadata, [decision(PASS, f"not {wish}: {compiled.metadata[OBJECTION]}")])
+        plain.metadata[OBJECTION] = compiled.metadata[OBJECTION]
         return plain
 
     def _compile(self, schedule: Schedule, metadata: Metadata, must_fit: bool = True) -> _Compiled:
         def objecting(reason: str) -> _Compiled:
-            return _Compiled(None, metadata, reason)
+            return _Compiled(None, {**metadata, OBJECTION: reason})
 
         rewritten = self._rewriter.rewrite(schedule)
         module, decisions = exchange.clone(rewritten.ttir), list(rewritten.decisions)
@@ -158,7 +158,7 @@ class Kernel:
         if self._is_fast or {"math.exp", "math.exp2"}.isdisjoint(op_names(self._ttir)) or self._obstacles:
             return []
         found = foresee(self._ttir, "fold-scales", {"use-ptx": self._has_ptx})
-        if self._has_wgmma and min(loop.rows for loop in self._profile.variants[""].loops) < WGMMA_ROWS:
+        if self._has_wgmma and not self._chooser.profile.variants[""].has_wgmma:
             found += foresee(self._ttir, "merge-programs")
         advice = (entry for entry in found if entry["applied"])
         return [{**entry, "applied": False, "reason": f"it takes `fast` numerics: {entry['reason']}"} for entry in advice]

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import sys
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -18,7 +19,9 @@ from .. import _settings
 from .._compat.patches import TRITON
 from .._compiler.cost.choice import PROFILE, Chooser
 from .._compiler.cost.formulas import Facts
+from .._compiler.cost.space import Candidate
 from .._compiler.plans import PLAN
+from .._compiler.targets import Usage
 from . import clock, origins
 from .launchers import HOOK_ARGUMENTS, Launcher, launch_instead, try_schedule
 from .parameters import paths_of
@@ -37,7 +40,7 @@ def _let_choose(stock: Any) -> Callable[..., Any]:
         stock(self, *args, **kwargs)
         if hasattr(self.metadata, PLAN):
             self.__class__ = PlannedKernel
-        elif hasattr(self.metadata, PROFILE) and origins.of(self):
+        elif getattr(self.metadata, PROFILE, [False])[-1] and origins.of(self):
             self.__class__ = ChoosingKernel
 
     return init
@@ -60,7 +63,8 @@ class _ChoosingLauncher(Launcher):
     def __init__(self, compiled: Any) -> None:
         super().__init__(compiled._run)
         self._function, self._packed, self._name = compiled.function, compiled.packed_metadata, compiled.name
-        self._origin, self._chooser = origins.of(compiled), Chooser.from_json(getattr(compiled.metadata, PROFILE))
+        profile, known, own, _ = getattr(compiled.metadata, PROFILE)
+        self._origin, self._chooser, self._own = origins.of(compiled), Chooser.from_json(profile, known), Candidate(*own)
         self._is_fast = _settings.resolve(compiled.metadata.warpweave, _settings.OFF).is_fast
         self._sms = driver.active.utils.get_device_properties(driver.active.get_current_device())["multiprocessor_count"]
         paths = paths_of(compiled.src)
@@ -70,7 +74,8 @@ class _ChoosingLauncher(Launcher):
         self._getters = tuple(self._positions.values())
         # None stands for this kernel.
         self._by_size: dict[tuple[int, ...], Any] = {}
-        self._others: dict[str, Any] = {}
+        self._others: dict[Candidate, Any] = {}
+        self._lock = threading.Lock()
 
     def __call__(self, x: int, y: int, z: int, stream: int, function: Any, packed: Any, *rest: Any) -> Any:
         size = (x, y, z, *map(rest.__getitem__, self._getters))
@@ -85,28 +90,26 @@ class _ChoosingLauncher(Launcher):
     def _choose(self, size: tuple[int, ...]) -> Any:
         if _settings.current.tune:
             return None
-        facts = Facts(size[:3], dict(zip(self._positions, size[3:], strict=True)), self._sms)
-        other = None
-        for candidate in self._chooser.better_for(facts):
-            # Stock would load no kernel there. With `fast`, another schedule could give the graph other bits.
-            if candidate.name not in self._others and _is_capturing() and not self._is_fast:
-                return None
-            other = self._other(candidate.name)
-            if other and not self._chooser.objection(candidate, other.metadata._asdict(), facts):
-                break
-            other = None
-        if len(self._by_size) >= _MOST_SIZES:
-            self._by_size.clear()
-        self._by_size[size] = other
-        return other
+        facts = Facts(size[:3], dict(zip(self._positions, map(int, size[3:]), strict=True)), self._sms)
+        # Stock would load no kernel there. With `fast`, another schedule could give the graph other bits.
+        if not self._is_fast and _is_capturing():
+            return self._others.get(self._chooser.best(facts, self._own))
+        with self._lock:
+            chosen = self._chooser.settle(facts, self._own, self._build)
+            # Triton's schedule may have been compiled only for its usage.
+            if chosen != self._own and chosen not in self._others:
+                self._build(chosen)
+            if len(self._by_size) >= _MOST_SIZES:
+                self._by_size.clear()
+            self._by_size[size] = self._others.get(chosen)
+            return self._by_size[size]
 
-    def _other(self, schedule: str) -> Any:
-        if schedule not in self._others:
-            assert self._origin
-            other = self._others[schedule] = try_schedule(self._name, schedule, self._origin.compile)[0]
-            if isinstance(other, PlannedKernel):
-                other.planned.otherwise = self._launch_own
-        return self._others[schedule]
+    def _build(self, candidate: Candidate) -> Usage | None:
+        assert self._origin
+        other = self._others[candidate] = try_schedule(self._name, candidate.name, self._origin.compile)[0]
+        if isinstance(other, PlannedKernel):
+            other.planned.otherwise = self._launch_own
+        return other and self._chooser.usage_in(candidate, other.metadata._asdict())
 
     def _launch_own(self, grid: tuple[int, ...], stream: int, rest: tuple[Any, ...]) -> Any:
         return self.inner(*grid, stream, self._function, self._packed, *rest)

@@ -13,7 +13,7 @@ _OPERATIONS: dict[int, Callable[[float, float], float]] = {
     _ADD: operator.add,
     _SUBTRACT: operator.sub,
     _MULTIPLY: operator.mul,
-    _DIVIDE: lambda left, right: left / (right or 1),
+    _DIVIDE: lambda left, right: left // (right or 1),
     _MINIMUM: min,
     _MAXIMUM: max,
 }
@@ -35,8 +35,9 @@ def parameters_in(formula: Formula) -> set[int]:
     return {number for term, number in _terms(formula) if term == _PARAMETER}
 
 
-def needs_launch(formula: Formula) -> bool:
-    return any(term in (_PARAMETER, _PROGRAMS) for term, _ in _terms(formula))
+def grows(formula: Formula) -> bool:
+    """Whether it follows the program's number."""
+    return any(term == _PROGRAMS for term, _ in _terms(formula))
 
 
 def evaluate(formula: Formula, facts: Facts) -> float | None:

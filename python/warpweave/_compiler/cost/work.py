@@ -35,6 +35,21 @@ class Counts(NamedTuple):
     live: int
     pointers: int
     stages: int
+    staged: int
+    batches: int
+    integers: int
+    multiplied: int
+    indexed: int
+    results: int
+
+    def is_pipelined(self, has_wgmma: bool) -> bool:
+        """Whether Triton's pipeliner takes its tiles."""
+        return 2 * (self.narrow + self.guarded + self.reused * (not has_wgmma)) < self.loaded
+
+
+def distance(stages: int, levels: int) -> int:
+    """The iterations by which Triton's pipeliner runs a tile's load ahead. Its indices take as many again."""
+    return (stages - 1) // max(levels, 1)
 
 
 class Work(NamedTuple):
@@ -43,17 +58,20 @@ class Work(NamedTuple):
     loops: Sequence[Counts]
     outside: Counts
     warps: int
+    is_even: bool  # whether all programs have the same work, and a CTA can run several
     # The passes that have changed it.
     applied: Sequence[str] = ()
     # The axis of the grid along which programs are merged, and how many.
     group: Sequence[int] = (0, 1)
-    # How many neighbours can run together; empty for all.
+    # How many neighbours can run together: on average, or exactly. With neither, all can.
     run: Formula = ()
+    period: Formula = ()
 
     @classmethod
     def measured(cls, findings: Mapping[str, Sequence[int]], warps: int, applied: Sequence[str]) -> Work:
         *loops, outside = map(Counts._make, zip(*(findings[name] for name in Counts._fields), strict=True))
-        return cls(loops, outside, warps, applied, findings.get("group", (0, 1)), findings.get("run", ()))
+        merging = findings.get("group", (0, 1)), findings.get("run", ()), findings.get("period", ())
+        return cls(loops, outside, warps, "even" in findings, applied, *merging)
 
     @classmethod
     def from_json(cls, fields: Sequence[Any]) -> Work:

@@ -8,7 +8,7 @@ from triton._C.libtriton import passes
 
 from ..._compat import versions
 from ..._settings import is_forced
-from .. import exchange, stages
+from .. import exchange, stages, targets
 from ..compilation import Metadata
 from ..passes import (
     Decisions,
@@ -42,7 +42,7 @@ _STOCK_SCHEDULING = (
 )
 
 _TWO_WARP_GROUPS = 8
-_PLANNER_OPTIONS = ("persistent", "uneven", "defer", "ctas", "least_ctas", "max_ring_bytes", "refuse")
+_PLANNER_OPTIONS = ("persistent", "uneven", "defer", "hold", "ctas", "least_ctas", "max_ring_bytes", "refuse")
 
 
 class Candidate(NamedTuple):
@@ -189,11 +189,19 @@ class Scheduler:
         trials = search(plans, build, inspect)
         if trials[-1].result is stock:
             return stock
+        if guard and self._loses_ctas(trials[-1].result, stock):
+            return self._settle_dots(stock, guard=False)
         first, last = (self._build(trials[at].result).log.spilled_bytes for at in (0, -1))
         # Spills in a loop cost more than synchronous MMAs.
         chosen = trials[0] if last > first + self._first.spill_bytes else trials[-1]
         left = [decision("settle-dots", chosen.rejection.reason)] if chosen.rejection else []
         return chosen.result._replace(decisions=[*chosen.result.decisions, *left])
+
+    def _loses_ctas(self, settled: Candidate, stock: Candidate) -> bool:
+        """An accumulator in flight takes registers, and other CTAs hide a synchronous MMA as well."""
+        binary = self._build(settled)
+        by_memory = targets.HOPPER.ctas_per_sm(binary.usage.warps, 0, binary.shared)
+        return binary.ctas_per_sm < by_memory and binary.ctas_per_sm < self._build(stock).ctas_per_sm
 
     def _schedule(self, ttir: Any, schedule: Schedule) -> Candidate:
         """Triton's stage, with `warp-pipeline` in it. The kernel gets Triton's pipeliner if that declines."""
