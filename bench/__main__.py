@@ -12,6 +12,7 @@ COMMANDS = {
     "inductor": ("inductor.suite", "fused GEMMs, FlexAttention and a transformer block under torch.compile"),
     "kernels": ("kernels.suite", "warpweave.kernels, beside NVIDIA's libraries"),
     "tlx": ("tlx.suite", "Meta's TLX tutorials, beside their fork of Triton"),
+    "costs": ("costs.suite", "the cost model's choices, by recorded timings; records them, and fits the model"),
     "contention": ("contention", "persistent kernels, while another stream holds some SMs"),
     "overhead": ("overhead", "compile time, and the host's time for a launch"),
     "amd": ("amd.suite", "instruction counts on AMD, stock and with the passes"),

@@ -8,10 +8,9 @@ from unittest import mock
 
 from triton.runtime import Autotuner
 
-from warpweave._compiler.compilation import OBJECTION
 from warpweave._compiler.cost import choice, formulas, space
 from warpweave._compiler.cost.work import Profile
-from warpweave._compiler.schedules import DEFAULT
+from warpweave._compiler.schedules import DEFAULT, OBJECTION
 from warpweave._runtime.parameters import paths_of
 
 from ..harness.gpu_lock import GpuLock
@@ -36,6 +35,12 @@ class Record(dict[str, Any]):
 
     def as_json(self) -> dict[str, Any]:
         return self
+
+    def for_file(self, package: str, case: str) -> dict[str, Any]:
+        origin, _, kernel = self["kernel"].partition(".")
+        fields = {name: value for name, value in self.items() if name != "faults"}
+        # vLLM carries gpt-oss's kernels, which generate their module.
+        return {**fields, "package": "triton_kernels" if "_ogs" in origin else package, "case": case, "kernel": kernel}
 
 
 def _two_configs(configs: list[Any]) -> list[Any]:
@@ -106,6 +111,7 @@ class Recording(TuningRun):
         for (_, default), kernel in defaults.items():
             if isinstance(kernel, WorkerError):
                 raise kernel
+            kernel = configs.launches[index](default, warmup=True)
             if hasattr(kernel.metadata, choice.PROFILE):
                 profile = Profile.from_json(getattr(kernel.metadata, choice.PROFILE)[0])
                 profiles |= {} if profile in profiles.values() else {str(default).removesuffix(DEFAULT): profile}

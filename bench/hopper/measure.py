@@ -18,7 +18,7 @@ from ..harness.compiling import COMPILE_SECONDS
 from ..harness.timing import GRAPH_BELOW_SECONDS, Sampling, Timer, interleave
 from ..harness.workers import watch
 from .cases import Case
-from .precompile import Errors
+from .precompile import Errors, launched
 from .results import SIDES, Build, Result, Trial
 
 _LAUNCH_SECONDS = 4.0
@@ -105,7 +105,9 @@ def _run_once(problem: Problem, config: Config, side: str, t: Tensors, build: Bu
     """The compiled kernel, or None if it does not fit on the GPU."""
     watch(f"loading {config} {side}", COMPILE_SECONDS)
     try:
-        compiled = problem.launch(t, config)(warpweave=SIDES[side])
+        problem.launch(t, config)(warpweave=SIDES[side])
+        compiled = launched(problem, config, side)
+        compiled._init_handles()
     except triton.OutOfResources as error:
         build.problem, build.too_large = str(error), True
         return None

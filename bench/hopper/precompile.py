@@ -8,7 +8,7 @@ from examples.kernels import Config, Problem, compile_launch
 from examples.kernels.offline import specialize
 from triton.runtime.cache import triton_key
 
-from ..harness.compiling import COMPILE_SECONDS, build_launcher
+from ..harness.compiling import COMPILE_SECONDS, as_launched, build_launcher
 from ..harness.workers import WorkerError, run_all, watch
 from .cases import Case
 from .results import SIDES
@@ -17,9 +17,20 @@ Errors = dict[tuple[Config, str], str]
 """Why a config failed to compile on a side."""
 
 
+def launched(problem: Problem, config: Config, side: str) -> Any:
+    """The kernel that the launch runs."""
+    launch = problem.launch(problem.specs(), config)
+    arguments = {**dict(zip(launch.kernel.arg_names, launch.args, strict=False)), **launch.kwargs}
+
+    def compile_(name: str | None) -> Any:
+        return compile_launch(launch, warpweave=SIDES[side], **({"warpweave_schedule": name} if name else {}))
+
+    return as_launched(compile_, launch.grid, arguments)
+
+
 def _compile(problem: Problem, config: Config, side: str) -> None:
     watch("compiling", COMPILE_SECONDS)
-    compiled = compile_launch(problem.launch(problem.specs(), config), warpweave=SIDES[side])
+    compiled = launched(problem, config, side)
     if side == "stock":  # both sides have one signature
         build_launcher(compiled)
 

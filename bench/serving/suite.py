@@ -1,9 +1,12 @@
 """Checks and times the kernels of SGLang and vLLM on a Hopper GPU, each with the config that its package ships."""
 
 import statistics
+from typing import NamedTuple
+
+from warpweave._compiler.schedules import DEFAULT
 
 from ..harness.packages import command
-from ..harness.packages.launches import STOCK
+from ..harness.packages.launches import FAST, STOCK
 from ..harness.packages.tuning_run import FINAL, Row
 from ..harness.report import Report
 from .cases import CASES
@@ -12,9 +15,10 @@ from .cases import CASES
 DEFAULT_GEOMEAN, TUNED_GEOMEAN, LEAST = (1.13, 1.16), (1.16, None), (0.98, 1.0)
 
 
-def _microseconds(rows: list[Row], *schedules: str | None) -> float:
-    """A case's time is the sum of its launches', each under the best of these schedules."""
-    return 1e6 * sum(row.best(*schedules).seconds for row in rows)
+class _Speeds(NamedTuple):
+    default: float
+    tuned: float
+    fast: float
 
 
 def _judge(title: str, found: float, floor: float, aim: float | None) -> bool:
@@ -22,30 +26,40 @@ def _judge(title: str, found: float, floor: float, aim: float | None) -> bool:
     return found >= floor
 
 
+def _summary(speeds: dict[str, _Speeds]) -> str:
+    counted = [each for name, each in speeds.items() if CASES[name].in_geomean]
+    means, medians = (map(mean, zip(*counted, strict=True)) for mean in (statistics.geometric_mean, statistics.median))
+    figures = zip(means, medians, map(min, zip(*speeds.values(), strict=True)), strict=True)
+    default, tuned, fast = ("{:.2f}, {:.2f} and {:.2f}".format(*each) for each in figures)
+    return (
+        f"Over {len(counted)} cases the geomean, the median and the least are {default}. Tuned they are {tuned}, "
+        f"and with `fast` numerics {fast}."
+    )
+
+
 def tabulate(report: Report, rows: dict[str, list[Row]], schedules: list[str]) -> bool:
-    times = dict.fromkeys(("stock, µs", "default", "tuned", "library"), ".0f")
-    columns = {"case": "", **times, "speed": ".2f", "speed, tuned": ".2f", "longest launch": "", "its best": ""}
-    report.start("speed", columns, str(FINAL))
-    speeds: dict[str, tuple[float, float]] = {}
+    """A case's time is the sum of its launches'."""
+    default, fast = schedules[0], FAST + DEFAULT if FAST + DEFAULT in schedules else schedules[0]
+    ratios = dict.fromkeys(("default", "tuned", "`fast`", "library"), ".2f")
+    report.start("speed", {"case": "", "stock, µs": ".0f", **ratios, "the longest launch gets": ""}, str(FINAL))
+    speeds: dict[str, _Speeds] = {}
     for name, launches in rows.items():
         if any(row.faults for row in launches):
             continue
-        stock, default, tuned = (_microseconds(launches, *side) for side in ([STOCK], schedules[:1], schedules))
-        longest, speeds[name] = max(launches, key=lambda row: row.best(STOCK).seconds), (stock / default, stock / tuned)
-        library = longest.library and 1e6 * longest.library
-        choices = longest.best(schedules[0]).decision, longest.best(*schedules).schedule
-        report.add(f"`{name}`", stock, default, tuned, library, *speeds[name], *choices)
-    if not (counted := [pair for name, pair in speeds.items() if CASES[name].in_geomean]):
-        return bool(speeds) and _judge("least", min(default for default, _ in speeds.values()), *LEAST)
-    means = [statistics.geometric_mean(side) for side in zip(*counted, strict=True)]
-    medians = [statistics.median(side) for side in zip(*counted, strict=True)]
-    least = [min(side) for side in zip(*speeds.values(), strict=True)]
-    report.summarise(
-        f"Over {len(counted)} cases the geomean is {means[0]:.2f}, the median {medians[0]:.2f} and the least "
-        f"{least[0]:.2f}. Tuned, they are {means[1]:.2f}, {medians[1]:.2f} and {least[1]:.2f}."
-    )
-    verdicts = [_judge("least", least[0], *LEAST)]
+        results = ((row.best(STOCK), row.best(default), row.tuned(default), row.best(fast)) for row in launches)
+        stock, *ours = (sum(each.seconds for each in side) for side in zip(*results, strict=True))
+        longest = max(launches, key=lambda row: row.best(STOCK).seconds)
+        speeds[name], choice = _Speeds(*(stock / each for each in ours)), longest.best(default).decision
+        library = longest.library and stock / longest.library
+        report.add(f"`{name}`", 1e6 * stock, *speeds[name], library, choice if choice.startswith("`") else None)
+    if not speeds:
+        return False
+    if any(CASES[name].in_geomean for name in speeds):
+        report.summarise(_summary(speeds))
+    verdicts = [_judge("least", min(each.default for each in speeds.values()), *LEAST)]
     if len(speeds) == len(CASES):  # The geomeans' floors hold for the whole suite.
+        counted = [each for name, each in speeds.items() if CASES[name].in_geomean]
+        means = [statistics.geometric_mean(side) for side in zip(*counted, strict=True)]
         verdicts += [_judge("geomean", means[0], *DEFAULT_GEOMEAN), _judge("geomean, tuned", means[1], *TUNED_GEOMEAN)]
     return all(verdicts)
 

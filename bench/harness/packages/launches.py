@@ -9,12 +9,17 @@ import torch
 from triton.runtime import JITFunction, OutOfResources
 
 import warpweave
-from warpweave._compiler.schedules import CANDIDATES, DEFAULT
+from warpweave._compiler.cost.choice import PROFILE
+from warpweave._compiler.schedules import CANDIDATES, DEFAULT, PRODUCER, TRITON, chosen_in
+
+from ..compiling import as_launched
 
 STOCK = None
 """In the place of a schedule: the passes are off."""
 FAST = "fast/"
 """Ahead of a schedule's name: with `fast` numerics."""
+TUNED = "tuned"
+"""Among a run's schedules: all that the tuning mode would time under the first."""
 # As a share of the largest value. Atomics add in any order, and results of 16 bits may round the other way.
 _TOLERANCE = 0.01
 
@@ -46,13 +51,27 @@ class Launch(NamedTuple):
             options.update(warpweave_schedule=schedule.removeprefix(FAST), warpweave_numerics=numerics)
         return self.run(self.kernel, *self.args, **{**self.kwargs, **options, "warmup": warmup})
 
+    def compiled(self, schedule: str | None) -> Any:
+        """The kernel that the launch runs, which under a default schedule depends on its facts."""
+        numerics = FAST * (schedule or "").startswith(FAST)
+        return as_launched(
+            lambda name: self(numerics + name if name else schedule, warmup=True),
+            self.kwargs["grid"],
+            self._parameters(),
+        )
+
+    def _given(self) -> dict[str, Any]:
+        return {**dict(zip(self.kernel.arg_names, self.args, strict=False)), **self.kwargs}
+
+    def _parameters(self) -> dict[str, Any]:
+        return {p.name: self._given().get(p.name, p.default) for p in self.kernel.params}
+
     def tensors(self) -> list[torch.Tensor]:
         return list(_tensors_in((*self.args, *self.kwargs.values())))
 
     def facts(self, compiled: Any) -> dict[str, Any]:
         """What a cost model can know of this launch of that binary, which must be loaded."""
-        given = {**dict(zip(self.kernel.arg_names, self.args, strict=False)), **self.kwargs}
-        parameters = {p.name: given.get(p.name, p.default) for p in self.kernel.params}
+        given, parameters = self._given(), self._parameters()
         numbers = {name: getattr(value, "value", value) for name, value in parameters.items()}
         numbers = {name: value for name, value in numbers.items() if isinstance(value, int)}
         constants = {p.name for p in self.kernel.params if p.is_constexpr}
@@ -155,8 +174,13 @@ def tolerance(schedule: str | None, has_atomics: bool = False) -> float:
 
 
 def decision(compiled: Any) -> str:
+    """The schedule, or why it is Triton's."""
+    name = "+".join(filter(None, getattr(compiled.metadata, PROFILE, [[]] * 3)[2])) or chosen_in(compiled.metadata)
     decisions = [decision for decision in warpweave.report(compiled) if decision.pass_name == "warp-pipeline"]
-    return "no dot" if not decisions else "rewritten" if any(d.applied for d in decisions) else decisions[0].reason
+    if not decisions:
+        return "no dot"
+    is_declined = name.endswith(PRODUCER) and not any(decision.applied for decision in decisions)
+    return decisions[0].reason if name in (TRITON, DEFAULT) or is_declined else f"`{name}`"
 
 
 def fits(compiled: Any) -> bool:

@@ -16,13 +16,14 @@ import triton
 from triton.runtime import Autotuner, JITFunction
 
 import warpweave
+from warpweave._compiler.schedules import chosen_in
 from warpweave._simulator import driver
 from warpweave._simulator.host import pytorch
 
 from ..report import Report
 from . import case as cases_module
 from .case import Case, Pick, environment, model, small
-from .launches import STOCK, Labels, Launch, Snapshot, decision, fits, has_dot_loop, tolerance
+from .launches import FAST, STOCK, Labels, Launch, Snapshot, decision, fits, has_dot_loop, tolerance
 
 SCHEDULES = "default", "producer"
 
@@ -105,7 +106,7 @@ class _Survey:
 
     def compile(self, label: str, launch: Launch) -> Any:
         if self._is_new(launch):
-            self._add(label, [launch(schedule, warmup=True) for schedule in (STOCK, *self._schedules)])
+            self._add(label, [launch.compiled(schedule) for schedule in (STOCK, *self._schedules)])
         return launch(STOCK, warmup=True)
 
     def simulate(self, compiled: Any, grid: tuple[int, ...], args: tuple[Any, ...]) -> None:
@@ -119,13 +120,13 @@ class _Survey:
             return launch(STOCK)
         before, built, outcomes = Snapshot(launch), [], dict[bytes, _Outcome]()
         for schedule in STOCK, *self._schedules:
-            built.append(launch(schedule, warmup=True))
+            built.append(launch.compiled(schedule))
             if schedule not in (STOCK, self._schedules[0]) and not fits(built[-1]):  # The tuning mode drops it too.
                 outcomes[built[-1].kernel] = outcomes[built[0].kernel]
             if built[-1].kernel not in outcomes:
                 before.restore()
                 self._fault = ""
-                launch(schedule)
+                launch(schedule and FAST * schedule.startswith(FAST) + chosen_in(built[-1].metadata))
                 outcomes[built[-1].kernel] = _Outcome(self._fault, Snapshot(launch))
         stock, *ours = (outcomes[compiled.kernel] for compiled in built)
         stock.memory.restore()

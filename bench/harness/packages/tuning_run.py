@@ -18,7 +18,20 @@ from ..compiling import COMPILE_SECONDS, build_launcher
 from ..gpu_lock import GpuLock
 from ..timing import GRAPH_BELOW_SECONDS, RestoringTimer, Sampling, Timer, interleave
 from ..workers import WorkerError, run_all, watch
-from .launches import STOCK, Labels, Launch, Snapshot, decision, fits, has_dot_loop, is_default, offered, tolerance
+from .launches import (
+    FAST,
+    STOCK,
+    TUNED,
+    Labels,
+    Launch,
+    Snapshot,
+    decision,
+    fits,
+    has_dot_loop,
+    is_default,
+    offered,
+    tolerance,
+)
 
 STOCK_RUNS = "stock runs"
 # A config that stock runs this many times slower than its best is not compiled with the passes.
@@ -51,6 +64,11 @@ class Row(NamedTuple):
 
     def best(self, *schedules: str | None) -> Result:
         return min((each for each in self.finalists if each.schedule in schedules), key=lambda each: each.seconds)
+
+    def tuned(self, default: str) -> Result:
+        """The best of all schedules with that default's numerics."""
+        names = (each.schedule for each in self.finalists)
+        return self.best(*(name for name in names if name and name.startswith(FAST) == default.startswith(FAST)))
 
     def as_json(self) -> dict[str, Any]:
         lists = {name: [result._asdict() for result in getattr(self, name)] for name in ("finalists", "all")}
@@ -109,7 +127,7 @@ def _compile(index: int, schedule: str | None) -> None:
     """Runs in a fork of a process that uses the GPU, and so must leave the GPU alone."""
     watch("compiling", 10 * COMPILE_SECONDS)
     os.setpriority(os.PRIO_PROCESS, 0, 19)
-    build_launcher(_compiling[index](schedule, warmup=True))
+    build_launcher(_compiling[index].compiled(schedule))
 
 
 class TuningRun:
@@ -188,7 +206,7 @@ class TuningRun:
         with self._lock.held(False), mock.patch.multiple(driver, **answers, get_current_stream=lambda _: 0):
             errors = dict(run_all(_compile, entries, min(len(entries), len(os.sched_getaffinity(0)))))
             found = {
-                (index, schedule): errors[at] or launches[index](schedule, warmup=True)
+                (index, schedule): errors[at] or launches[index].compiled(schedule)
                 for at, (index, schedule) in enumerate(entries)
             }
         return {entry: kernel for entry, kernel in found.items() if isinstance(kernel, WorkerError) or fits(kernel)}
@@ -221,12 +239,14 @@ class TuningRun:
         by_binary = {(entry[0], configs.kernels[entry].kernel): entry for entry in twins}
         entries = [(index, schedule) for index in hopeful for schedule in self._schedules if is_default(schedule)]
         ours = self._precompile(configs.launches, entries)
+        named = [each for each in self._schedules if each != TUNED and not is_default(each)]
         others = [
             (index, schedule)
             for (index, default), kernel in ours.items()
-            if not isinstance(kernel, WorkerError)
-            for schedule in offered(kernel, default)
-            if schedule in self._schedules
+            if default == self._schedules[0] and not isinstance(kernel, WorkerError)
+            for schedule in (
+                offered(configs.launches[index](default, warmup=True), default) if TUNED in self._schedules else named
+            )
         ]
         ours |= self._precompile(configs.launches, others)
         for entry in entries + others:
@@ -261,7 +281,8 @@ class TuningRun:
 
         picked = time(list(twins), _PICK._replace(rounds=2))
         ranked = sorted(picked, key=picked.__getitem__)
-        best = [[entry for entry in ranked if entry[1] == side][:_FINALISTS] for side in (STOCK, *self._schedules)]
+        sides = dict.fromkeys(schedule for _, schedule in twins)
+        best = [[entry for entry in ranked if entry[1] == side][:_FINALISTS] for side in sides]
         # Stock's finalists also run with the default schedule, so that equal binaries get equal times.
         finalists = [*(e for side in best for e in side), *((index, self._schedules[0]) for index, _ in best[0])]
         final = time([entry for entry in finalists if entry in twins], FINAL, self._library)

@@ -12,10 +12,6 @@ from .passes import Decisions, decision
 
 # The entry of a kernel's metadata that holds the decisions.
 REPORT = "warpweave_report"
-# The entry that has what the binary takes of an SM, if it was compiled ahead: a `targets.Usage`.
-USAGE = "warpweave_usage"
-# The entry that says why a kernel lacks the rewrites of the schedule that was named.
-OBJECTION = "warpweave_objection"
 
 Metadata = dict[str, Any]
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from . import exchange, stages, targets
-from .compilation import USAGE, Metadata
+from .compilation import Metadata
+from .schedules import USAGE
 
 _TENSOR_MEMORY_COLUMNS = 512
 # What every GPU gives a CTA.

@@ -39,9 +39,7 @@ def profile_of(rewriter: Rewriter, options: Any, *, is_fast: bool, obstacles: se
         split = "split-loops" if add("split-loops", "split-loops") or add("split-loops", "longest-first") else ""
         rows = min(loop.rows for loop in plain.loops)
         for merged in _mergers(rows, is_fast) if options.num_ctas == 1 else ():
-            merger = add(name := joined(f"merge-{merged}-rows", PLANNED, split), "merge-programs")
-            if merger and not merger.has_wgmma:
-                add(joined(name, "prefetch-indices"), "prefetch-indices")
+            add(joined(f"merge-{merged}-rows", PLANNED, split), "merge-programs")
         # A small tile's masks cost less than the registers that three loops take.
         if not plain.has_wgmma:
             variants.pop("split-loops", None)

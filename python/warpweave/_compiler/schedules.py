@@ -11,6 +11,10 @@ OPTION = "warpweave_schedule"
 DEFAULT, TRITON, PRODUCER = "default", "triton", "producer"
 # The entry of a kernel's metadata that names the schedules which the tuning mode may time.
 CANDIDATES = "warpweave_candidates"
+# The entry that has what the binary takes of an SM, if it was compiled ahead: a `targets.Usage`.
+USAGE = "warpweave_usage"
+# The entry that says why a kernel lacks the rewrites of the schedule that was named.
+OBJECTION = "warpweave_objection"
 # For a launcher that does not read the CTA's size from the compiled kernel. The tuning mode does not try it.
 FIXED_CTA = "fixed-cta"
 # The parts that take a launch plan.
@@ -36,7 +40,6 @@ class Schedule(NamedTuple):
     persistent: bool = True
     uneven: bool = False
     defer: bool = True
-    hold: bool = False
     ctas: int = 0
     least_ctas: int = 1
     max_ring_bytes: int = 1 << 30
@@ -67,7 +70,6 @@ PARTS: dict[str, dict[str, Any]] = {
     "producer-in-order": {**_PRODUCER, "defer": False},
     "producer-one-cta": {**_PRODUCER, "ctas": 1},
     "producer-two-ctas": {**_PRODUCER, "ctas": 2},
-    "hold": {"hold": True},
     "guess-strides": {"guess_strides": True},
     "split-loops": {"split_loops": True},
     "prefetch-indices": {"prefetch": True},

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 from .._settings import Settings, is_forced
 from . import exchange, footprint, schedules, targets
-from .compilation import OBJECTION, REPORT, Metadata, add_decisions
+from .compilation import REPORT, Metadata, add_decisions
 from .cost.choice import LARGE_LAUNCH, PROFILE, Chooser
 from .cost.space import STOCK, Candidate
 from .passes import Decisions, analyze, decision, foresee, op_names, require_global_order, run_pass, with_options
 from .plans import PLAN, LaunchPlan
 from .profiling import profile_of
 from .rewrites import Rewriter
-from .schedules import PRODUCER, TRITON, Schedule, named
+from .schedules import OBJECTION, PRODUCER, TRITON, Schedule, named
 from .targets import Usage
 
 PASS = "warp-pipeline"
@@ -91,7 +91,9 @@ class Kernel:
         report = [each for each in compiled.metadata[REPORT] if each["reason"] != _REFUSED]
         if chosen == STOCK and len(report) < len(compiled.metadata[REPORT]):
             declined = (built[each].metadata[REPORT] for each in built if each.loader == PRODUCER)
-            reasons = [entry for each in declined for entry in each if entry["pass_name"] == PASS and not entry["applied"]]
+            reasons = [
+                entry for each in declined for entry in each if entry["pass_name"] == PASS and not entry["applied"]
+            ]
             report = [*(reasons[:1] or [decision(PASS, chooser.why_no_producer())]), *report]
         if chosen != STOCK:
             report.append(decision(CHOICE, chooser.expectation(chosen), applied=True))
@@ -128,7 +130,9 @@ class Kernel:
         compiled = self._lower(self._keep_order(module), schedule, options, metadata, decisions)
         if not self._is_fast and _rounding(compiled.ttgir) != self._stock_rounding:
             return objecting("a sum could round differently")
-        if must_fit and (reason := footprint.excess(self._stock, compiled.ttgir, compiled.metadata, options, *self._args)):
+        if must_fit and (
+            reason := footprint.excess(self._stock, compiled.ttgir, compiled.metadata, options, *self._args)
+        ):
             return objecting(reason)
         if (plan := rewritten.plan(schedule)) != LaunchPlan():
             compiled.metadata[PLAN] = plan
@@ -138,7 +142,9 @@ class Kernel:
         later = dict(metadata)
         if not schedule.is_open and schedule.loader != PRODUCER:
             schedule = schedule._replace(loader=TRITON, refuse=schedule.refuse or "Triton's own schedule was chosen")
-        ttgir = self._backend.make_ttgir(ttir, later, with_options(options, **{schedules.OPTION: schedule}), *self._args)
+        ttgir = self._backend.make_ttgir(
+            ttir, later, with_options(options, **{schedules.OPTION: schedule}), *self._args
+        )
         add_decisions(later, made)
         return _Compiled(ttgir, later)
 
@@ -161,7 +167,9 @@ class Kernel:
         if self._has_wgmma and not self._chooser.profile.variants[""].has_wgmma:
             found += foresee(self._ttir, "merge-programs")
         advice = (entry for entry in found if entry["applied"])
-        return [{**entry, "applied": False, "reason": f"it takes `fast` numerics: {entry['reason']}"} for entry in advice]
+        return [
+            {**entry, "applied": False, "reason": f"it takes `fast` numerics: {entry['reason']}"} for entry in advice
+        ]
 
 
 def _rounding(ttgir: Any) -> list[int]:

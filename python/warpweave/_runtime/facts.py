@@ -7,9 +7,10 @@ gets the schedule that was chosen for a large launch, which is right at any size
 from __future__ import annotations
 
 import functools
+import operator
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from triton.compiler import CompiledKernel
@@ -57,59 +58,84 @@ class ChoosingKernel(CompiledKernel):  # type: ignore[misc]
             self._run = _ChoosingLauncher(self)
 
 
+class Choices:
+    """The schedule that each class of launch gets. Sizes that agree in their first four bits are of one class."""
+
+    def __init__(self, compiled: Any, sms: int, build: Callable[[str], Any]) -> None:
+        """`build` compiles the kernel under a schedule, or gives None."""
+        profile, known, own, _ = getattr(compiled.metadata, PROFILE)
+        self._chooser, self._own = Chooser.from_json(profile, known), Candidate(*own)
+        self._sms, self._build = sms, build
+        paths = paths_of(compiled.src)
+        found = {each: paths[each] for each in sorted(self._chooser.parameters)}
+        # Among a launch's arguments, by the IR's parameters. One in a tuple counts as not known.
+        self.positions = {each: path[0] for each, path in found.items() if path and len(path) == 1}
+        self._by_class: dict[tuple[int, ...], Candidate] = {}
+        self._others: dict[Candidate, Any] = {}
+        self._lock = threading.Lock()
+
+    def other_for(self, size: Sequence[int], may_compile: bool = True) -> Any:
+        """The kernel for that grid and those arguments, or None for the one that was launched."""
+        key = tuple(each >> (low := max(0, each.bit_length() - 4)) << low for each in map(int, size))
+        if key not in self._by_class:
+            facts = Facts(key[:3], dict(zip(self.positions, key[3:], strict=True)), self._sms)
+            if not may_compile:
+                return self._others.get(self._chooser.best(facts, self._own))
+            with self._lock:
+                chosen = self._chooser.settle(facts, self._own, self._usage_of)
+                # The first compile may have made it only to see its usage.
+                if chosen != self._own and chosen not in self._others:
+                    self._usage_of(chosen)
+                self._by_class[key] = chosen
+        return self._others.get(self._by_class[key])
+
+    def _usage_of(self, candidate: Candidate) -> Usage | None:
+        other = self._others[candidate] = self._build(candidate.name)
+        return other and self._chooser.usage_in(candidate, other.metadata._asdict())
+
+
 class _ChoosingLauncher(Launcher):
     is_choosing = True
 
     def __init__(self, compiled: Any) -> None:
         super().__init__(compiled._run)
         self._function, self._packed, self._name = compiled.function, compiled.packed_metadata, compiled.name
-        profile, known, own, _ = getattr(compiled.metadata, PROFILE)
-        self._origin, self._chooser, self._own = origins.of(compiled), Chooser.from_json(profile, known), Candidate(*own)
+        self._origin = origins.of(compiled)
         self._is_fast = _settings.resolve(compiled.metadata.warpweave, _settings.OFF).is_fast
-        self._sms = driver.active.utils.get_device_properties(driver.active.get_current_device())["multiprocessor_count"]
-        paths = paths_of(compiled.src)
-        found = {each: paths[each] for each in sorted(self._chooser.parameters)}
-        # By the IR's parameters. One in a tuple counts as not known.
-        self._positions = {each: HOOK_ARGUMENTS + path[0] for each, path in found.items() if path and len(path) == 1}
-        self._getters = tuple(self._positions.values())
-        # None stands for this kernel.
-        self._by_size: dict[tuple[int, ...], Any] = {}
-        self._others: dict[Candidate, Any] = {}
-        self._lock = threading.Lock()
+        device = driver.active.utils.get_device_properties(driver.active.get_current_device())
+        self._choices = Choices(compiled, device["multiprocessor_count"], self._compile)
+        self._positions = [HOOK_ARGUMENTS + at for at in self._choices.positions.values()]
+        # A key for the arguments that bound the loops. With none, any constant will do.
+        self._bounds: Callable[[Any], Any] = operator.itemgetter(*self._positions) if self._positions else len
+        self._by_size: dict[object, Any] = {}
 
     def __call__(self, x: int, y: int, z: int, stream: int, function: Any, packed: Any, *rest: Any) -> Any:
-        size = (x, y, z, *map(rest.__getitem__, self._getters))
         try:
-            other = self._by_size[size]
+            other = self._by_size[x, y, z, self._bounds(rest)]
         except KeyError:
-            other = self._choose(size)
+            other = self._choose((x, y, z), rest)
         if other is None or function != self._function or _settings.current.tune:
             return self.inner(x, y, z, stream, function, packed, *rest)
         return launch_instead(other, other._run, (x, y, z), stream, rest)
 
-    def _choose(self, size: tuple[int, ...]) -> Any:
-        if _settings.current.tune:
+    def _choose(self, grid: tuple[int, ...], rest: tuple[Any, ...]) -> Any:
+        if _settings.current.tune or 0 in grid:
             return None
-        facts = Facts(size[:3], dict(zip(self._positions, map(int, size[3:]), strict=True)), self._sms)
         # Stock would load no kernel there. With `fast`, another schedule could give the graph other bits.
-        if not self._is_fast and _is_capturing():
-            return self._others.get(self._chooser.best(facts, self._own))
-        with self._lock:
-            chosen = self._chooser.settle(facts, self._own, self._build)
-            # Triton's schedule may have been compiled only for its usage.
-            if chosen != self._own and chosen not in self._others:
-                self._build(chosen)
-            if len(self._by_size) >= _MOST_SIZES:
-                self._by_size.clear()
-            self._by_size[size] = self._others.get(chosen)
-            return self._by_size[size]
+        may_compile = self._is_fast or not _is_capturing()
+        other = self._choices.other_for((*grid, *(rest[at] for at in self._positions)), may_compile)
+        if len(self._by_size) >= _MOST_SIZES:
+            self._by_size.clear()
+        if may_compile:
+            self._by_size[(*grid, self._bounds(rest))] = other
+        return other
 
-    def _build(self, candidate: Candidate) -> Usage | None:
+    def _compile(self, schedule: str) -> Any:
         assert self._origin
-        other = self._others[candidate] = try_schedule(self._name, candidate.name, self._origin.compile)[0]
+        other = try_schedule(self._name, schedule, self._origin.compile)[0]
         if isinstance(other, PlannedKernel):
             other.planned.otherwise = self._launch_own
-        return other and self._chooser.usage_in(candidate, other.metadata._asdict())
+        return other
 
     def _launch_own(self, grid: tuple[int, ...], stream: int, rest: tuple[Any, ...]) -> Any:
         return self.inner(*grid, stream, self._function, self._packed, *rest)

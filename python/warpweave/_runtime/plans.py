@@ -56,7 +56,9 @@ class _PlannedLauncher(Launcher):
             read, written = ([_extent(argument_at(path, arguments)) for path in side] for side in self._sides)
         except AttributeError:  # An address, or another library's tensor.
             return False
-        return all(end <= other_start or other_end <= start for start, end in read for other_start, other_end in written)
+        return all(
+            end <= other_start or other_end <= start for start, end in read for other_start, other_end in written
+        )
 
 
 def _extent(argument: Any) -> tuple[int, int]:

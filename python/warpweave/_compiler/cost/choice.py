@@ -6,8 +6,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..compilation import OBJECTION, USAGE
-from ..schedules import DEFAULT, PRODUCER, joined
+from ..schedules import DEFAULT, OBJECTION, PRODUCER, USAGE, joined
 from ..search import Rejection, search
 from ..targets import HOPPER, Usage
 from . import sizes, usage
@@ -92,16 +91,21 @@ class Chooser:
             choices.add(Chooser(self.profile, {STOCK.name: stock, **self.known}, self._coefficients).best(facts))
         return len(choices) > 1
 
-    def estimate(self, candidate: Candidate, facts: Facts) -> Estimate:
+    def obstacle(self, candidate: Candidate, facts: Facts) -> str:
+        """What rules it out, whatever the model expects."""
         work, taken = self.profile.variants[candidate.variant], self._usage(candidate)
-        run = sizes.run_of(work, facts)
         if taken.shared > HOPPER.shared_bytes_per_cta():
-            return Estimate(candidate, 0, f"it would take {taken.shared} bytes of shared memory")
+            return f"it would take {taken.shared} bytes of shared memory"
         if taken.spilled > self._usage(STOCK).spilled + _MOST_SPILLED_BYTES:
-            return Estimate(candidate, 0, f"{taken.spilled} bytes of registers would spill")
-        # With `exact` numerics a merger gains too little to make up for one long program that runs beside another.
-        if work.group[1] > 1 and (run < (_LEAST_RUN if work.run else 2) or (work.run and not work.has_wgmma)):
-            return Estimate(candidate, 0, "too few programs are known to load the same tiles")
+            return f"{taken.spilled} bytes of registers would spill"
+        # Without a wgmma a merger gains too little to make up for a long program that waits for another.
+        is_rare = sizes.run_of(work, facts) < (_LEAST_RUN if work.run else 2) or (work.run and not work.has_wgmma)
+        return "too few programs are known to load the same tiles" if work.group[1] > 1 and is_rare else ""
+
+    def estimate(self, candidate: Candidate, facts: Facts) -> Estimate:
+        if obstacle := self.obstacle(candidate, facts):
+            return Estimate(candidate, 0, obstacle)
+        work = self.profile.variants[candidate.variant]
 
         def speed(trips: float) -> float:
             return float(self.cycles(STOCK, facts, trips) / self.cycles(candidate, facts, trips))
@@ -109,11 +113,13 @@ class Chooser:
         long = short = speed(_LONG)
         if facts.grid and any(evaluate(formula, facts) is None for formula in self.profile.trips):
             # The programs of a long run have many rows between them, and a sequence has as many keys.
-            short = speed(max(_SHORT, run / 16 if work.run else 0))
+            short = speed(max(_SHORT, sizes.run_of(work, facts) / 16 if work.run else 0))
         is_plain = candidate.loader == PRODUCER and work.group[1] == 1
         margin = PRODUCER_MARGIN if is_plain else MARGIN
         if long < margin:
-            return Estimate(candidate, long, f"it is expected to give {long:.2f} of Triton's speed, and needs {margin:.2f}")
+            return Estimate(
+                candidate, long, f"it is expected to give {long:.2f} of Triton's speed, and needs {margin:.2f}"
+            )
         objection = f"in short loops it is expected to give {short:.2f} of Triton's speed" * (short < _LEAST_IF_SHORT)
         return Estimate(candidate, long, objection)
 
@@ -156,7 +162,9 @@ class Chooser:
             return True
         sms = LARGE_LAUNCH.sms
         grids = [(programs, 1, 1) for programs in (sms // 2, sms, 2 * sms, 4 * sms, 32 * sms)]
-        arguments = [dict.fromkeys(self.parameters, size) for size in (128, 1024, 16384)[: 1 + 2 * bool(self.parameters)]]
+        arguments = [
+            dict.fromkeys(self.parameters, size) for size in (128, 1024, 16384)[: 1 + 2 * bool(self.parameters)]
+        ]
         return any(self.best(Facts(grid, each, sms), chosen) != chosen for grid in grids for each in arguments)
 
     def for_tuning(self) -> list[str]:

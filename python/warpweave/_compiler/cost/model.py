@@ -93,12 +93,14 @@ class Model:
         arithmetic = copies * (k.op * loop.arithmetic + k.special * loop.special) / _LANES
         arithmetic += k.spill * self._usage.spilled * warps / 4 + k.converted * loop.converted / _LANES
         pointers = loop.loaded - loop.bulk
-        copying = (k.address * loop.addressing + k.copy * pointers / _COPY_BYTES + k.narrow * loop.narrow) / _LANES
+        copying = (k.address * loop.addressing + k.copy * pointers / _COPY_BYTES + loop.narrow) / _LANES
         copying += k.multiply * loop.multiplied / _LANES
         is_gemm = is_wgmma and not (loop.waits or loop.converted or loop.staged)
         if is_gemm:
             tensor = tensor * k.gemm_tensor
-        shared = ((k.gemm_operand if is_gemm else k.operand) * loop.operands + k.fill_rate * loop.loaded) / _SHARED_BYTES
+        shared = (
+            (k.gemm_operand if is_gemm else k.operand) * loop.operands + k.fill_rate * loop.loaded
+        ) / _SHARED_BYTES
         active = min(1, launch.ctas / launch.sms)
         memory = (loop.loaded + loop.stored) * (k.l2_byte + k.dram_byte * active * launch.streams)
         latency = k.latency + k.dram_latency * launch.streams + k.latency_byte * loop.loaded
@@ -109,12 +111,13 @@ class Model:
         slowness = 1 + (k.lone_warp if is_wgmma else k.lone_mma_warp) * 4 / warps
         if self._stages:
             # Indices and scales come through shared memory too.
-            arithmetic += (self._ahead(loop) > 0) * loop.vectors * (k.scales if is_wgmma else k.indices * loop.multiplied)
+            arithmetic += (
+                (self._ahead(loop) > 0)
+                * loop.vectors
+                * (k.scales if is_wgmma else k.indices * loop.multiplied * (loop.levels > 1))
+            )
             # A copy that waits for memory holds up its warp.
             steps += k.blocked_copy * min(pointers, loop.indexed) / _LANES * is_gemm
-            # A load that is not issued early queues behind all other CTAs' loads.
-            is_late = launch.streams and loop.batches > 1 and loop.levels > 1 and not self._ahead(loop)
-            steps += k.queue * resident * memory * active * is_late
             alone = self._pipelined(loop, tensor, (arithmetic + copying) * slowness, steps, latency)
             issue = arithmetic + copying * k.own_copies
         else:

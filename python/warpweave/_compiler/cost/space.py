@@ -9,7 +9,6 @@ from ..schedules import APART, PLANNED, PRODUCER, TRITON, joined, named
 from .work import Profile, Work, distance
 
 
-
 class Candidate(NamedTuple):
     variant: str
     loader: str
@@ -41,7 +40,9 @@ def candidates(profile: Profile) -> Iterator[Candidate]:
         loaders = [TRITON]
         # Tiles that were made larger take a producer.
         is_large = work.has_wgmma and not {"merge-programs", "widen-loops"}.isdisjoint(work.applied)
-        if (profile.may_restage or variant) and not is_large:
+        # More stages would take a gather's indices through shared memory, which is slower than prefetching them.
+        is_gather = "prefetch-indices" in profile.variants
+        if (profile.may_restage or variant) and not is_large and not is_gather:
             loaders += [f"triton-{stages}-stages" for stages in _other_depths(work, profile.stages)]
         if work.has_wgmma:
             loaders += [PRODUCER]

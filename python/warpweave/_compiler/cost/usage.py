@@ -32,7 +32,12 @@ def pipelined(work: Work, stages: int, registers: int = 0) -> Usage:
 
     shared = max(slots(at) * loop.loaded for at, loop in enumerate(work.loops)) + _resident_bytes(work)
     addresses = max(loop.loaded - loop.bulk for loop in work.loops) / (128 * work.warps)
-    guess = _LOOSE_REGISTERS + _per_thread(work, lambda loop: loop.live) + addresses / 2 + 48 * any(loop.waits for loop in work.loops)
+    guess = (
+        _LOOSE_REGISTERS
+        + _per_thread(work, lambda loop: loop.live)
+        + addresses / 2
+        + 48 * any(loop.waits for loop in work.loops)
+    )
     return Usage(work.warps, registers or min(_MOST_REGISTERS, round(guess)), shared, 0)
 
 

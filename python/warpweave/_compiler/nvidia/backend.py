@@ -10,8 +10,9 @@ from triton._C.libtriton import ir
 
 from ..._compat import versions
 from .. import exchange, stages, targets
-from ..compilation import REPORT, USAGE, Compilation, Metadata, add_decisions
+from ..compilation import REPORT, Compilation, Metadata, add_decisions
 from ..passes import DOTS, needs_global_order, op_names, run_pass
+from ..schedules import USAGE
 from ..search import Rejection, search
 from . import ptxas
 from .hopper import HOPPER, Scheduler, TooLarge, least_ctas

@@ -42,7 +42,7 @@ _STOCK_SCHEDULING = (
 )
 
 _TWO_WARP_GROUPS = 8
-_PLANNER_OPTIONS = ("persistent", "uneven", "defer", "hold", "ctas", "least_ctas", "max_ring_bytes", "refuse")
+_PLANNER_OPTIONS = ("persistent", "uneven", "defer", "ctas", "least_ctas", "max_ring_bytes", "refuse")
 
 
 class Candidate(NamedTuple):

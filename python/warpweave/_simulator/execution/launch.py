@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._compiler.plans import LaunchPlan, plan_of
 from ..._compiler.nvidia.tlx import check_cluster_grid
+from ..._compiler.plans import LaunchPlan, plan_of
 from ..devices import programs_per_processor
 from ..errors import DeadlockError, Runaway, SimulationError, UnsupportedError
 from ..memory.arguments import bind
