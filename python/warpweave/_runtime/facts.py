@@ -64,10 +64,10 @@ class Choices:
     def __init__(self, compiled: Any, sms: int, build: Callable[[str], Any]) -> None:
         """`build` compiles the kernel under a schedule, or gives None."""
         profile, known, own, _ = getattr(compiled.metadata, PROFILE)
-        self._chooser, self._own = Chooser.from_json(profile, known), Candidate(*own)
+        self._compiled, self._own = Chooser.from_json(profile, known), Candidate(*own)
         self._sms, self._build = sms, build
         paths = paths_of(compiled.src)
-        found = {each: paths[each] for each in sorted(self._chooser.parameters)}
+        found = {each: paths[each] for each in sorted(self._compiled.parameters)}
         # Among a launch's arguments, by the IR's parameters. One in a tuple counts as not known.
         self.positions = {each: path[0] for each, path in found.items() if path and len(path) == 1}
         self._by_class: dict[tuple[int, ...], Candidate] = {}
@@ -79,19 +79,23 @@ class Choices:
         key = tuple(each >> (low := max(0, each.bit_length() - 4)) << low for each in map(int, size))
         if key not in self._by_class:
             facts = Facts(key[:3], dict(zip(self.positions, key[3:], strict=True)), self._sms)
+            # What earlier launches have compiled must not count: with `fast`, the choice decides the bits.
+            chooser = Chooser(self._compiled.profile, self._compiled.known)
             if not may_compile:
-                return self._others.get(self._chooser.best(facts, self._own))
+                return self._others.get(chooser.best(facts, self._own))
             with self._lock:
-                chosen = self._chooser.settle(facts, self._own, self._usage_of)
+                chosen = chooser.settle(facts, self._own, self._usage_of)
                 # The first compile may have made it only to see its usage.
-                if chosen != self._own and chosen not in self._others:
+                if chosen != self._own:
                     self._usage_of(chosen)
                 self._by_class[key] = chosen
         return self._others.get(self._by_class[key])
 
     def _usage_of(self, candidate: Candidate) -> Usage | None:
-        other = self._others[candidate] = self._build(candidate.name)
-        return other and self._chooser.usage_in(candidate, other.metadata._asdict())
+        if candidate not in self._others:
+            self._others[candidate] = self._build(candidate.name)
+        other = self._others[candidate]
+        return other and self._compiled.usage_in(candidate, other.metadata._asdict())
 
 
 class _ChoosingLauncher(Launcher):

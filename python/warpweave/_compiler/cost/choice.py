@@ -20,8 +20,8 @@ from .work import Profile
 PROFILE = "warpweave_profile"
 LARGE_LAUNCH = Facts((), {}, 132)
 
-# The least speed over Triton's schedule that must be expected. The model knows the pipeliner less well.
-PRODUCER_MARGIN, MARGIN = 1.03, 1.10
+# The least speed over Triton's schedule that must be expected. The model errs more on other depths and on mergers.
+LOW_MARGIN, MARGIN = 1.015, 1.10
 # A trip count that only the data give may be short or long. Where it is short, little time is at stake.
 _SHORT, _LONG, _LEAST_IF_SHORT = 4, 32, 0.93
 # A binary that is compiled already stays, unless another is this much faster.
@@ -114,11 +114,11 @@ class Chooser:
         if facts.grid and any(evaluate(formula, facts) is None for formula in self.profile.trips):
             # The programs of a long run have many rows between them, and a sequence has as many keys.
             short = speed(max(_SHORT, sizes.run_of(work, facts) / 16 if work.run else 0))
-        is_plain = candidate.loader == PRODUCER and work.group[1] == 1
-        margin = PRODUCER_MARGIN if is_plain else MARGIN
+        is_sure = candidate.loader == PRODUCER or candidate == Candidate("prefetch-indices", STOCK.loader)
+        margin = LOW_MARGIN if is_sure and work.group[1] == 1 else MARGIN
         if long < margin:
             return Estimate(
-                candidate, long, f"it is expected to give {long:.2f} of Triton's speed, and needs {margin:.2f}"
+                candidate, long, f"it is expected to give {long:.2f} of Triton's speed, and needs {margin:g}"
             )
         objection = f"in short loops it is expected to give {short:.2f} of Triton's speed" * (short < _LEAST_IF_SHORT)
         return Estimate(candidate, long, objection)
