@@ -83,6 +83,12 @@ def empty_cache(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def forced(monkeypatch):
+    """Gives a producer to every loop that can have one, whatever the cost model expects."""
+    monkeypatch.setenv("WARPWEAVE_FORCE", "1")
+
+
+@pytest.fixture
 def stub_driver(monkeypatch):
     """Makes launches work without a GPU. Pass `triton.MockTensor(dtype)` for a pointer."""
     from triton.runtime import driver

@@ -80,6 +80,11 @@ bool mayStoreBetween(Operation *from, Operation *to) {
   return reached.contains({to, true});
 }
 
+bool mayFollowStore(Operation *op) {
+  Operation *start = &op->getParentOfType<FuncOp>().body().front().front();
+  return mayStoreBetween(start, op) || mayStoreBetween(op->getNextNode(), op);
+}
+
 bool pipelinerMayPassStore(Operation *load) {
   if (isApart(load))
     return false;

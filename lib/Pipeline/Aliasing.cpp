@@ -1,5 +1,6 @@
 #include "warpweave/Pipeline/Aliasing.h"
 
+#include "warpweave/Analysis/Dependence.h"
 #include "warpweave/IR/Effects.h"
 #include "warpweave/Transforms/Intervals.h"
 
@@ -13,13 +14,16 @@ bool ordersOnlyItsOwnBytes(Operation *op) {
 
 static Value buildTest(IRBuilder builder, const Plan &plan, const Slice &slice,
                        Decline decline) {
-  if (isApart(plan.function))
-    return builder.constant(0, builder.getI1Type());
   ArrayRef<Operation *> repeatedLoads = slice.repeatedLoads();
   SmallVector<Operation *> reads(repeatedLoads), writes;
   for (const Channel &channel : plan.channels)
     for (const Copy &copy : channel.copies)
       reads.push_back(copy.load);
+  // The launch answers only for those. A store may still overtake the others.
+  if (isApart(plan.function))
+    llvm::erase_if(reads, mayFollowStore);
+  if (reads.empty())
+    return builder.constant(0, builder.getI1Type());
   for (Operation &root : plan.range.ops())
     root.walk([&](Operation *op) {
       if (effectOf(op) >= Effect::GlobalWrite && !isa<BarrierOp>(op))

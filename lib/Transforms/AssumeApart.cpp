@@ -42,12 +42,12 @@ struct AssumeApartPass : impl::AssumeApartBase<AssumeApartPass> {
       return;
     Decline decline{getArgument()};
     std::set<int64_t> read, written;
-    Operation *start = &kernel.body().front().front(), *held = nullptr;
+    Operation *held = nullptr;
     auto add = [&](Operation *op) -> LogicalResult {
       Effect effect = effectOf(op);
       if (effect == Effect::Ordered && !isa<BarrierOp, FuncOp>(op))
         return decline(op, "this is no plain load or store");
-      bool reads = effect == Effect::GlobalRead && mayStoreBetween(start, op);
+      bool reads = effect == Effect::GlobalRead && mayFollowStore(op);
       if (!reads && effect != Effect::GlobalWrite)
         return success();
       if (failed(addParameters(op, kernel, reads ? read : written)))

@@ -2,6 +2,7 @@
 // to the sum of its terms so far, whatever m is. So several iterations may
 // share one m, and their terms may be summed at once.
 #include "mlir/IR/IRMapping.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "warpweave/Analysis/Dependence.h"
 #include "warpweave/IR/Effects.h"
 #include "warpweave/IR/Reals.h"
@@ -321,6 +322,25 @@ bool dependsOnSums(Softmax &softmax, ForOp loop) {
   });
 }
 
+/// A store that would show how the weights of a dot are rounded; or null. An
+/// iteration's largest weight may be 1, and so exact. Fewer iterations have
+/// fewer such weights, which a result as narrow as they are hides.
+Operation *findFinerStore(Softmax &softmax, FuncOp function) {
+  Operation *found = nullptr;
+  function->walk([&](Operation *op) {
+    if (effectOf(op) < Effect::GlobalWrite)
+      return;
+    for (Value stored : op->getOperands())
+      for (OpOperand *use : llvm::make_first_range(softmax.folds))
+        if (isa<FloatType>(getElementTypeOrSelf(stored)) &&
+            isa<DotOp>(use->getOwner()) &&
+            elementBits(stored.getType()) > elementBits(use->get().getType()) &&
+            dependenciesOf(stored).contains(use->getOwner()->getResult(0)))
+          found = op;
+  });
+  return found;
+}
+
 /// The masked copy that goes on where the loop ends, or null.
 ForOp edgeBehind(ForOp loop) {
   for (Operation *user : loop->getUsers())
@@ -361,6 +381,10 @@ struct WidenLoopsPass : impl::WidenLoopsBase<WidenLoopsPass> {
                            "maximum and sums");
     if (!arePlain(softmax.scores, loop))
       return decline(loop, "the scores have a mask or a bias");
+    if (Operation *store =
+            findFinerStore(softmax, loop->getParentOfType<FuncOp>()))
+      return decline(store, "the result is wider than the weights, so its "
+                            "error would grow");
     int64_t own = cast<ShapedType>(softmax.scores.getType()).getDimSize(kKeys);
     int64_t step = *constantInteger(loop.step()) * (keys / own);
     if (keys <= own || !llvm::isPowerOf2_64(keys) || !llvm::isInt<32>(step))

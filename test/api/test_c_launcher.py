@@ -38,7 +38,7 @@ def needed_threads(ptx):
     return int(re.search(r"\.(?:reqntid|maxntid) (\d+)", ptx)[1])
 
 
-def test_called_as_a_function(stub_driver, tmp_path, monkeypatch):
+def test_called_as_a_function(stub_driver, tmp_path, monkeypatch, forced):
     stub_driver.map_python_to_cpp_type = lambda _: "int"
     made, stock = [], triton.compile
     monkeypatch.setattr(triton, "compile", lambda *args, **kwargs: made.append(stock(*args, **kwargs)) or made[-1])
@@ -53,7 +53,7 @@ def test_called_as_a_function(stub_driver, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("program", [["-m", tool.__name__], [tool.__file__]], ids=["module", "script"])
-def test_run_as_a_program(program, tmp_path, empty_cache):
+def test_run_as_a_program(program, tmp_path, empty_cache, forced):
     (tmp_path / "sitecustomize.py").write_text(NO_GPU)
     path = os.pathsep.join([str(tmp_path), *sys.path])
     options = [f"--{name.replace('_', '-')}={value}" for name, value in ARGUMENTS.items()]

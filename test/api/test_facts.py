@@ -1,4 +1,4 @@
-"""A launch that is too short for a kernel's producer gets Triton's schedule."""
+"""Each launch gets the schedule that the cost model expects most of, and that schedule's launch plan."""
 
 import sys
 from types import SimpleNamespace
@@ -6,42 +6,27 @@ from types import SimpleNamespace
 import pytest
 import triton
 import triton.language as tl
-from support import stub_gpu
-from support.small_kernels import SM90, matmul
+from support import numerics, stub_gpu
+from support.recurrence import scan
+from support.small_kernels import SM90, compile_matmul, matmul
 from triton.compiler import ASTSource
 
 import warpweave
-from warpweave._runtime import facts, origins
+from warpweave._runtime import facts, origins, parameters
 
 HALF = triton.MockTensor(tl.float16)
-SMS = 132
-PRODUCER, SHORT = "default", "short-launch"
+# A producer pays in a long loop with an SM to itself, and not among many CTAs.
+OWN, PRODUCER, MANY = "default", "producer", 5000
 
 
-@triton.jit
-def experts(pair, live, BLOCK: tl.constexpr, one, K, out, FIXED: tl.constexpr = None):
-    """A program may have no work, so a CTA runs only one."""
-    if tl.program_id(0) >= tl.load(live):
-        return
-    rows, terms = tl.arange(0, 128), tl.arange(0, BLOCK)
-    total = tl.zeros((128, 128), tl.float32)
-    for k in range(tl.cdiv(K if FIXED is None else FIXED, BLOCK)):
-        a = tl.load(pair[0] + rows[:, None] * 8192 + (k * BLOCK + terms)[None, :] * one)
-        b = tl.load(pair[1] + (k * BLOCK + terms)[:, None] * 128 + rows[None, :])
-        total = tl.dot(a, b, total)
-    tl.store(out + rows[:, None] * 128 + rows[None, :], total.to(tl.float16))
+class Tensor(triton.MockTensor):
+    def __init__(self, start, size=1 << 20):
+        super().__init__(tl.float16)
+        self.untyped_storage = lambda: SimpleNamespace(data_ptr=lambda: start, nbytes=lambda: size)
 
 
-def gemm(programs, depth, **options):
+def gemm(programs, depth=16384, **options):
     return matmul[(programs,)](HALF, HALF, HALF, depth, num_warps=8, **options)
-
-
-def moe(depth, **options):
-    return experts[(5000,)]((HALF, HALF), triton.MockTensor(tl.int32), 64, 1, depth, HALF, num_warps=8, **options)
-
-
-def reasons(compiled):
-    return " ".join(decision.reason for decision in warpweave.report(compiled))
 
 
 @pytest.fixture
@@ -55,27 +40,25 @@ def ran(stub_driver):
 
     warpweave.enable(strict=True)
     yield take
-    matmul.device_caches.clear()
-    experts.device_caches.clear()
+    for kernel in matmul, scan, numerics.attend:
+        kernel.device_caches.clear()
 
 
-def test_a_persistent_kernel_is_short_in_one_wave_of_a_short_sum(ran):
-    for programs, depth in (SMS, 1024), (SMS + 1, 1024), (SMS, 2048), (1, 2016):
-        compiled = gemm(programs, depth)
-    assert ran() == [SHORT, PRODUCER, PRODUCER, SHORT]
-    assert "a launch with `K` under 2017 and a single wave of programs" in reasons(compiled)
-
-
-def test_any_other_is_short_in_any_grid(ran, stub_driver):
-    moe(768), moe(2048), moe(768)
-    assert [metadata.num_warps for metadata in stub_driver.launches] == [8, 12, 8]
-    assert "sums under 2048 terms" in str(stub_driver.launches[0].warpweave_report)
+def test_the_grid_and_the_trip_count_decide(ran, stub_driver):
+    gemm(MANY), gemm(1), gemm(1, 64), gemm(2, 16400), gemm(0)
+    assert [metadata.num_warps for metadata in stub_driver.launches] == [8, 12, 8, 12, 8]
+    assert ran() == [OWN, PRODUCER, OWN, PRODUCER, OWN]
 
 
 @pytest.mark.spread
-def test_a_constant_sum_is_judged_in_the_compile(ran):
-    assert "a CTA sums only 768 terms, where it takes 2048" in reasons(moe(0, FIXED=768))
-    assert type(moe(0, FIXED=4096)) is triton.compiler.CompiledKernel
+def test_each_schedule_is_compiled_once_however_many_sizes_come(ran, monkeypatch):
+    asked, stock = [], origins.Origin.compile
+    monkeypatch.setattr(origins.Origin, "compile", lambda origin, name: asked.append(name) or stock(origin, name))
+    compiled = gemm(MANY)
+    monkeypatch.setattr(compiled, "_init_handles", lambda: None)  # It would load the stub's anew.
+    for depth in range(8192, 16384, 16):
+        gemm(1, depth)
+    assert set(ran()[1:]) == {PRODUCER} and len(asked) == len(set(asked))
 
 
 @pytest.mark.spread
@@ -84,42 +67,40 @@ def test_a_hook_is_told_of_the_kernel_that_runs(ran, stub_driver, monkeypatch):
     stub_driver.utils.load_binary = lambda *_: (None, next(handles), 0, 0, 1024)
     stub_driver.launcher_cls = lambda *_: lambda *args: told.append(args[4] == args[6].get()["function"])
     monkeypatch.setattr(triton.knobs.runtime.launch_enter_hook, "calls", [print])
-    monkeypatch.setattr(origins.Origin, "compile", lambda *_: other)
     other = SimpleNamespace(function=-1, packed_metadata=(), _run=stub_driver.launcher_cls())
-    other.launch_metadata = lambda *_: SimpleNamespace(get=lambda: {"function": -1})
-    gemm(1, 64), gemm(1, 4096)
-    assert told == [True, True]
+    other.metadata = compile_matmul(warpweave_schedule=PRODUCER).metadata
+    other.launch_metadata = lambda *_: told.append("asked") or SimpleNamespace(get=lambda: {"function": -1})
+    monkeypatch.setattr(origins.Origin, "compile", lambda *_: other)
+    gemm(1), gemm(MANY)
+    assert told == ["asked", True, True]
 
 
 @pytest.mark.spread
 def test_a_named_schedule_stands(ran):
-    gemm(1, 64, warpweave_schedule="producer"), gemm(1, 64, warpweave_schedule="default")
-    assert ran() == ["producer", SHORT]
+    gemm(1, warpweave_schedule="triton"), gemm(1, warpweave_schedule="default")
+    assert ran() == ["triton", PRODUCER]
 
 
 @pytest.mark.spread
-def test_nothing_is_compiled_while_a_graph_is_captured(ran, stub_driver, monkeypatch):
+@pytest.mark.parametrize(("mode", "first"), [("exact", OWN), ("fast", PRODUCER)])
+def test_a_graph_that_is_captured_waits_for_a_compile_only_if_its_bits_may_differ(
+    ran, stub_driver, monkeypatch, mode, first
+):
     gpu = stub_gpu.Gpu(stub_driver.launches)
     stub_driver.get_device_interface = lambda: gpu
     monkeypatch.setitem(sys.modules, "torch.cuda.graphs", sys.modules.get("torch.cuda.graphs", SimpleNamespace()))
     monkeypatch.setattr(facts.ChoosingKernel, "launch_metadata", lambda *_: None)  # It would load the stub's anew.
     for gpu.capturing in True, False, True:
-        gemm(1, 64)
-    assert ran() == [PRODUCER, SHORT, SHORT]
+        gemm(1, warpweave_numerics=mode)
+    assert ran() == [first, PRODUCER, PRODUCER]
 
 
 @pytest.mark.spread
-def test_the_producer_runs_if_tritons_schedule_does_not_fit(ran):
-    gemm(1, 64, num_stages=16)
-    assert ran() == [PRODUCER]
-
-
-@pytest.mark.spread
-def test_the_producer_runs_if_the_second_compile_fails(ran, monkeypatch):
+def test_the_first_binary_runs_if_the_second_compile_fails(ran, monkeypatch):
     monkeypatch.setattr(origins.Origin, "compile", lambda *_: 1 / 0)
-    with warpweave.enabled(strict=False), pytest.warns(RuntimeWarning, match="without its schedule short-launch"):
-        gemm(1, 64)
-    assert ran() == [PRODUCER]
+    with warpweave.enabled(strict=False), pytest.warns(RuntimeWarning, match="without its schedule"):
+        gemm(1)
+    assert ran() == [OWN]
 
 
 @pytest.mark.spread
@@ -127,12 +108,34 @@ def test_a_kept_kernel_chooses_too(ran):
     signature = {"K": "i32", **dict.fromkeys(matmul.arg_names[:3], "*fp16")}
     aligned = {(index,): [["tt.divisibility", 16]] for index in range(4)}
     compiled = triton.compile(ASTSource(matmul, signature, attrs=aligned), SM90, {"num_warps": 8})
-    for depth in 64, 4096:
+    for depth in 64, 16384:
         compiled[(1, 1, 1)](depth, HALF, HALF, HALF)
-    assert ran() == [SHORT, PRODUCER]
+    assert ran() == [OWN, PRODUCER]
+
+
+@pytest.mark.spread
+def test_loads_pass_stores_only_while_the_tensors_lie_apart(ran):
+    k, v = Tensor(0), Tensor(1 << 20)
+    for states in Tensor(2 << 20), Tensor((2 << 20) - 16), k, HALF:
+        compiled = scan[(64,)](k, v, states, 8192, num_stages=1)
+    assert [name.startswith("apart") for name in ran()] == [True, False, False, False]
+    assert not hasattr(compiled.metadata, "warpweave_plan"), "a caller may launch it by other means"
+    with pytest.raises(ValueError, match="may load from a tensor that it stores to"):
+        scan[(64,)](k, v, k, 8192, warpweave_schedule="apart+producer")
+
+
+@pytest.mark.spread
+def test_a_plan_shrinks_the_grid_and_passes_its_size(ran, stub_driver):
+    def launcher_cls(source, _):
+        return lambda *args: launched.append((args[:3], len(args[9:]) - len(source.signature), args[-1]))
+
+    launched, stub_driver.launcher_cls = [], launcher_cls
+    options = {"warpweave_numerics": "fast", "warpweave_schedule": "merge-64-rows+planned"}
+    numerics.attend[(9, 2)](*[HALF] * 5, 1.0, 1.0, 100, 0, "plain", 16, **options)
+    assert launched == [((3, 2, 1), 0, 9)]
 
 
 def test_parameters_that_a_launch_gives_as_one():
     kinds = {"a": "tensordesc<fp16[128, 64]>", "B": "constexpr", "t": ("i32", "constexpr", "*fp16"), "K": "i32"}
     source = SimpleNamespace(fn=SimpleNamespace(arg_names=list(kinds)), signature=kinds, constants={})
-    assert [facts._position_of(parameter, source) for parameter in range(9)] == [None] * 7 + [3, None]
+    assert parameters.paths_of(source) == [(0,), *[None] * 4, (2, 0), (2, 2), (3,)]

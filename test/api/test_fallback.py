@@ -108,7 +108,7 @@ def test_the_next_compile_tries_again(target, passes, name, empty_cache, monkeyp
         assert Path(folder.get_file(f"matmul.{'cubin' if target is SM90 else 'hsaco'}")).read_bytes() == kernel.kernel
 
 
-def test_a_fallback_leaves_alone_what_another_compile_stores_meanwhile(empty_cache):
+def test_a_fallback_leaves_alone_what_another_compile_stores_meanwhile(empty_cache, forced):
     others = []
 
     def compile_in_another_thread():
@@ -124,7 +124,7 @@ def test_a_fallback_leaves_alone_what_another_compile_stores_meanwhile(empty_cac
     assert dict(cached.asm) == dict(others[0].asm) and cached.kernel != fallback.kernel
 
 
-def test_the_autotuner_stores_no_time_of_a_fallback(stub_driver, empty_cache):
+def test_the_autotuner_stores_no_time_of_a_fallback(stub_driver, empty_cache, forced):
     half, timed = triton.MockTensor(triton.language.float16), []
 
     def do_bench(call, quantiles):

@@ -20,7 +20,7 @@ from warpweave._runtime import clock
 from warpweave._runtime.tuning import records, run, triton_kernels
 
 HALF = triton.MockTensor(tl.float16)
-# For this kernel the default is "producer", and no dot is deferred.
+# Forced, the default is "producer".
 DISTINCT = ("default", "triton", "producer-one-program")
 TRIALS = run.ROUNDS * len(DISTINCT)
 
@@ -38,16 +38,16 @@ class Gpu(stub_gpu.Gpu):
 
 
 @pytest.fixture
-def gpu(stub_driver, monkeypatch, tmp_path):
+def gpu(stub_driver, monkeypatch, tmp_path, forced):
     gpu = Gpu(stub_driver.launches)
     stub_driver.get_device_interface = lambda: gpu
     # Records go to a folder of this test's own, and kernels to the shared cache.
     monkeypatch.setattr(records.Entry, "_cache", lambda entry: in_folder(tmp_path / entry._key))
     monkeypatch.setattr(clock, "_pending", collections.deque())
-    # Triton's other depths would only make each run longer.
+    # The others would only make each run longer.
     listed = triton_kernels.candidates
     monkeypatch.setattr(
-        triton_kernels, "candidates", lambda kernel: tuple(n for n in listed(kernel) if "stages" not in n)
+        triton_kernels, "candidates", lambda kernel: tuple(n for n in listed(kernel) if n in (*DISTINCT, "producer"))
     )
     matmul.device_caches.clear()
     warpweave.enable(strict=True, tune=True)
@@ -323,7 +323,7 @@ os.kill(os.getpid(), signal.SIGTERM)
 
 
 @pytest.mark.spread
-def test_a_short_warm_up_serves_a_server(empty_cache):
+def test_a_short_warm_up_serves_a_server(empty_cache, forced):
     def launches(count):
         command = [sys.executable, "-m", "warpweave", "run", "--tune", sys.executable, "-c", PROGRAM, str(count)]
         return json.loads(subprocess.run(command, env=children.environment(), stdout=-1).stdout)
@@ -341,7 +341,7 @@ def test_stages_on_amd():
 
 
 def test_bad_values():
-    with pytest.raises(ValueError, match=r"warpweave_schedule takes one of default, triton.*not 'fast'"):
+    with pytest.raises(ValueError, match=r"warpweave_schedule takes default, triton.*not 'fast'"):
         compile_matmul(warpweave_schedule="fast")
     with pytest.raises(TypeError, match="tune takes True or False"):
         warpweave.enable(tune="yes")

@@ -37,7 +37,15 @@ def reported(python, tmp_path):
 
     def run(program, *options):
         (tmp_path / "program.py").write_text(PRELUDE + program)
-        result = python(*RUN, *options, "--report-json", "report.json", "program.py", PYTHONPATH=children.path())
+        result = python(
+            *RUN,
+            *options,
+            "--report-json",
+            "report.json",
+            "program.py",
+            PYTHONPATH=children.path(),
+            WARPWEAVE_FORCE="1",
+        )
         assert result.returncode == 0, result.stderr
         report = json.loads((tmp_path / "report.json").read_text())
         return result, {(row["name"], row["schedule"]): row for row in report["kernels"]}

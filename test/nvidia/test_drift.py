@@ -32,4 +32,4 @@ def test_a_stock_pass_that_is_not_there_is_an_error(at, words, monkeypatch, empt
     names[at] = "add_renamed"
     monkeypatch.setattr(hopper, "_STOCK_SCHEDULING", names)
     with pytest.raises(RuntimeError, match=words):
-        compile_variant("gemm_descriptor", warpweave=True)
+        compile_variant("gemm_descriptor", warpweave=True, warpweave_schedule="producer")

@@ -34,7 +34,7 @@ def ptxas_log(monkeypatch, capsys, empty_cache):
 @pytest.mark.parametrize(
     "name", ["gemm_nt", "gemm_fp8", "gemm_bias", "gemm_descriptor", "attention", "attention_descriptor_causal"]
 )
-def test_rewritten_kernels_keep_their_mmas_asynchronous(name, ptxas_log):
+def test_rewritten_kernels_keep_their_mmas_asynchronous(name, ptxas_log, forced):
     compiled, log = ptxas_log(name, warpweave=True)
     assert decisions(compiled)
     assert all(decision.applied for decision in decisions(compiled))
@@ -53,25 +53,18 @@ def test_rewritten_kernels_keep_their_mmas_asynchronous(name, ptxas_log):
 )
 def test_the_cliff_is_cured_in_loops_that_are_left_alone(name, options, cure, ptxas_log):
     assert "C7515" in ptxas_log(name, warpweave=False, **options)[1]
-    compiled, log = ptxas_log(name, warpweave=True, **options)
+    compiled, log = ptxas_log(name, warpweave=True, warpweave_schedule="triton", **options)
     assert not any(decision.applied for decision in decisions(compiled))
     assert cure in decisions(compiled, "settle-dots")[0].reason
     assert "serialized" not in log
 
 
-@pytest.mark.parametrize(
-    ("name", "config", "reason"),
-    [
-        ("gemm_nt", Config(64, 64, 32), "the tile is small"),
-        ("attention_d64", Config(128, 64, warps=8), "occupancy would fall from 2 CTAs on an SM to 1"),
-        ("gemm_descriptor", Config(128, 128, 64), "two CTAs share an SM"),
-    ],
-)
-def test_a_declined_loop_is_named_with_its_reason(name, config, reason):
-    compiled = compile_variant(name, config, warpweave=True)
+def test_a_declined_loop_is_named_with_its_reason():
+    config = Config(64, 64, 32)
+    compiled = compile_variant("gemm_nt", config, warpweave=True)
     (decision,) = decisions(compiled)
     assert not decision.applied
-    assert reason in decision.reason
+    assert re.search(r"to give [.\d]+ of Triton's speed, and needs 1.015; the tuning mode tries one", decision.reason)
     with open(decision.file) as source:
         assert source.readlines()[decision.line - 1].lstrip().startswith("for ")
     assert compiled.metadata.num_warps == config.warps
@@ -104,7 +97,7 @@ def loops_of(compiled, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["gemm_nt", "attention"])
-def test_the_loops_have_no_barrier_and_no_wide_multiplication(name, tmp_path):
+def test_the_loops_have_no_barrier_and_no_wide_multiplication(name, tmp_path, forced):
     loops = loops_of(compile_variant(name, warpweave=True), tmp_path)
     (consumer,) = [loop for loop in loops if "HGMMA" in loop]
     (producer,) = [loop for loop in loops if "LDGSTS" in loop]

@@ -52,6 +52,20 @@ def check(tmp_path, monkeypatch, capsys):
     return run
 
 
+@spread
+def test_the_binary_that_a_launch_chooses_is_checked(check, monkeypatch):
+    warps = []
+    monkeypatch.setattr(checker.Checker, "__call__", lambda *args: warps.append(args[1].metadata.num_warps))
+    script = """
+import numpy as np
+from support.small_kernels import matmul
+for depth in 32, 16384:
+    matmul[(1,)](*np.ones((3, 128), np.float16), depth, num_warps=8, warpweave=True)
+"""
+    check(script)
+    assert warps == [8, 12]
+
+
 @pytest.mark.parametrize("target", ["sm_90", "gfx942", "gfx950"])
 def test_a_correct_script_runs_with_its_values_and_its_arguments(check, target):
     done = check(RIGHT, "--target", target, "--seed=3", "--size", "--seed", "4")

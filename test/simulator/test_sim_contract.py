@@ -68,13 +68,13 @@ def compile_then(what, **options):
 @pytest.mark.parametrize(
     ("what", "options"), [("volatile", {}), ("lock", {}), ("nothing", {"launch_cooperative_grid": True})]
 )
-def test_programs_that_wait_keep_stocks_ctas(what, options):
+def test_programs_that_wait_keep_stocks_ctas(what, options, forced):
     stock, ours = (compile_then(what, warpweave=on, **options) for on in (False, True))
     assert resident(stock) == resident(ours) == 2
     assert "programs may wait for each other" in reasons(ours)
 
 
-def test_they_get_a_producer_where_stock_has_one_cta_too():
+def test_they_get_a_producer_where_stock_has_one_cta_too(forced):
     assert is_pipelined(compile_then("volatile", warpweave=True, num_stages=5))
 
 
@@ -117,7 +117,7 @@ def test_a_guessed_stride_gives_up_stages_rather_than_the_launch():
 
 
 @pytest.mark.parametrize(("programs", "seed"), [(1, 0), (2, 0), (3, 0), (9, 0), (16, 1), (23, 2)])
-def test_ctas_share_out_each_program_once(programs, seed):
+def test_ctas_share_out_each_program_once(programs, seed, forced):
     """`%nsmid` is `seed + 1`. A program that ran twice would add twice."""
 
     @triton.jit

@@ -31,6 +31,12 @@ def test_a_slice_of_the_seeds(first):
     assert not shortfall([outcome.verdict for outcome in outcomes.values()])
 
 
+def test_the_cost_model_takes_any_kernel(monkeypatch):
+    monkeypatch.delenv("WARPWEAVE_FORCE")
+    outcomes = [compare(make_recipe(seed), seed) for seed in range(MINOR * 100 + 20, MINOR * 100 + 24)]
+    assert [outcome for outcome in outcomes if outcome.verdict in (FAILED, NOT_COMPILED)] == []
+
+
 @pytest.mark.parametrize(
     ("verdicts", "words"),
     [([NOT_COMPILED] * 3 + ["pipelined"] * 7, "7 of 10 kernels compile"), (["not pipelined"] * 4, "0 of 4")],

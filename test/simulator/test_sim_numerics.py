@@ -4,10 +4,11 @@ import pytest
 from support import numerics
 from support.generator import groups
 from support.harness import MINOR, launches, spread, without_code_generation
-from support.numerics import EXP2, FAST, IN_MMA, ONE_SCALE
+from support.numerics import EXP2, FAST, IN_MMA, ONE_SCALE, WIDER
 
 import warpweave
 from warpweave._compiler import targets
+from warpweave._compiler.schedules import named
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -23,6 +24,14 @@ def quick_and_strict():
         ("sm_90", "plain", "fp16", "default", {ONE_SCALE, IN_MMA}),
         ("sm_90", "plain", "bf16", "merge-64-rows", {ONE_SCALE, IN_MMA}),
         ("sm_90", "base 2", "fp16", "split-loops", {ONE_SCALE, IN_MMA}),
+        (
+            "sm_90",
+            "plain",
+            "fp16",
+            "merge-64-rows+planned+split-loops+take-128-keys+producer",
+            {ONE_SCALE, IN_MMA, WIDER},
+        ),
+        ("sm_80", "plain", "bf16", "split-loops+take-128-keys", {ONE_SCALE, IN_MMA, WIDER}),
         ("sm_80", "lse", "fp16", "default", {EXP2, IN_MMA}),
         ("sm_80", "plain", "fp32", "default", {EXP2}),
         ("gfx942", "plain", "fp16", "default", {EXP2, IN_MMA}),
@@ -34,7 +43,14 @@ def test_the_error_is_stocks(target, form, dtype, schedule, done):
 
 @spread
 @pytest.mark.parametrize(
-    ("form", "schedule"), [("plain", "default"), ("unguarded", "merge-64-rows"), ("finite mask", "default")]
+    ("form", "schedule"),
+    [
+        ("plain", "default"),
+        ("unguarded", "merge-64-rows"),
+        ("finite mask", "default"),
+        ("plain", "split-loops+take-128-keys"),
+        ("unguarded", "split-loops+take-128-keys"),
+    ],
 )
 def test_nan_and_infinity_come_as_under_stock(form, schedule):
     assert ONE_SCALE in numerics.check_odd_values(form, schedule)
@@ -44,19 +60,30 @@ def test_nan_and_infinity_come_as_under_stock(form, schedule):
 def test_the_default_keeps_stocks_bits_and_says_what_fast_would_do():
     assert numerics.check_bits("default") > {
         f"it takes `fast` numerics: {ONE_SCALE}",
-        "it takes `fast` numerics and tuning: 4 programs along axis 0 of the grid run as one, with dots of 64 rows",
+        "it takes `fast` numerics: 4 programs along axis 0 of the grid run as one, with dots of 64 rows",
     }
     assert any(
-        each.startswith("not as `merge-64-rows`: it takes `fast`") for each in numerics.check_bits("merge-64-rows")
+        each == "not as `merge-64-rows`: a sum could round differently" for each in numerics.check_bits("merge-64-rows")
     )
 
 
 @spread
-@pytest.mark.parametrize(("height", "mode", "offered"), [(16, "fast", 4), (64, "fast", 2), (16, "exact", 0)])
-def test_tuning_may_merge_with_fast_numerics(height, mode, offered):
+@pytest.mark.parametrize(
+    ("height", "mode", "rows"), [(16, "fast", {64, 128}), (64, "fast", {128}), (16, "exact", {32})]
+)
+def test_exact_numerics_merge_only_within_a_kind_of_mma(height, mode, rows):
     with launches(run=False):
-        compiled, *_ = numerics.launch(*numerics.operands(), height=height, warpweave=True, warpweave_numerics=mode)
-    assert sum("merge" in name for name in compiled.metadata.warpweave_candidates) == offered
+        compiled, *_ = numerics.launch(
+            *numerics.operands(), form="unscaled values", height=height, warpweave=True, warpweave_numerics=mode
+        )
+    assert {named(name).rows for name in compiled.metadata.warpweave_candidates} == {0, *rows}
+
+
+@spread
+def test_an_fp8_cache_gets_a_producer():
+    assert any(
+        "a producer fills" in each for each in numerics.check_bits("split-loops+producer", 64, "unscaled values", "fp8")
+    )
 
 
 @spread
@@ -70,7 +97,9 @@ def test_a_kernel_that_would_not_fit_stays_exact(monkeypatch):
 
 
 @spread
-@pytest.mark.parametrize(("schedule", "first"), [("merge-64-rows", 0), ("merge-128-rows-producer", 50)])
+@pytest.mark.parametrize(
+    ("schedule", "first"), [("merge-64-rows+split-loops", 0), ("merge-128-rows+planned+split-loops+producer", 50)]
+)
 def test_generated_groups(schedule, first):
     seeds = range(MINOR * 100 + first, MINOR * 100 + first + 4)
     assert sum(groups.compare(seed, schedule) for seed in seeds) >= 3

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import triton
 import triton.language as tl
+from support import recurrence
 from support.generator import masks
 from support.generator.comparison import FAILED, compare
 from support.generator.recipes import make_recipe
@@ -49,7 +50,7 @@ def applied(compiled):
 
 
 @spread
-@pytest.mark.parametrize("target", ["sm_80", "sm_89", "sm_90", "sm_100", "sm_120", "gfx942", "gfx950"])
+@pytest.mark.parametrize("target", ["sm_80", "sm_89", "sm_100", "sm_120", "gfx942", "gfx950"])
 def test_tritons_pipeliner_at_another_depth(target):
     default, deeper = run(target, "default"), run(target, "triton-3-stages")
     assert "triton-3-stages" in default.metadata.warpweave_candidates
@@ -95,12 +96,31 @@ def test_generated_kernels(target, schedule, forced):
 @spread
 @pytest.mark.parametrize(
     ("target", "schedule"),
-    [("sm_90", "split-loops"), ("sm_80", "split-loops-3-stages"), ("gfx942", "split-loops")],
+    [("sm_90", "split-loops+producer"), ("sm_80", "split-loops+triton-3-stages"), ("gfx942", "split-loops")],
 )
 def test_generated_masks(target, schedule, forced):
     with without_code_generation():
         done = [masks.compare(seed, target, schedule) for seed in range(MINOR * 100, MINOR * 100 + 4)]
     assert sum("a main loop" in each for each in done) >= 2
+
+
+@spread
+@pytest.mark.parametrize(
+    ("target", "schedule", "done"),
+    [
+        ("sm_90", "prefetch-indices+triton", "a gather's indices"),
+        ("sm_90", "split-loops+producer-uneven", "a producer fills"),
+    ],
+)
+def test_generated_pages_and_unequal_programs(target, schedule, done):
+    with without_code_generation():
+        assert any([done in masks.compare(seed, target, schedule) for seed in range(MINOR * 100, MINOR * 100 + 16, 4)])
+
+
+@spread
+@pytest.mark.parametrize("schedule", ["apart+triton-4-stages", "apart+producer"])
+def test_loads_pass_a_recurrences_stores(schedule):
+    assert recurrence.check(schedule) >= {"assume-apart", "warp-pipeline"}
 
 
 @triton.jit

@@ -19,6 +19,7 @@ import warpweave
 from warpweave._compat.versions import triton_minor
 from warpweave._compiler.nvidia import ptxas, sass, wgmma_faults
 from warpweave._compiler.nvidia.cubin import Cubin
+from warpweave._runtime.facts import chosen_for
 from warpweave._simulator.driver import HostTensor, simulating
 
 MINOR = triton_minor()
@@ -44,11 +45,15 @@ class Call(NamedTuple):
 
 
 @contextlib.contextmanager
-def launches(device="sm_90", *, run=True, **options):
-    """Simulates each launch in the block, and lists it. `options` are those of `simulate`."""
+def launches(device="sm_90", *, run=True, chooses=False, **options):
+    """Simulates each launch in the block, and lists it. `options` are those of `simulate`.
+
+    The kernel that a launch returns is the one that runs; or with `chooses`, the one that would on a GPU.
+    """
     calls = []
 
     def runner(compiled, grid, args):
+        compiled = chosen_for(compiled, grid, args) if chooses else compiled
         calls.append(Call(compiled, grid, args))
         if run:
             warpweave.simulate(compiled, grid, *args, **options)

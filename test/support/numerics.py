@@ -6,10 +6,14 @@ import triton.language as tl
 
 import warpweave
 from support.harness import launches, normal, wide
+from warpweave._compiler.schedules import named
 
-ROWS, KEYS, DEPTH = 64, 128, 32
+ROWS, KEYS, DEPTH = 64, 256, 32
+# All rows see the first 128 keys.
+LENGTH, SHIFT = 197, 141
 ONE_SCALE, EXP2 = "this softmax uses `exp2`, with one scale", "this softmax uses `exp2`"
 IN_MMA = "this dot accumulates in the MMA, and is scaled after the loop"
+WIDER = "an iteration takes 128 keys, not 32"
 STOCK, FAST = {"warpweave": False}, {"warpweave": True, "warpweave_numerics": "fast"}
 _ODD = {
     "rows that are wholly masked": {"shift": -20},
@@ -34,7 +38,8 @@ def attend(q, k, v, out, lse, scale, v_scale, length, shift, FORM: tl.constexpr,
     for start in range(0, length, 32):
         columns = start + depth
         tile, inside = columns[:, None] * 32 + depth[None, :], columns < length
-        scores = tl.dot(queries, tl.trans(tl.load(k + tile, inside[:, None], 0.0)), input_precision="ieee") * scale
+        keys = tl.load(k + tile, inside[:, None], 0.0).to(queries.dtype)
+        scores = tl.dot(queries, tl.trans(keys), input_precision="ieee") * scale
         hidden = -3.4e38 if FORM == "finite mask" else -float("inf")
         scores = tl.where(inside[None, :] & (columns[None, :] <= rows[:, None] + shift), scores, hidden)
         if FORM == "base 2":
@@ -47,7 +52,7 @@ def attend(q, k, v, out, lse, scale, v_scale, length, shift, FORM: tl.constexpr,
             shrink, weights = tl.exp2(top - peak), tl.exp2(scores - peak[:, None])
         else:
             shrink, weights = tl.exp(top - peak), tl.exp(scores - peak[:, None])
-        values = tl.load(v + tile, inside[:, None], 0.0)
+        values = tl.load(v + tile, inside[:, None], 0.0).to(queries.dtype)
         part = tl.dot(weights.to(values.dtype), values, input_precision="ieee")
         total = total * shrink[:, None] + (part if FORM == "unscaled values" else part * v_scale)
         weight, top = weight * shrink + tl.sum(weights, 1), peak
@@ -60,14 +65,16 @@ def operands(dtype="fp16", seed=0):
     return [normal((rows, DEPTH), dtype, seed + at) for at, rows in enumerate((ROWS, KEYS, KEYS))]
 
 
-def launch(q, k, v, *, form="plain", height=16, scale=0.2, v_scale=0.7, length=101, shift=45, **options):
+def launch(
+    q, k, v, *, form="plain", height=16, narrow=False, scale=0.2, v_scale=0.7, length=LENGTH, shift=SHIFT, **options
+):
     """The compiled kernel, the output and each row's log-sum-exp."""
-    out, lse = np.zeros(q.shape, np.float32), np.zeros(ROWS, np.float32)
+    out, lse = np.zeros(q.shape, q.dtype if narrow else np.float32), np.zeros(ROWS, np.float32)
     sizes = float(scale), float(v_scale), length, shift
     return attend[(ROWS // height,)](q, k, v, out, lse, *sizes, form, height, **options), out, lse
 
 
-def expected(q, k, v, scale=0.2, v_scale=0.7, length=101, shift=45):
+def expected(q, k, v, scale=0.2, v_scale=0.7, length=LENGTH, shift=SHIFT):
     scores = wide(q) @ wide(k).T * np.float32(scale)
     scores[~np.tri(ROWS, KEYS, shift, dtype=bool) | (np.arange(KEYS) >= length)] = -np.inf
     top = scores.max(1, keepdims=True)
@@ -77,18 +84,24 @@ def expected(q, k, v, scale=0.2, v_scale=0.7, length=101, shift=45):
 
 
 def folds(compiled):
-    return {each.reason for each in warpweave.report(compiled) if each.applied and each.pass_name == "fold-scales"}
+    done = (each for each in warpweave.report(compiled) if each.applied)
+    return {each.reason for each in done if each.pass_name in ("fold-scales", "widen-loops")}
+
+
+def _widens(schedule):
+    """That takes a result of 16 bits."""
+    return bool(named(schedule).keys)
 
 
 def check_error(target, form, dtype, schedule, running=launches):
     """Against float64. Returns the folds."""
     for seed, scale in enumerate((0.125, 0.2, -0.7, 3.0)):
-        inputs, settings = operands(dtype, 3 * seed), {"form": form, "scale": scale}
+        inputs, settings = operands(dtype, 3 * seed), {"form": form, "scale": scale, "narrow": _widens(schedule)}
         with running(target):
             _, *stock = launch(*inputs, **settings, **STOCK)
             compiled, *ours = launch(*inputs, **settings, **FAST, warpweave_schedule=schedule)
         for got, theirs, want in zip(ours, stock, expected(*inputs, scale)[: 1 + (form == "lse")], strict=False):
-            error, stocks, size = map(np.linalg.norm, (got - want, theirs - want, want))
+            error, stocks, size = map(np.linalg.norm, (wide(got) - want, wide(theirs) - want, want))
             assert error <= 1.1 * stocks < 0.01 * size, f"at scale {scale}: {error} against stock's {stocks}"
     return folds(compiled)
 
@@ -97,21 +110,23 @@ def check_odd_values(form, schedule, running=launches):
     """NaN and infinity come where they do under stock. Returns the folds."""
     odd_results = 0
     for name, case in _ODD.items():
-        inputs, settings = operands(), {"form": form, **case}
+        inputs, settings = operands(), {"form": form, "narrow": _widens(schedule), **case}
         if spoil := settings.pop("spoil", None):
             inputs[spoil[0]][50, 3] = spoil[1]
         with running():
             _, want, _ = launch(*inputs, **settings, **STOCK)
             compiled, got, _ = launch(*inputs, **settings, **FAST, warpweave_schedule=schedule)
-        np.testing.assert_allclose(got, want, rtol=0, atol=2e-3, equal_nan=True, err_msg=name)
+        np.testing.assert_allclose(
+            got, want, rtol=0, atol=4e-3 if settings["narrow"] else 2e-3, equal_nan=True, err_msg=name
+        )
         odd_results += not np.isfinite(want).all()
     assert odd_results >= 6
     return folds(compiled)
 
 
-def check_bits(schedule, height=16, form="plain", running=launches):
+def check_bits(schedule, height=16, form="plain", cache="fp16", running=launches):
     """With `exact` numerics. Returns the report's reasons."""
-    inputs, settings = operands(), {"height": height, "form": form}
+    inputs, settings = (operands()[0], *operands(cache)[1:]), {"height": height, "form": form}
     with running():
         _, want, _ = launch(*inputs, **settings, **STOCK)
         compiled, got, _ = launch(*inputs, **settings, warpweave=True, warpweave_schedule=schedule)

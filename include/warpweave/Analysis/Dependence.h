@@ -27,6 +27,9 @@ std::optional<int64_t> tripCount(ForOp loop);
 /// Whether an op that loads must not cross can run between the two.
 bool mayStoreBetween(Operation *from, Operation *to);
 
+/// Whether such an op can run ahead of this one, also in an earlier iteration.
+bool mayFollowStore(Operation *op);
+
 /// Whether Triton's pipeliner could take the load ahead of an earlier store.
 bool pipelinerMayPassStore(Operation *load);
 

@@ -189,7 +189,8 @@ def WidenLoops : Pass<"widen-loops", "mlir::ModuleOp"> {
   let description = [{
     Takes TTIR, and changes how results round. It takes a loop that carries a
     running maximum and sums that shrink with it, and whose scores have no mask.
-    A copy of it runs several iterations as one, with their tiles side by side.
+    Its result must be stored no wider than its weights are. A copy of it
+    runs several iterations as one, with their tiles side by side.
     The iterations that are left over go to the edge that `split-loops` put
     behind it, or else to the old loop.
 

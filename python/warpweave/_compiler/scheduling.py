@@ -87,17 +87,20 @@ class Kernel:
 
         chosen = chooser.settle(LARGE_LAUNCH, STOCK, build)
         compiled = built[chosen]
+        producers = (built[each].metadata[REPORT] for each in built if each.loader == PRODUCER)
         # A producer's planner has the truer reason, if it has one.
-        report = [each for each in compiled.metadata[REPORT] if each["reason"] != _REFUSED]
-        if chosen == STOCK and len(report) < len(compiled.metadata[REPORT]):
-            declined = (built[each].metadata[REPORT] for each in built if each.loader == PRODUCER)
-            reasons = [
-                entry for each in declined for entry in each if entry["pass_name"] == PASS and not entry["applied"]
-            ]
-            report = [*(reasons[:1] or [decision(PASS, chooser.why_no_producer())]), *report]
+        declined = [
+            entry for each in producers for entry in each if entry["pass_name"] == PASS and not entry["applied"]
+        ]
+
+        def explained(entry: dict[str, Any]) -> dict[str, Any]:
+            if entry["reason"] != _REFUSED:
+                return entry
+            return declined[0] if declined else {**entry, "reason": chooser.why_no_producer()}
+
+        compiled.metadata[REPORT] = list(map(explained, compiled.metadata[REPORT]))
         if chosen != STOCK:
-            report.append(decision(CHOICE, chooser.expectation(chosen), applied=True))
-        compiled.metadata[REPORT] = report
+            add_decisions(compiled.metadata, [decision(CHOICE, chooser.expectation(chosen), applied=True)])
         compiled.metadata[PROFILE] = chooser.profile, chooser.known, chosen, chooser.varies(chosen)
         return compiled
 

@@ -58,6 +58,15 @@ class ChoosingKernel(CompiledKernel):  # type: ignore[misc]
             self._run = _ChoosingLauncher(self)
 
 
+def chosen_for(compiled: Any, grid: tuple[int, ...], arguments: tuple[Any, ...]) -> Any:
+    """The kernel that runs for a launch of this one, which is loaded."""
+    if not isinstance(compiled, ChoosingKernel):
+        return compiled
+    other = compiled._run.choose(grid, (*[None] * HOOK_ARGUMENTS, *arguments))
+    is_refused = isinstance(other, PlannedKernel) and not other.planned.admits(arguments)
+    return compiled if other is None or is_refused else other
+
+
 class Choices:
     """The schedule that each class of launch gets. Sizes that agree in their first four bits are of one class."""
 
@@ -117,12 +126,12 @@ class _ChoosingLauncher(Launcher):
         try:
             other = self._by_size[x, y, z, self._bounds(rest)]
         except KeyError:
-            other = self._choose((x, y, z), rest)
+            other = self.choose((x, y, z), rest)
         if other is None or function != self._function or _settings.current.tune:
             return self.inner(x, y, z, stream, function, packed, *rest)
         return launch_instead(other, other._run, (x, y, z), stream, rest)
 
-    def _choose(self, grid: tuple[int, ...], rest: tuple[Any, ...]) -> Any:
+    def choose(self, grid: tuple[int, ...], rest: tuple[Any, ...]) -> Any:
         if _settings.current.tune or 0 in grid:
             return None
         # Stock would load no kernel there. With `fast`, another schedule could give the graph other bits.
@@ -146,4 +155,5 @@ class _ChoosingLauncher(Launcher):
 
 
 def _is_capturing() -> bool:
-    return "torch.cuda.graphs" in sys.modules and bool(clock.gpu().is_current_stream_capturing())
+    gpu = clock.gpu() if "torch.cuda.graphs" in sys.modules else None
+    return bool(gpu and gpu.is_current_stream_capturing())

@@ -44,14 +44,15 @@ class _PlannedLauncher(Launcher):
         self.otherwise: Callable[..., Any] | None = None
 
     def __call__(self, x: int, y: int, z: int, stream: int, function: Any, packed: Any, *rest: Any) -> Any:
-        if self._plan.read and not self._are_apart(rest[HOOK_ARGUMENTS:]):
+        if self._plan.read and not self.admits(rest[HOOK_ARGUMENTS:]):
             if self.otherwise:
                 return self.otherwise((x, y, z), stream, rest)
             raise ValueError(f"{self._name} has the schedule `apart`, yet it may load from a tensor that it stores to")
         grid, added = self._plan.apply((x, y, z))
         return self.inner(*grid, stream, function, packed, *rest, *added)
 
-    def _are_apart(self, arguments: Sequence[Any]) -> bool:
+    def admits(self, arguments: Sequence[Any]) -> bool:
+        """Whether the tensors lie as far apart as the plan needs."""
         try:
             read, written = ([_extent(argument_at(path, arguments)) for path in side] for side in self._sides)
         except AttributeError:  # An address, or another library's tensor.

@@ -1,4 +1,4 @@
-// RUN: %opt --warp-pipeline=force=true | FileCheck %s
+// RUN: %opt --warp-pipeline | FileCheck %s
 
 // -----
 

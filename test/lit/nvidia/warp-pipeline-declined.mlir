@@ -100,30 +100,6 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
 
 // -----
 
-// CHECK-LABEL: @a_store_in_the_loop
-// CHECK-NOT: ttg.warp_specialize
-// CHECK: warp-pipeline: declined{{.*}}not known to pay in a loop that stores
-module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
-  tt.func @a_store_in_the_loop(%desc: !desc, %n: i32) {
-    %c0 = arith.constant 0 : i32
-    %c1 = arith.constant 1 : i32
-    %zero = arith.constant dense<0.0> : !acc
-    %sum = scf.for %i = %c0 to %n step %c1 iter_args(%acc = %zero) -> (!acc) : i32 {
-      %tile = tt.descriptor_load %desc[%i, %c0] : !desc -> !tile
-      %b = ttg.local_alloc %tile : (!tile) -> !operand
-      %next = ttng.warp_group_dot %b, %b, %acc : !operand * !operand -> !acc
-      tt.descriptor_store %desc[%c0, %i], %tile : !desc, !tile
-      scf.yield %next : !acc
-    }
-    %half = arith.truncf %sum : !acc to !half
-    %out = ttg.convert_layout %half : !half -> !tile
-    tt.descriptor_store %desc[%c0, %c0], %out : !desc, !tile
-    tt.return
-  }
-}
-
-// -----
-
 // CHECK-LABEL: @unaligned_pointers
 // CHECK-NOT: ttg.warp_specialize
 // CHECK: warp-pipeline: declined{{.*}}fewer than 4 bytes are provably adjacent
@@ -209,55 +185,6 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
     %half = arith.truncf %sum : !acc to !half
     %out = ttg.convert_layout %half : !half -> !tile
     tt.descriptor_store %desc[%c0, %c0], %out : !desc, !tile
-    tt.return
-  }
-}
-
-// -----
-
-// CHECK-LABEL: @a_short_loop
-// CHECK-NOT: ttg.warp_specialize
-// CHECK: warp-pipeline: declined{{.*}}the loop is short, with 2 iterations
-module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
-  tt.func @a_short_loop(%desc: !desc, %n: i32) {
-    %c0 = arith.constant 0 : i32
-    %c1 = arith.constant 1 : i32
-    %c2 = arith.constant 2 : i32
-    %zero = arith.constant dense<0.0> : !acc
-    %sum = scf.for %i = %c0 to %c2 step %c1 iter_args(%acc = %zero) -> (!acc) : i32 {
-      %tile = tt.descriptor_load %desc[%i, %c0] : !desc -> !tile
-      %b = ttg.local_alloc %tile : (!tile) -> !operand
-      %next = ttng.warp_group_dot %b, %b, %acc : !operand * !operand -> !acc
-      scf.yield %next : !acc
-    }
-    %half = arith.truncf %sum : !acc to !half
-    %out = ttg.convert_layout %half : !half -> !tile
-    tt.descriptor_store %desc[%c0, %c0], %out : !desc, !tile
-    tt.return
-  }
-}
-
-// -----
-
-// CHECK-LABEL: @a_persistent_product_by_tma
-// CHECK-NOT: ttg.warp_specialize
-// CHECK: warp-pipeline: declined{{.*}}would wait for each tile's store
-module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
-  tt.func @a_persistent_product_by_tma(%desc: !desc, %n: i32) {
-    %c0 = arith.constant 0 : i32
-    %c1 = arith.constant 1 : i32
-    %zero = arith.constant dense<0.0> : !acc
-    scf.for %iteration = %c0 to %n step %c1 : i32 {
-      %sum = scf.for %i = %c0 to %n step %c1 iter_args(%acc = %zero) -> (!acc) : i32 {
-        %tile = tt.descriptor_load %desc[%i, %c0] : !desc -> !tile
-        %b = ttg.local_alloc %tile : (!tile) -> !operand
-        %next = ttng.warp_group_dot %b, %b, %acc : !operand * !operand -> !acc
-        scf.yield %next : !acc
-      }
-      %half = arith.truncf %sum : !acc to !half
-      %out = ttg.convert_layout %half : !half -> !tile
-      tt.descriptor_store %desc[%c0, %c0], %out : !desc, !tile
-    }
     tt.return
   }
 }

@@ -1,16 +1,13 @@
-// RUN: %opt --warp-pipeline='force=true persistent=false' | FileCheck %s --check-prefixes=CHECK,FORCED
-// RUN: %opt --warp-pipeline | FileCheck %s --check-prefixes=CHECK,DEFAULT
+// RUN: %opt --warp-pipeline='persistent=false' | FileCheck %s
 
 // -----
 
 // CHECK-LABEL: @a_bias_that_cannot_be_copied
-// FORCED: default {
-// FORCED: tt.load
-// FORCED: partition0
-// FORCED-NOT: ttg.async_copy_global_to_local
-// FORCED: slots by TMA{{$}}
-// DEFAULT-NOT: ttg.warp_specialize
-// DEFAULT: declined{{.*}}this load cannot be copied asynchronously
+// CHECK: default {
+// CHECK: tt.load
+// CHECK: partition0
+// CHECK-NOT: ttg.async_copy_global_to_local
+// CHECK: slots by TMA{{$}}
 module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
   tt.func @a_bias_that_cannot_be_copied(%desc: !desc, %n: i32, %scattered: !pointers) {
     %c0 = arith.constant 0 : i32
@@ -62,8 +59,7 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
 
 // CHECK-LABEL: @nothing_can_be_copied
 // CHECK-NOT: ttg.warp_specialize
-// FORCED: declined{{.*}}no tile of this loop can be copied asynchronously
-// DEFAULT: declined{{.*}}this load cannot be copied asynchronously
+// CHECK: declined{{.*}}no tile of this loop can be copied asynchronously
 module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
   tt.func @nothing_can_be_copied(%desc: !desc, %n: i32, %scattered: !pointers) {
     %c0 = arith.constant 0 : i32

@@ -1,4 +1,4 @@
-// RUN: %opt --warp-pipeline='force=true least-ctas=2' | FileCheck %s
+// RUN: %opt --warp-pipeline='least-ctas=2' | FileCheck %s
 
 // -----
 

@@ -1,4 +1,4 @@
-// RUN: %opt --warp-pipeline='force=true persistent=false' | FileCheck %s
+// RUN: %opt --warp-pipeline='persistent=false' | FileCheck %s
 
 // -----
 

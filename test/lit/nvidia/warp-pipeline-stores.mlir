@@ -1,4 +1,4 @@
-// RUN: %opt --warp-pipeline='force=true persistent=false' | FileCheck %s
+// RUN: %opt --warp-pipeline='persistent=false' | FileCheck %s
 
 // -----
 
@@ -182,6 +182,68 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
       %at = tt.addptr %y, %i : !tt.ptr<i32>, i32
       %old = tt.atomic_rmw add, acq_rel, gpu, %at, %c1 : (!tt.ptr<i32>, i32) -> i32
       tt.store %at, %old : !tt.ptr<i32>
+      scf.yield %next : !acc
+    }
+    %half = arith.truncf %sum : !acc to !half
+    %out = ttg.convert_layout %half : !half -> !tile
+    %all = tt.splat %z : !tt.ptr<f16> -> !pointers
+    tt.store %all, %out : !pointers
+    tt.return
+  }
+}
+
+// -----
+
+// CHECK-LABEL: @the_launch_keeps_tensors_apart
+// CHECK-NOT: tt.ptr_to_int
+// CHECK: loads do not wait for the stores before them
+module attributes {ww.apart, "ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
+  tt.func @the_launch_keeps_tensors_apart(%x: !tt.ptr<f16>, %y: !tt.ptr<i32>, %z: !tt.ptr<f16>, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %zero = arith.constant dense<0.0> : !acc
+    %c128 = arith.constant 128 : i32
+    %row = arith.constant 128 : i64
+    %one = arith.constant 1 : i64
+    %desc = tt.make_tensor_descriptor %x, [%n, %c128], [%row, %one] : !tt.ptr<f16>, !desc
+    %sum = scf.for %i = %c0 to %n step %c1 iter_args(%acc = %zero) -> (!acc) : i32 {
+      %tile = tt.descriptor_load %desc[%i, %c0] : !desc -> !tile
+      %b = ttg.local_alloc %tile : (!tile) -> !operand
+      %next = ttng.warp_group_dot %b, %b, %acc : !operand * !operand -> !acc
+      %at = tt.addptr %y, %i : !tt.ptr<i32>, i32
+      tt.store %at, %i : !tt.ptr<i32>
+      scf.yield %next : !acc
+    }
+    %half = arith.truncf %sum : !acc to !half
+    %out = ttg.convert_layout %half : !half -> !tile
+    %all = tt.splat %z : !tt.ptr<f16> -> !pointers
+    tt.store %all, %out : !pointers
+    tt.return
+  }
+}
+
+// -----
+
+// CHECK-LABEL: @a_store_may_overtake_an_earlier_load
+// CHECK: tt.ptr_to_int %arg0
+// CHECK: warp-pipeline: applied
+module attributes {ww.apart, "ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
+  tt.func @a_store_may_overtake_an_earlier_load(%x: !tt.ptr<f16>, %y: !tt.ptr<i32>, %z: !tt.ptr<f16>, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %zero = arith.constant dense<0.0> : !acc
+    %c128 = arith.constant 128 : i32
+    %row = arith.constant 128 : i64
+    %one = arith.constant 1 : i64
+    %desc = tt.make_tensor_descriptor %x, [%n, %c128], [%row, %one] : !tt.ptr<f16>, !desc
+    %query = tt.descriptor_load %desc[%c0, %c0] : !desc -> !tile
+    %a = ttg.local_alloc %query : (!tile) -> !operand
+    %sum = scf.for %i = %c0 to %n step %c1 iter_args(%acc = %zero) -> (!acc) : i32 {
+      %tile = tt.descriptor_load %desc[%i, %c0] : !desc -> !tile
+      %b = ttg.local_alloc %tile : (!tile) -> !operand
+      %next = ttng.warp_group_dot %a, %b, %acc : !operand * !operand -> !acc
+      %at = tt.addptr %y, %i : !tt.ptr<i32>, i32
+      tt.store %at, %i : !tt.ptr<i32>
       scf.yield %next : !acc
     }
     %half = arith.truncf %sum : !acc to !half

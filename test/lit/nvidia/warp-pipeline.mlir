@@ -1,4 +1,4 @@
-// RUN: %opt --warp-pipeline='force=true persistent=false max-ring-bytes=131072' | FileCheck %s
+// RUN: %opt --warp-pipeline='persistent=false max-ring-bytes=131072' | FileCheck %s
 
 // -----
 

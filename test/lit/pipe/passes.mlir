@@ -1,5 +1,5 @@
 // Each pass of `warp-pipeline` runs alone, on what the one before it has printed.
-// RUN: %opt --plan-producer='force=true persistent=false' > %t.0
+// RUN: %opt --plan-producer='persistent=false' > %t.0
 // RUN: warpweave opt - --generic --split-input-file --partition-loops < %t.0 > %t.1
 // RUN: warpweave opt - --generic --split-input-file --simplify-addresses < %t.1 > %t.2
 // RUN: warpweave opt - --generic --split-input-file --defer-dots < %t.2 > %t.3

@@ -94,3 +94,24 @@ module {
     tt.return
   }
 }
+
+// -----
+
+// CHECK-LABEL: @a_bound_from_a_table
+// CHECK: tt.get_num_programs x
+// CHECK: longest-first: applied{{.*}}may grow along axis 0
+module {
+  tt.func @a_bound_from_a_table(%table: !tt.ptr<i32>, %out: tensor<32x32x!tt.ptr<f32>>, %a: tensor<32x32xf32>) {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %x = tt.get_program_id x : i32
+    %at = tt.addptr %table, %x : !tt.ptr<i32>, i32
+    %blocks = tt.load %at : !tt.ptr<i32>
+    %sum = scf.for %i = %c0 to %blocks step %c1 iter_args(%acc = %a) -> (tensor<32x32xf32>) : i32 {
+      %next = tt.dot %a, %a, %acc : tensor<32x32xf32> * tensor<32x32xf32> -> tensor<32x32xf32>
+      scf.yield %next : tensor<32x32xf32>
+    }
+    tt.store %out, %sum : tensor<32x32x!tt.ptr<f32>>
+    tt.return
+  }
+}

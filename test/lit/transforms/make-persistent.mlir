@@ -1,4 +1,5 @@
 // RUN: %opt --make-persistent=ctas-per-sm=2 | FileCheck %s
+// RUN: %opt --make-persistent=uneven=true | FileCheck %s --check-prefix=UNEVEN
 
 // -----
 
@@ -24,6 +25,7 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
 // CHECK-LABEL: @an_atomic
 // CHECK-NOT: nsmid
 // CHECK: make-persistent: declined{{.*}}may signal or wait
+// UNEVEN: declined{{.*}}may signal or wait
 module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
   tt.func @an_atomic(%p: !tt.ptr<i32>, %one: i32) {
     %old = tt.atomic_rmw add, acq_rel, gpu, %p, %one : (!tt.ptr<i32>, i32) -> i32
@@ -36,6 +38,10 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
 // CHECK-LABEL: @work_that_grows_with_the_program
 // CHECK-NOT: nsmid
 // CHECK: make-persistent: declined{{.*}}may differ in work
+// UNEVEN-LABEL: @work_that_grows_with_the_program
+// UNEVEN: scf.for %[[NUMBER:[^ ]*]] =
+// UNEVEN: arith.select %{{.*}}, %{{.*}}, %[[NUMBER]]
+// UNEVEN: } {ww.persistent}
 module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
   tt.func @work_that_grows_with_the_program(%desc: !desc) {
     %c0 = arith.constant 0 : i32

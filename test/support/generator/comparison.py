@@ -40,9 +40,10 @@ class Outcome(NamedTuple):
 
 def simulate(case, seed, target, **options):
     arrays = case.arrays()
-    with launches(target, seed=seed) as calls:
+    with launches(target, chooses=True, seed=seed) as calls:
         try:
-            return Run(case.launch(arrays, describe, **options), arrays, "")
+            case.launch(arrays, describe, **options)
+            return Run(calls[0].compiled, arrays, "")
         except warpweave.SimulationError as error:
             return Run(calls[0].compiled, arrays, f"{type(error).__name__}: {error}")
 
@@ -170,14 +171,14 @@ def main():
     parser.add_argument("count", type=int, nargs="?", default=1)
     parser.add_argument("--named", action="store_true", help="also the kernels that `recipes.py` names")
     parser.add_argument("--target", choices=DEVICES, default="sm_90")
-    parser.add_argument("--schedule", choices=schedules.NAMED, default=schedules.DEFAULT)
+    parser.add_argument("--schedule", default=schedules.PRODUCER, help="`default` lets the cost model choose")
     parser.add_argument("--full", action="store_true", help="run LLVM and ptxas too, and check the SASS; slower")
     parser.add_argument("--gpu", action="store_true", help="also require a Hopper GPU to give the simulator's values")
     parser.add_argument("--show", action="store_true", help="print each kernel")
     parser.add_argument("--shrink", action="store_true", help="simplify each kernel that fails")
     parser.add_argument("--jobs", type=int, default=1, help="processes to use")
     args = parser.parse_args()
-    os.environ.update(WARPWEAVE_FORCE="1")
+    os.environ.update(WARPWEAVE_FORCE=str(int(args.schedule != schedules.DEFAULT)))
     warpweave.enable(strict=True)
     tally = collections.Counter()
     labels = [*range(args.first, args.first + args.count), *(NAMED if args.named else ())]
@@ -186,7 +187,11 @@ def main():
             tally[verdict] += 1
             print(text, flush=True)
     print(dict(tally))
-    lacking = shortfall(list(tally.elements()), args.target) if args.count >= 10 else ""
+    lacking = (
+        shortfall(list(tally.elements()), args.target)
+        if args.count >= 10 and args.schedule != schedules.DEFAULT
+        else ""
+    )
     return lacking or int(FAILED in tally)
 
 

@@ -14,6 +14,7 @@ from support.generator.sources import kernel_of
 from support.harness import integers, launches
 
 KEYS, MOST_PROGRAMS, BIASES = 256, 11, 1024
+MERGED = "merge-64-rows+planned+split-loops"
 _SIZES = ("length", "shift", "group")
 _SEQUENCES = [
     ["sequence = 0"],
@@ -92,7 +93,7 @@ def source_of(seed, height, axis):
     return head + "".join(f"    {line}\n" for line in lines)
 
 
-def compare(seed, schedule="merge-64-rows", running=launches):
+def compare(seed, schedule=MERGED, running=launches):
     """Whether programs were merged. Raises if the values change."""
     dice, height, axis = random.Random(seed), 32 if seed % 4 == 0 else 16, seed % 3
     kernel = kernel_of(source_of(seed, height, axis), do_not_specialize=_SIZES)
@@ -114,7 +115,7 @@ def compare(seed, schedule="merge-64-rows", running=launches):
 
 def main():
     parser = seeds.make_parser(__doc__)
-    parser.add_argument("--schedule", default="merge-64-rows")
+    parser.add_argument("--schedule", default=MERGED)
     args = parser.parse_args()
     return seeds.run(args, lambda seed: ["merged" if compare(seed, args.schedule) else "declined"])
 

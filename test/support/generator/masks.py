@@ -109,6 +109,7 @@ def compare(seed, device="sm_90", schedule="split-loops", running=launches):
 
 def main():
     parser = seeds.make_parser(__doc__)
+    parser.add_argument("--target", default="sm_90")
     parser.add_argument("--schedule", default="split-loops")
     args = parser.parse_args()
     os.environ.update(WARPWEAVE_FORCE="1")

@@ -107,7 +107,9 @@ def compare(seed: int, device: str = "sm_90", passes: bool = True) -> str:
 
 
 def main() -> int:
-    args = seeds.make_parser(__doc__).parse_args()
+    parser = seeds.make_parser(__doc__)
+    parser.add_argument("--target", default="sm_90")
+    args = parser.parse_args()
     return seeds.run(args, lambda seed: [compare(seed, args.target)], source_of)
 
 

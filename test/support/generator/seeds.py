@@ -11,7 +11,6 @@ def make_parser(description):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("first", type=int, help="the first seed")
     parser.add_argument("count", type=int, nargs="?", default=1)
-    parser.add_argument("--target", default="sm_90")
     return parser
 
 

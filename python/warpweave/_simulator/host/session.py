@@ -15,6 +15,7 @@ from ..._compat.availability import passes_can_run
 from ..._compat.on_import import when_imported
 from ..._errors import UserError
 from ..._runtime import clock, reporting
+from ..._runtime.facts import chosen_for
 from ..._runtime.reporting.count import count_simulated
 from .. import driver
 from . import benchmarks, graphs
@@ -38,8 +39,8 @@ def checking(target: str, settings: _settings.Settings, checker: Checker) -> Ite
             count_simulated(compiled)
         checker(compiled, *arguments)
 
-    def launch(*arguments: Any) -> None:
-        graphs.run_or_capture(functools.partial(check, *arguments))
+    def launch(compiled: Any, grid: tuple[int, ...], arguments: tuple[Any, ...]) -> None:
+        graphs.run_or_capture(functools.partial(check, chosen_for(compiled, grid, arguments), grid, arguments))
 
     def count_children(event: str, arguments: tuple[Any, ...]) -> None:
         is_python = event == "subprocess.Popen" and os.fsdecode(arguments[0] or "") == sys.executable
