@@ -14,10 +14,10 @@ from ..harness.accuracy import TOLERANCE
 MAX_AUTOTUNE = {"max_autotune": True, "coordinate_descent_tuning": True}  # the mode "max-autotune-no-cudagraphs"
 
 
-def compiled(function: Any, on: bool, options: Mapping[str, Any] = {}) -> Callable[..., Any]:
+def compiled(function: Any, on: bool, options: Mapping[str, Any] = {}, numerics: str = "exact") -> Callable[..., Any]:
     """The settings are one of Dynamo's guards, so they must be in force at each call."""
     optimised = torch.compile(function, dynamic=False, options={**MAX_AUTOTUNE, **options})
-    return warpweave.enabled(None if on else [], strict=True)(optimised)
+    return warpweave.enabled(None if on else [], strict=True, numerics=numerics)(optimised)
 
 
 def only_ours(block_n: int = 256, cluster: int = 2) -> dict[str, Any]:

@@ -20,7 +20,11 @@ from .cases import compiled
 FLOOR = 1.10
 _SAMPLING = Sampling(5, 0.01, 0.1, OPERATOR_HEAD_START)
 BLOCK = "transformer block"
-FLEX = {"FlexAttention": 3, "FlexAttention and backward": 4}  # with the tensors that each takes
+# Each case's mask, and the tensors that it takes.
+FLEX = {
+    **{f"FlexAttention, {mask}": (mask, 3) for mask in cases.MASKS},
+    "FlexAttention, causal, and backward": ("causal", 4),
+}
 _NO_AUTOTUNING = dict.fromkeys(cases.MAX_AUTOTUNE, False)
 # A block takes minutes to tune in full. Inductor's own template loses each of its GEMMs to cuBLAS, and is left out.
 _QUICKER = {"coordinate_descent_tuning": False, "test_configs.autotune_choice_name_regex": "^(?!triton_mm)"}
@@ -30,21 +34,23 @@ def _normal(*shape: int) -> Any:
     return torch.randn(shape, device="cuda", dtype=torch.bfloat16) / 8
 
 
-def _flex_calls(tensors: Any) -> dict[str, Callable[[], Any]]:
-    """Causal attention with Inductor's default tiles. The eager side is PyTorch's fused attention."""
-    mask = cases.block_mask(cases.causal, tensors[0])
-    forwards = {
-        "eager": functools.partial(torch.nn.functional.scaled_dot_product_attention, is_causal=True),
-        "off": functools.partial(compiled(flex_attention, False, _NO_AUTOTUNING), block_mask=mask),
-        "on": functools.partial(compiled(flex_attention, True, _NO_AUTOTUNING), block_mask=mask),
-    }
+def _flex_calls(mask: str, tensors: Any) -> dict[str, Callable[[], Any]]:
+    """With Inductor's default tiles. The eager side is PyTorch's fused attention, which takes documents as a tile."""
+    visible, positions = cases.MASKS[mask], torch.arange(tensors.shape[3], device=tensors.device)
+    blocks = visible and cases.block_mask(visible, tensors[0])
+    dense = visible(0, 0, positions[:, None], positions) if visible and mask != "causal" else None
+    sdpa = torch.nn.functional.scaled_dot_product_attention
+    forwards = {"eager": functools.partial(sdpa, attn_mask=dense, is_causal=mask == "causal")}
+    for side in "off", "on", "fast":
+        optimised = compiled(flex_attention, side != "off", _NO_AUTOTUNING, "fast" if side == "fast" else "exact")
+        forwards[side] = functools.partial(optimised, block_mask=blocks)
     return {side: functools.partial(cases.attend, forward, *tensors) for side, forward in forwards.items()}
 
 
 def calls(name: str, alone: bool) -> dict[str, Callable[[], Any]]:
-    """Eager PyTorch, and then the compiled function with the passes off and on."""
+    """Eager PyTorch, and then the compiled function with the passes off and on; attention also with `fast` numerics."""
     if name in FLEX:
-        return _flex_calls(_normal(FLEX[name], 2, 32, 4096, 128))
+        return _flex_calls(FLEX[name][0], _normal(FLEX[name][1], 2, 32, 4096, 128))
     if name == BLOCK:
         block = cases.Block(4096, 32).to("cuda", torch.bfloat16)
         inputs = block, *_normal(2, 2, 4096, 4096)
@@ -71,7 +77,7 @@ def _time(name: str, rounds: int, alone: bool) -> dict[str, float]:
     sides = calls(name, alone)
     wanted = sides["eager"]()
     margin = 0.05 if isinstance(wanted, list) else cases.tolerance(wanted)
-    for side in "off", "on":
+    for side in list(sides)[1:]:
         if not (error := accuracy.error(sides[side](), wanted)) < margin:
             raise RuntimeError(f"with the passes {side}, it is wrong by {error:.2g} of the largest value")
     watch("timing", 60 + 10 * rounds)
@@ -81,27 +87,35 @@ def _time(name: str, rounds: int, alone: bool) -> dict[str, float]:
 
 
 def main() -> int:
-    groups = {"fused": list(cases.CASES), "templates": list(cases.TEMPLATES), "models": [*FLEX, BLOCK]}
+    groups = {
+        "fused": list(cases.CASES),
+        "templates": list(cases.TEMPLATES),
+        "attention": list(FLEX),
+        "models": [BLOCK],
+    }
     names = [name for group in groups.values() for name in group]
     parser = make_parser(__doc__)
-    parser.add_argument("--only", action="append", choices=names, metavar="CASE", help="; ".join(names))
+    only = f"a table ({', '.join(groups)}) or a case: {'; '.join(names)}"
+    parser.add_argument("--only", action="append", choices=[*groups, *names], metavar="NAME", help=only)
     parser.add_argument("--rounds", type=positive, default=_SAMPLING.rounds, help="timings of each side (default 5)")
     parser.add_argument(
         "--alone", action="store_true", help="no autotuning: our template against cuBLAS and a second kernel"
     )
     options = parser.parse_args()
+    asked = [name for each in options.only or names for name in groups.get(each, [each])]
     if options.alone:
         groups = {"alone": groups["fused"]}
-        if not set(options.only or ()) <= set(cases.CASES):
+        if options.only and not set(asked) <= set(cases.CASES):
             parser.error("--alone takes only the fused GEMMs")
     require_gpu(parser)
-    report = Report("inductor", options.json, describe_gpu(), partial=bool(options.only))
+    report = Report("inductor", options.json, describe_gpu(), partial=not set(options.only or ()) <= set(groups))
     columns = {"case": "", "eager, µs": ".0f", "off": ".0f", "on": ".0f", "speed": ".2f"}
     worker, missed = Worker(), False
     for title, group in groups.items():
-        if not (chosen := [name for name in group if name in (options.only or names)]):
+        if not (chosen := [name for name in group if name in asked]):
             continue
-        report.start(title, columns, f"In bf16. {_SAMPLING._replace(rounds=options.rounds)}")
+        more = {"`fast`": ".2f"} if title == "attention" else {}
+        report.start(title, {**columns, **more}, f"In bf16. {_SAMPLING._replace(rounds=options.rounds)}")
         speeds = []
         for name in chosen:
             try:
@@ -110,7 +124,8 @@ def main() -> int:
                 report.fail(f"{name}: {error}")
                 continue
             speeds.append(times["off"] / times["on"])
-            report.add(name, *(1e6 * seconds for seconds in times.values()), speeds[-1])
+            fast = [times["off"] / times.pop("fast")] if more else []
+            report.add(name, *(1e6 * seconds for seconds in times.values()), speeds[-1], *fast)
         if speeds and chosen[0] in cases.CASES:
             report.summarise(f"The geomean is {statistics.geometric_mean(speeds):.2f}.")
             missed = statistics.geometric_mean(speeds) < FLOOR

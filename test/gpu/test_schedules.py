@@ -64,7 +64,7 @@ def test_an_fp8_cache_keeps_stocks_bits(call):
 )
 @pytest.mark.parametrize("first", [0, 16])
 def test_generated_pages_and_unequal_programs(call, first, schedule, done):
-    assert any([done in call(masks.compare, seed, "sm_90", schedule) for seed in range(first, first + 16, 4)])
+    assert sum(done in call(masks.compare, seed, "sm_90", schedule) for seed in range(first, first + 16, 4))
 
 
 @pytest.mark.parametrize("schedule", ["apart+triton-4-stages", "apart+producer"])

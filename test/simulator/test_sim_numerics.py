@@ -7,7 +7,7 @@ from support.harness import MINOR, launches, spread, without_code_generation
 from support.numerics import EXP2, FAST, IN_MMA, ONE_SCALE, WIDER
 
 import warpweave
-from warpweave._compiler import targets
+from warpweave._compiler import scheduling, targets
 from warpweave._compiler.schedules import named
 
 
@@ -77,6 +77,15 @@ def test_exact_numerics_merge_only_within_a_kind_of_mma(height, mode, rows):
             *numerics.operands(), form="unscaled values", height=height, warpweave=True, warpweave_numerics=mode
         )
     assert {named(name).rows for name in compiled.metadata.warpweave_candidates} == {0, *rows}
+
+
+@spread
+def test_a_sums_rounding_is_told_apart_without_line_information(monkeypatch):
+    digests, stock = [], scheduling._rounding
+    monkeypatch.setenv("TRITON_DISABLE_LINE_INFO", "1")
+    monkeypatch.setattr(scheduling, "_rounding", lambda ttgir: digests.append(str(ttgir)) or stock(ttgir))
+    numerics.check_bits("split-loops+triton-2-stages")
+    assert [text.count('.mlir":') > 50 for text in digests] == [True, True]
 
 
 @spread

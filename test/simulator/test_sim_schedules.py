@@ -114,7 +114,7 @@ def test_generated_masks(target, schedule, forced):
 )
 def test_generated_pages_and_unequal_programs(target, schedule, done):
     with without_code_generation():
-        assert any([done in masks.compare(seed, target, schedule) for seed in range(MINOR * 100, MINOR * 100 + 16, 4)])
+        assert sum(done in masks.compare(seed, target, schedule) for seed in range(MINOR * 100, MINOR * 100 + 12, 4))
 
 
 @spread

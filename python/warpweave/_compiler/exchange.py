@@ -30,3 +30,21 @@ def from_generic(text: str, context: Any) -> Any:
 
 def clone(module: Any) -> Any:
     return from_generic(str(module), module.context)
+
+
+# Several analyses in a row ask for one module.
+_latest = "", ""
+
+
+def generic_copy(module: Any) -> str:
+    """As `to_generic`, but `module` stays as it is."""
+    global _latest
+    text, latest = str(module), _latest
+    if latest[0] != text:
+        latest = _latest = text, to_generic(from_generic(text, module.context))
+    return latest[1]
+
+
+def with_distinct_locations(module: Any) -> Any:
+    """A copy in which each op has the place of its own text."""
+    return from_generic(module.str_nodebug(), module.context)

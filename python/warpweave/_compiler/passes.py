@@ -48,7 +48,7 @@ def foresee(module: Any, name: str, options: Mapping[str, object] | None = None)
 
 
 def _try(module: Any, name: str, options: Mapping[str, object] | None) -> _C.Result:
-    return _C.run(exchange.to_generic(exchange.clone(module)), _spell(name, options), versions.triton_minor())
+    return _C.run(exchange.generic_copy(module), _spell(name, options), versions.triton_minor())
 
 
 def run_stock(module: Any, add_pass: Callable[..., None], *arguments: Any) -> None:

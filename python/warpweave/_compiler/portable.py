@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from triton import knobs
+
 from .._settings import Settings
+from . import exchange
 from .compilation import REPORT, Compilation, Metadata
 from .passes import DOTS, op_names
 from .scheduling import PASS, Kernel
@@ -27,7 +30,13 @@ class _Compilation(Compilation):
             return self._backend.make_ttgir(module, metadata, options, *args)
 
         def ours() -> Any:
-            return Kernel(self._stock, self._backend, self._settings, module, options, args).make_ttgir(metadata)
+            # The passes know an op's copies by its location.
+            is_bare = knobs.compilation.disable_line_info
+            ttir = exchange.with_distinct_locations(module) if is_bare else module
+            ttgir = Kernel(self._stock, self._backend, self._settings, ttir, options, args).make_ttgir(metadata)
+            if is_bare:
+                metadata[REPORT] = [{**entry, "file": "", "line": 0} for entry in metadata[REPORT]]
+            return ttgir
 
         names = set(op_names(module))
         if not (names & DOTS and names & {"scf.for", "scf.while"}) or self._is_instrumented(options):

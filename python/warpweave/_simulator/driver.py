@@ -20,6 +20,7 @@ from triton.runtime import Autotuner, JITFunction
 
 from .._compat.patches import SIMULATOR, first_problem
 from .._errors import UserError
+from .._runtime import clock
 from .devices import DEVICES, usage_of
 from .memory.extents import extent_of
 
@@ -160,6 +161,7 @@ def simulating(device: str, runner: Runner) -> Iterator[None]:
 
     replacements = [
         (triton.runtime.driver, "_active", _Driver(device)),
+        (clock, "is_simulated", True),
         (JITFunction, "run", run),
         (Autotuner, "check_disk_cache", tune),
         (CompiledKernel, "run", property(lambda compiled: functools.partial(launch, compiled))),

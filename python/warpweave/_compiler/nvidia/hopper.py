@@ -15,6 +15,7 @@ from ..passes import (
     Findings,
     analyze,
     decision,
+    foresee,
     op_names,
     require_global_order,
     run_pass,
@@ -234,9 +235,11 @@ class Scheduler:
 
     def _run_passes(self, module: Any, schedule: Schedule, decisions: Decisions, findings: Findings) -> Any:
         """The module with a producer, or else one that Triton's pipeliner can take."""
-        tidied, stock_stages = exchange.clone(module), {"num-stages": self._options.num_stages}
-        if "ttng.warp_group_dot" in op_names(module):  # Otherwise the planner has only its reason to give.
-            tidied = _without_conversions(tidied)
+        stock_stages, has_wgmma = {"num-stages": self._options.num_stages}, "ttng.warp_group_dot" in op_names(module)
+        if not has_wgmma and "specializes" not in self._survey:  # The planner has only its reason to give.
+            decisions += foresee(module, _PASS)
+            return module
+        tidied = _without_conversions(exchange.clone(module)) if has_wgmma else exchange.clone(module)
         hint = analyze(tidied, "judge-hint", stock_stages) if "specializes" in self._survey else {}
         is_sound = "sound_hint" in hint and schedule.follows_hint
         if is_sound and not schedule.loader:

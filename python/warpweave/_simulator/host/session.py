@@ -8,13 +8,12 @@ import os
 import sys
 from collections.abc import Iterator
 from typing import Any
-from unittest import mock
 
 from ... import _settings
 from ..._compat.availability import passes_can_run
 from ..._compat.on_import import when_imported
 from ..._errors import UserError
-from ..._runtime import clock, reporting
+from ..._runtime import reporting
 from ..._runtime.facts import chosen_for
 from ..._runtime.reporting.count import count_simulated
 from .. import driver
@@ -49,7 +48,6 @@ def checking(target: str, settings: _settings.Settings, checker: Checker) -> Ite
     with (
         _settings.scope(settings),
         private_caches(),
-        mock.patch.object(clock, "is_simulated", True),
         driver.simulating(target, launch),
         benchmarks.standing_in(checker),
     ):
