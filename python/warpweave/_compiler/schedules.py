@@ -44,13 +44,19 @@ class Schedule(NamedTuple):
     least_ctas: int = 1
     max_ring_bytes: int = 1 << 30
     refuse: str = ""
-    # sm_90: what may spill beside a producer. A few words are of values that live across a loop, not in it.
-    spill_bytes: int = 64
     # sm_90: whether Triton may follow `warp_specialize=True`, and the warps that we give such a kernel instead.
     follows_hint: bool = True
     warps: int = 0
     # AMD.
     auto_stage: bool = False
+
+    @property
+    def spill_bytes(self) -> int:
+        """What may spill beside a producer: values that live across a loop, not in it.
+
+        While a merged program finishes alone, those are the others' accumulators.
+        """
+        return 512 if self.rows else 128 if self.keys else 64
 
     @property
     def is_open(self) -> bool:
@@ -74,8 +80,7 @@ PARTS: dict[str, dict[str, Any]] = {
     "split-loops": {"split_loops": True},
     "prefetch-indices": {"prefetch": True},
     **{f"take-{keys}-keys": {"keys": keys} for keys in (64, 128)},
-    # While a merged program finishes alone, the others' accumulators wait outside its loop.
-    **{f"merge-{rows}-rows": {"rows": rows, "spill_bytes": 512} for rows in (32, 64, 128)},
+    **{f"merge-{rows}-rows": {"rows": rows} for rows in (32, 64, 128)},
     PLANNED: {"planned": True},
     APART: {"apart": True},
     "stages": {"auto_stage": True},
