@@ -3,6 +3,7 @@
 #include "warpweave/Analysis/Dependence.h"
 #include "warpweave/Dialect/Pipe/Pipe.h"
 #include "warpweave/IR/Effects.h"
+#include "warpweave/IR/LinearLayout.h"
 #include "warpweave/Report.h"
 #include "warpweave/Transforms/Indices.h"
 #include "warpweave/Transforms/Iterations.h"
@@ -15,6 +16,9 @@ namespace warpweave::transforms {
 #include "Transforms/Passes.h.inc"
 
 namespace {
+
+/// A producer that held more would spill.
+constexpr int64_t kMostRegisters = 16;
 
 /// Whether the counter alone gives the value, with no load in the loop.
 bool followsCounter(Value value, ForOp loop) {
@@ -38,6 +42,16 @@ SmallVector<LoadOp> indexLoadsOf(ForOp loop) {
            all_of(load->getOperands(),
                   [&](Value operand) { return followsCounter(operand, loop); });
   });
+}
+
+/// What a thread takes to hold the results; 0 before they have layouts.
+int64_t registersFor(ArrayRef<LoadOp> loads) {
+  int64_t registers = 0;
+  for (LoadOp load : loads)
+    if (auto layout = LinearLayout::of(load.result().getType()))
+      registers += llvm::divideCeil(elementBits(load.result().getType()), 32)
+                   << layout->registers.size();
+  return registers;
 }
 
 /// The loads of the iteration `counter`, which are made only if it `runs`.
@@ -97,7 +111,7 @@ struct PrefetchIndicesPass : impl::PrefetchIndicesBase<PrefetchIndicesPass> {
   LogicalResult consider(ForOp loop, Decline decline) {
     SmallVector<LoadOp> loads = indexLoadsOf(loop);
     if (loads.empty() || isEdge(loop) || isRemainder(loop) ||
-        isPersistent(loop))
+        isPersistent(loop) || registersFor(loads) > kMostRegisters)
       return failure();
     if (blocksLoads(loop) || contains<pipe::DrainOp>(loop))
       return decline(loop, "a store in the loop may change the indices");

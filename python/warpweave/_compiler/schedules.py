@@ -56,7 +56,7 @@ class Schedule(NamedTuple):
 
         While a merged program finishes alone, those are the others' accumulators.
         """
-        return 512 if self.rows else 128 if self.keys else 64
+        return 512 if self.rows else 64
 
     @property
     def is_open(self) -> bool:

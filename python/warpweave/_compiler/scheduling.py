@@ -19,6 +19,7 @@ from .targets import Usage
 
 PASS = "warp-pipeline"
 CHOICE = "cost-model"
+_NOT_ASKED = "this schedule has no producer: it was named, or is expected to be faster at a launch's size; the tuning mode tries one"
 _REFUSED = "the cost model chose Triton's schedule"
 # By the finding of `survey`.
 _OBSTACLES = {
@@ -144,7 +145,7 @@ class Kernel:
     def _lower(self, ttir: Any, schedule: Schedule, options: Any, metadata: Metadata, made: Decisions) -> _Compiled:
         later = dict(metadata)
         if not schedule.is_open and schedule.loader != PRODUCER:
-            schedule = schedule._replace(loader=TRITON, refuse=schedule.refuse or "Triton's own schedule was chosen")
+            schedule = schedule._replace(loader=TRITON, refuse=schedule.refuse or _NOT_ASKED)
         ttgir = self._backend.make_ttgir(
             ttir, later, with_options(options, **{schedules.OPTION: schedule}), *self._args
         )

@@ -20,7 +20,8 @@ from .work import Profile
 PROFILE = "warpweave_profile"
 LARGE_LAUNCH = Facts((), {}, 132)
 
-# The least speed over Triton's schedule that must be expected. The model errs more on other depths and on mergers.
+# The least speed over Triton's schedule that must be expected. The model errs more on other depths, on mergers,
+# and on dots whose results are scaled in each iteration.
 LOW_MARGIN, MARGIN = 1.015, 1.10
 # A trip count that only the data give may be short or long. Where it is short, little time is at stake.
 _SHORT, _LONG, _LEAST_IF_SHORT = 4, 32, 0.93
@@ -115,7 +116,8 @@ class Chooser:
             # The programs of a long run have many rows between them, and a sequence has as many keys.
             short = speed(max(_SHORT, sizes.run_of(work, facts) / 16 if work.run else 0))
         is_sure = candidate.loader == PRODUCER or candidate == Candidate("prefetch-indices", STOCK.loader)
-        margin = LOW_MARGIN if is_sure and work.group[1] == 1 else MARGIN
+        is_scaled = any(loop.waits and not loop.chained for loop in work.loops)
+        margin = LOW_MARGIN if is_sure and not is_scaled and work.group[1] == 1 else MARGIN
         if long < margin:
             return Estimate(
                 candidate, long, f"it is expected to give {long:.2f} of Triton's speed, and needs {margin:g}"
