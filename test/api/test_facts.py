@@ -135,6 +135,20 @@ def test_a_plan_shrinks_the_grid_and_passes_its_size(ran, stub_driver):
     assert launched == [((3, 2, 1), 0, 9)]
 
 
+@pytest.mark.spread
+def test_a_dot_beside_a_loop_leaves_no_choice(ran):
+    @triton.jit
+    def kernel(x, count):
+        at = x + tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :]
+        tile = tl.load(at)
+        for _ in range(count):
+            tile += tile
+        tl.store(at, tl.dot(tile, tile))
+
+    assert not kernel[(1,)](HALF, 5).metadata.warpweave_candidates
+    assert ran() == [OWN]
+
+
 def test_parameters_that_a_launch_gives_as_one():
     kinds = {"a": "tensordesc<fp16[128, 64]>", "B": "constexpr", "t": ("i32", "constexpr", "*fp16"), "K": "i32"}
     source = SimpleNamespace(fn=SimpleNamespace(arg_names=list(kinds)), signature=kinds, constants={})

@@ -39,6 +39,18 @@ def test_programs_are_not_merged_where_few_share_their_keys(records):
     assert "merge" not in chooser.best(facts._replace(arguments=dict.fromkeys(facts.arguments, facts.grid[0]))).name
 
 
+def test_spills_are_judged_against_tritons(records):
+    prefill = next(each for each in records if each.kernel == "_fwd_kernel" and not each.is_fast)
+    built = []
+
+    def spilling(candidate):
+        built.append(candidate.name)
+        return prefill.usage_of(candidate)._replace(spilled=400 if candidate == STOCK else 600)
+
+    chosen = Chooser(prefill.profile, {}).settle(LARGE_LAUNCH, STOCK, spilling)
+    assert chosen.loader == "producer" and built[:2] == [chosen.name, "triton"]
+
+
 def test_of_two_bounds_the_known_one_counts():
     unknown, parameter, programs, divide, minimum = (0, 0), (2, 5), (3, 1), (7, 0), (8, 0)
     facts = Facts((1, 8, 1), {5: 100}, 132)

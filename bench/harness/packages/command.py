@@ -43,7 +43,7 @@ def main(suite: str, description: str | None, cases: Mapping[str, Case], tabulat
     is_fast, is_offline = options.numerics == "fast", options.simulate or options.compile
     numerics, asked = FAST * is_fast, vars(options).get("tune")
     if asked or is_offline:
-        schedules = [numerics + name for name in ([DEFAULT, *asked] if asked else offline.SCHEDULES)]
+        schedules = [numerics + name for name in (dict.fromkeys([DEFAULT, *asked]) if asked else offline.SCHEDULES)]
     elif every_launch:
         schedules = list(dict.fromkeys([numerics + DEFAULT, TUNED, FAST + DEFAULT]))
     else:

@@ -68,14 +68,18 @@ class Kernel:
     def _chooser(self) -> Chooser:
         return Chooser(profile_of(self._rewriter, self._options, is_fast=self._is_fast, obstacles=self._obstacles), {})
 
+    @property
+    def _has_dot_loop(self) -> bool:
+        return bool(self._chooser.profile.trips)
+
     def _for_tuning(self) -> list[str]:
         if self._has_wgmma:
-            return self._chooser.for_tuning()
+            return self._chooser.for_tuning() if self._has_dot_loop else []
         return schedules.untimed(self._stock.target.backend, "arith.cmpi" in op_names(self._ttir), self._options)
 
     def _choose(self, metadata: Metadata) -> _Compiled:
         """The schedule for a large launch. The metadata get what other launches need to choose theirs."""
-        if is_forced() or "specializes" in self._obstacles:
+        if is_forced() or "specializes" in self._obstacles or not self._has_dot_loop:
             return self._compile_or_plain(PRODUCER, Schedule(loader=PRODUCER * is_forced()), metadata)
         chooser, built = self._chooser, dict[Candidate, _Compiled]()
 

@@ -136,7 +136,8 @@ class _ChoosingLauncher(Launcher):
             return None
         # Stock would load no kernel there. With `fast`, another schedule could give the graph other bits.
         may_compile = self._is_fast or not _is_capturing()
-        other = self._choices.other_for((*grid, *(rest[at] for at in self._positions)), may_compile)
+        size = (*grid, *(rest[at] for at in self._positions))
+        other = try_schedule(self._name, "for this size", lambda _: self._choices.other_for(size, may_compile))[0]
         if len(self._by_size) >= _MOST_SIZES:
             self._by_size.clear()
         if may_compile:

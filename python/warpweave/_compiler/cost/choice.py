@@ -82,9 +82,11 @@ class Chooser:
         return self.best(facts, compiled)
 
     def _depends_on_stock(self, facts: Facts) -> bool:
-        """Whether the choice turns on how many of Triton's CTAs share an SM, which only its compile shows."""
+        """Whether the choice turns on what only its compile shows: its spills, and the CTAs that share an SM."""
         if STOCK.name in self.known or not self.estimates(facts):
             return False
+        if any(each and each.spilled > _MOST_SPILLED_BYTES for each in self.known.values()):
+            return True
         guess, choices = self._usage(STOCK), set()
         for share in 0.7, 1.35:
             registers, shared = min(255, round(share * guess.registers)), round(min(share, 1) * guess.shared)
