@@ -1,5 +1,6 @@
 """What `fast` numerics promise, and merged programs."""
 
+import numpy as np
 import pytest
 from support import numerics
 from support.generator import groups
@@ -8,6 +9,7 @@ from support.numerics import EXP2, FAST, IN_MMA, ONE_SCALE, WIDER
 
 import warpweave
 from warpweave._compiler import scheduling, targets
+from warpweave._compiler.nvidia import ptxas
 from warpweave._compiler.schedules import named
 
 
@@ -86,6 +88,29 @@ def test_a_sums_rounding_is_told_apart_without_line_information(monkeypatch):
     monkeypatch.setattr(scheduling, "_rounding", lambda ttgir: digests.append(str(ttgir)) or stock(ttgir))
     numerics.check_bits("split-loops+triton-2-stages")
     assert [text.count('.mlir":') > 50 for text in digests] == [True, True]
+
+
+@spread
+def test_a_deferred_dots_wait_is_pinned_for_a_newer_ptxas(monkeypatch):
+    waits = []
+    for first in (99,), (0,):
+        monkeypatch.setattr(ptxas, "HOISTS_WAITS", first)
+        numerics.attend.device_caches.clear()
+        with without_code_generation(), launches():
+            want, got = (
+                numerics.launch(
+                    *numerics.operands(),
+                    form="unscaled values",
+                    height=64,
+                    warpweave=on,
+                    warpweave_schedule="producer",
+                    warpweave_numerics="fast",
+                )
+                for on in (False, True)
+            )
+        np.testing.assert_allclose(got[1], want[1], atol=1e-3)
+        waits.append(got[0].asm["ttgir"].count("ttng.wait_barrier"))
+    assert waits[1] == waits[0] + 1
 
 
 @spread

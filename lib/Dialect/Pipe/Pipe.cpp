@@ -111,6 +111,8 @@ LogicalResult CommitOp::verify() { return verifyUse(*this, Side::Producer); }
 
 LogicalResult ReleaseOp::verify() { return verifyUse(*this, Side::Consumer); }
 
+LogicalResult RecheckOp::verify() { return verifyUse(*this, Side::Consumer); }
+
 LogicalResult DrainOp::verify() {
   if (failed(verifyUse(*this, Side::Producer)))
     return failure();

@@ -19,7 +19,9 @@ from .targets import Usage
 
 PASS = "warp-pipeline"
 CHOICE = "cost-model"
-_NOT_ASKED = "this schedule has no producer: it was named, or is expected to be faster at a launch's size; the tuning mode tries one"
+_NOT_ASKED = (
+    "a schedule with no producer was named, or is expected to be faster at this size; the tuning mode tries one"
+)
 _REFUSED = "the cost model chose Triton's schedule"
 # By the finding of `survey`.
 _OBSTACLES = {

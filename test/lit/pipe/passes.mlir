@@ -11,6 +11,7 @@
 // RUN: FileCheck %s --check-prefix=DEFER < %t.3
 // RUN: FileCheck %s --check-prefix=OVERLAP < %t.4
 // RUN: FileCheck %s --check-prefix=LOWER < %t.5
+// RUN: warpweave opt - --generic --split-input-file --overlap-dots=pin-waits=true < %t.3 | FileCheck %s --check-prefix=PIN
 
 // -----
 
@@ -49,6 +50,10 @@
 // DEFER-COUNT-2: "ttng.warp_group_dot"
 // DEFER: "scf.yield"
 // DEFER: "ttng.warp_group_dot"
+// PIN: pipe.recheck %[[RING:.*]][%[[STATE:.*]]]
+// PIN-NEXT: "ttng.warp_group_dot_wait"{{.*}}pendings = 0
+// PIN: pipe.release %[[RING]][%[[STATE]]]
+// PIN-NOT: pipe.recheck
 // LOWER-LABEL: @a_chain
 // LOWER-NOT: pipe.
 // LOWER: partition0

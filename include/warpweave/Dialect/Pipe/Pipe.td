@@ -138,6 +138,14 @@ def Pipe_ReleaseOp : Pipe_SlotUse<"release", (ins Optional<I1>:$only_if),
   let summary = "The consumer is done with the slot";
 }
 
+def Pipe_RecheckOp : Pipe_SlotUse<"recheck"> {
+  let summary = "The consumer waits again for a slot that it holds";
+  let description = [{
+    The wait passes at once. But it is a loop, and so an assembler's scheduler
+    moves nothing across it.
+  }];
+}
+
 def Pipe_DrainOp : Pipe_SlotUse<"drain"> {
   let summary = "The producer waits for the slot's release";
 }

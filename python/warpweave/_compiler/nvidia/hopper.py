@@ -250,6 +250,7 @@ class Scheduler:
             return module
         else:
             settings = {name.replace("_", "-"): getattr(schedule, name) for name in _PLANNER_OPTIONS}
+            settings["pin-waits"] = self._ahead.assembler.version >= ptxas.HOISTS_WAITS
             outcome = run_pass(tidied, _PASS, {**stock_stages, **settings})
             decisions += outcome.decisions
             findings |= outcome.findings

@@ -17,6 +17,8 @@ from .. import stages
 FIXED = (13, 3)
 # The first that does not derive one wgmma's descriptor from that of another which may be skipped.
 KEEPS_DESCRIPTORS_APART = (12, 9)
+# The first that moves the wait for a deferred dot up into the softmax that is to run under it.
+HOISTS_WAITS = (13, 0)
 
 
 class Assembler(NamedTuple):
