@@ -45,11 +45,11 @@ def test_generated_masks(call, first):
 @pytest.mark.parametrize("schedule", ["merge-64-rows+split-loops", MERGED])
 @pytest.mark.parametrize("first", range(0, 24, 6))
 def test_generated_groups(call, first, schedule):
-    assert sum(call(groups.compare, seed, schedule) for seed in range(first, first + 6)) >= 4
+    assert sum("merge-programs" in call(groups.compare, seed, schedule) for seed in range(first, first + 6)) >= 4
 
 
 def test_merged_programs_keep_stocks_bits(call):
-    done = call(numerics.check_bits, "merge-32-rows+planned+split-loops+triton", 16, "unscaled values")
+    done = call(numerics.check_bits, MERGED, 64, "unscaled values")
     assert any("run as one" in each for each in done)
 
 
@@ -58,13 +58,16 @@ def test_an_fp8_cache_keeps_stocks_bits(call):
     assert any("a producer fills" in each for each in done)
 
 
-@pytest.mark.parametrize(
-    ("schedule", "done"),
-    [("prefetch-indices+triton", "a gather's indices"), ("split-loops+producer-uneven", "a producer fills")],
-)
 @pytest.mark.parametrize("first", [0, 16])
-def test_generated_pages_and_unequal_programs(call, first, schedule, done):
-    assert sum(done in call(masks.compare, seed, "sm_90", schedule) for seed in range(first, first + 16, 4))
+def test_generated_unequal_programs(call, first):
+    done = [call(masks.compare, seed, "sm_90", "split-loops+producer-uneven") for seed in range(first, first + 16, 4)]
+    assert any("a producer fills" in each for each in done)
+
+
+@pytest.mark.parametrize("first", [0, 6])
+def test_generated_pages(call, first):
+    done = [call(groups.compare, seed, "prefetch-indices") for seed in range(first, first + 6)]
+    assert any("prefetch-indices" in each for each in done)
 
 
 @pytest.mark.parametrize("schedule", ["apart+triton-4-stages", "apart+producer"])

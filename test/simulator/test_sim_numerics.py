@@ -1,6 +1,5 @@
 """What `fast` numerics promise, and merged programs."""
 
-import numpy as np
 import pytest
 from support import numerics
 from support.generator import groups
@@ -91,26 +90,18 @@ def test_a_sums_rounding_is_told_apart_without_line_information(monkeypatch):
 
 
 @spread
-def test_a_deferred_dots_wait_is_pinned_for_a_newer_ptxas(monkeypatch):
-    waits = []
-    for first in (99,), (0,):
+@pytest.mark.parametrize(("keys", "added"), [(64, 0), (128, 1)])
+def test_a_long_deferred_dots_wait_is_pinned_for_a_newer_ptxas(monkeypatch, keys, added):
+    def run(first):
         monkeypatch.setattr(ptxas, "HOISTS_WAITS", first)
         numerics.attend.device_caches.clear()
+        options = {"height": 64, "narrow": True, "warpweave_schedule": f"split-loops+take-{keys}-keys+producer"}
         with without_code_generation(), launches():
-            want, got = (
-                numerics.launch(
-                    *numerics.operands(),
-                    form="unscaled values",
-                    height=64,
-                    warpweave=on,
-                    warpweave_schedule="producer",
-                    warpweave_numerics="fast",
-                )
-                for on in (False, True)
-            )
-        np.testing.assert_allclose(got[1], want[1], atol=1e-3)
-        waits.append(got[0].asm["ttgir"].count("ttng.wait_barrier"))
-    assert waits[1] == waits[0] + 1
+            compiled, out, _ = numerics.launch(*numerics.operands(), **FAST, **options)
+        return compiled.asm["ttgir"].count("ttng.wait_barrier"), out.tolist()
+
+    (waits, want), pinned = run((99,)), run((0,))
+    assert pinned == (waits + added, want)
 
 
 @spread
@@ -136,4 +127,9 @@ def test_a_kernel_that_would_not_fit_stays_exact(monkeypatch):
 )
 def test_generated_groups(schedule, first):
     seeds = range(MINOR * 100 + first, MINOR * 100 + first + 4)
-    assert sum(groups.compare(seed, schedule) for seed in seeds) >= 3
+    assert sum("merge-programs" in groups.compare(seed, schedule) for seed in seeds) >= 3
+
+
+@spread
+def test_generated_pages():
+    assert sum("prefetch-indices" in groups.compare(seed, "prefetch-indices") for seed in range(5)) >= 2

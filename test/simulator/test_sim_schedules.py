@@ -105,16 +105,10 @@ def test_generated_masks(target, schedule, forced):
 
 
 @spread
-@pytest.mark.parametrize(
-    ("target", "schedule", "done"),
-    [
-        ("sm_90", "prefetch-indices+triton", "a gather's indices"),
-        ("sm_90", "split-loops+producer-uneven", "a producer fills"),
-    ],
-)
-def test_generated_pages_and_unequal_programs(target, schedule, done):
+def test_generated_unequal_programs():
     with without_code_generation():
-        assert sum(done in masks.compare(seed, target, schedule) for seed in range(MINOR * 100, MINOR * 100 + 12, 4))
+        done = [masks.compare(seed, "sm_90", "split-loops+producer-uneven") for seed in (0, 4, 8)]
+    assert any("a producer fills" in each for each in done)
 
 
 @spread

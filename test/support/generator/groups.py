@@ -94,7 +94,7 @@ def source_of(seed, height, axis):
 
 
 def compare(seed, schedule=MERGED, running=launches):
-    """Whether programs were merged. Raises if the values change."""
+    """The passes that applied. Raises if the values change."""
     dice, height, axis = random.Random(seed), 32 if seed % 4 == 0 else 16, seed % 3
     kernel = kernel_of(source_of(seed, height, axis), do_not_specialize=_SIZES)
     rows = 2 * MOST_PROGRAMS * height
@@ -110,14 +110,14 @@ def compare(seed, schedule=MERGED, running=launches):
                 ours = kernel[grid](queries, *inputs, *outputs, *sizes, **options)
             for found, wanted in zip(got, want, strict=True):
                 np.testing.assert_array_equal(found, wanted, f"{grid}, {dict(zip(_SIZES, sizes, strict=True))}")
-    return any(each.applied for each in warpweave.report(ours) if each.pass_name == "merge-programs")
+    return {each.pass_name for each in warpweave.report(ours) if each.applied}
 
 
 def main():
     parser = seeds.make_parser(__doc__)
     parser.add_argument("--schedule", default=MERGED)
     args = parser.parse_args()
-    return seeds.run(args, lambda seed: ["merged" if compare(seed, args.schedule) else "declined"])
+    return seeds.run(args, lambda seed: compare(seed, args.schedule))
 
 
 if __name__ == "__main__":
