@@ -84,7 +84,7 @@ _SIZES = (4096, 4096, 4096), (8192, 8192, 4096)
 CASES = {
     **{
         f"unchanged {'×'.join(map(str, size))}": Case(
-            functools.partial(unchanged, examples.Gemm(*size, layout="nn"), _TILE), 0.95
+            functools.partial(unchanged, examples.Gemm(*size, layout="nn"), _TILE, warpweave_schedule="producer"), 0.95
         )
         for size in _SIZES
     },

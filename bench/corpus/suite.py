@@ -39,7 +39,7 @@ def tabulate(report: Report, rows: dict[str, list[Row]], schedules: list[str]) -
         for row in table:
             results = [row.best(*default), row.tuned(*default)][: len(sides)]
             ratios = ["=" if result.is_stock else _speed(row, result) for result in results]
-            report.add(f"`{row.kernel}`", 1e6 * row.best(STOCK).seconds, *ratios, results[0].decision)
+            report.add(f"`{row.kernel}`", 1e6 * row.best(STOCK).seconds, *ratios, results[0].decision.partition(":")[0])
         if table is bound and bound:
             report.summarise(
                 f"The geomean of these {len(bound)} is {statistics.geometric_mean(speeds):.2f}. "

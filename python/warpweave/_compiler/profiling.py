@@ -32,7 +32,9 @@ def profile_of(rewriter: Rewriter, options: Any, *, is_fast: bool, obstacles: se
     plain = variants[""] = Work.measured(findings, options.num_warps, ())
     if obstacles == {"loads_beside_stores"} or (not obstacles and "rounds" in findings):
         add(APART, "assume-apart")
-    if not obstacles and not plain.has_wgmma and any(loop.levels > 1 for loop in plain.loops):
+    # It pays by leaving the pipeliner's stages to the tiles.
+    is_gather = any(loop.levels > 1 and not loop.guarded for loop in plain.loops)
+    if not obstacles and not plain.has_wgmma and is_gather:
         add("prefetch-indices", "prefetch-indices")
     # Other loops have too little beside their dots to gain from these.
     if not obstacles and any(loop.chained and loop.special for loop in plain.loops):
