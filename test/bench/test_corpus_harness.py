@@ -49,7 +49,7 @@ def test_a_serving_case_is_the_sum_of_its_launches(capsys):
     report = Report("serving", None)
     rows = {name: [launch(9, 3, 4), launch(3, 3, 1)] for name in serving.CASES}
     assert serving.tabulate(report, rows, ["default", "producer"])
-    assert report.tables["speed"].rows[0][1:7] == pytest.approx([12, 6, 4, None, 2, 3])
+    assert report.tables["speed"].rows[0][1:6] == pytest.approx([12, 2, 3, 2, None])
     assert not serving.tabulate(report, {**rows, "lora": [launch(9, 10, 9)]}, ["default", "producer"])
     assert "least: 0.900; floor 0.98, MISSED" in capsys.readouterr().out
 

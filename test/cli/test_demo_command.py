@@ -16,10 +16,11 @@ def test_without_a_gpu_it_shows_what_changed(cli, monkeypatch):
     monkeypatch.setattr(gpu, "why_unavailable", lambda: "PyTorch sees no GPU")
     result = cli("demo")
     assert (result.returncode, result.stderr) == (0, "")
-    assert rows(result.stdout, "warps") == [(8, 12)] * 2
-    assert [before > after for before, after in rows(result.stdout, "in the hot loop")] == [True] * 2
+    # The linear layer keeps Triton's pipeliner, and attention gets a producer.
+    assert rows(result.stdout, "warps") == [(8, 8), (8, 12)]
+    assert [before > after for before, after in rows(result.stdout, "in the hot loop")] == [False, True]
     assert [max(pair) <= 227 for pair in rows(result.stdout, "shared memory")] == [True] * 2
-    assert len(re.findall(r"warp-pipeline +applied +kernels\.py:\d+", result.stdout)) == 2
+    assert re.findall(r"warp-pipeline +(\w+) +kernels\.py:\d+", result.stdout) == ["declined", "applied"]
     assert result.stdout.endswith("Not checked or timed: PyTorch sees no GPU.\n")
 
 
