@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 import triton
 import triton.language as tl
-from support.generator import nests
+from support.generator import comparison, nests
+from support.generator.recipes import Operand, Recipe
 from support.harness import MINOR, integers, launches, wide, without_code_generation
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
@@ -89,3 +90,12 @@ def test_the_hint_is_dropped_if_triton_fails_on_it(monkeypatch: pytest.MonkeyPat
         compiled = one_value_carried_twice[(1,)](out, warpweave=True)
     assert out == 15
     assert "Triton's passes fail" in reasons(compiled)
+
+
+@pytest.mark.spread
+@pytest.mark.parametrize("b", [Operand("host descriptor"), Operand()])
+def test_queries_that_a_flattened_loop_loads_are_fenced(b):
+    recipe = Recipe(b=b, body="attention", query="loaded", nesting="flattened", extra="tile sum", stages=2)
+    with without_code_generation():
+        outcome = comparison.compare(recipe, schedule="triton")
+    assert outcome.verdict.startswith("not pipelined"), outcome.detail

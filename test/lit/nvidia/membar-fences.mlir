@@ -1,7 +1,7 @@
 // RUN: %opt --membar='replace=false fence-copies=true' | FileCheck %s
 // RUN: %opt --membar='replace=false' | FileCheck %s --check-prefix=OFF
 
-// OFF-NOT: proxy fence added
+// OFF-NOT: lands after
 
 // -----
 
@@ -68,6 +68,46 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
     %first = ttng.warp_group_dot %a, %a, %zero : !buffer * !buffer -> !acc
     ttng.fence_async_shared {bCluster = false}
     %second = ttng.warp_group_dot %a, %b, %first : !buffer * !buffer -> !acc
+    tt.return
+  }
+}
+
+// -----
+
+// CHECK-LABEL: @a_branch_yields_a_tile_from_registers
+// CHECK: scf.if
+// CHECK: ttg.local_alloc
+// CHECK-NEXT: ttng.fence_async_shared
+// CHECK-NOT: ttng.fence_async_shared
+// CHECK: proxy fence added: a dot reads this tile
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
+  tt.func @a_branch_yields_a_tile_from_registers(%p: !pointers, %a: !buffer, %is_first: i1) {
+    %zero = arith.constant dense<0.0> : !acc
+    %b = scf.if %is_first -> !buffer {
+      %tile = tt.load %p : !pointers
+      %new = ttg.local_alloc %tile : (!tile) -> !buffer
+      scf.yield %new : !buffer
+    } else {
+      scf.yield %a : !buffer
+    }
+    %dot = ttng.warp_group_dot %a, %b, %zero : !buffer * !buffer -> !acc
+    tt.return
+  }
+}
+
+// -----
+
+// CHECK-LABEL: @a_tile_from_registers_is_left_alone
+// CHECK-COUNT-1: ttng.fence_async_shared
+// CHECK-NOT: fence
+// CHECK: Triton's own barriers are enough
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
+  tt.func @a_tile_from_registers_is_left_alone(%p: !pointers, %a: !buffer) {
+    %zero = arith.constant dense<0.0> : !acc
+    %tile = tt.load %p : !pointers
+    ttg.local_store %tile, %a : !tile -> !buffer
+    ttng.fence_async_shared {bCluster = false}
+    %dot = ttng.warp_group_dot %a, %a, %zero : !buffer * !buffer -> !acc
     tt.return
   }
 }
