@@ -32,9 +32,10 @@ def multiply(a: Any, b: Any, c: Any, tf32: bool) -> Any:
         return c + (a.astype(np.float64) @ b.astype(np.float64)).astype(np.int64).astype(c.dtype)
     if tf32 and a.dtype == np.float32:
         a, b = numerics.truncate_to_tf32(a), numerics.truncate_to_tf32(b)
-    # BLAS sums in an order that depends on the strides, and those should not show in the result.
-    a, b = (np.ascontiguousarray(numerics.widen(operand)) for operand in (a, b))
-    return (a @ b + numerics.widen(c)).astype(c.dtype, copy=False)
+    # BLAS sums in an order that depends on the shapes and the strides. From fp64, that hardly ever shows.
+    a, b = (np.ascontiguousarray(numerics.widen(operand), np.float64) for operand in (a, b))
+    total = numerics.widen(c)
+    return ((a @ b).astype(total.dtype) + total).astype(c.dtype, copy=False)
 
 
 def spread_of_product(of_a: Any, of_b: Any, of_c: Any) -> Any:
