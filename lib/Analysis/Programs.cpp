@@ -38,6 +38,10 @@ bool mayWait(Operation *op) {
     return true;
   // A plain load polls if a `while` loop tests one address again and again.
   auto loop = op->getParentOfType<WhileOp>();
+  // The loop over the runs of merged programs ends whatever they load.
+  if (auto kernel = loop ? dyn_cast<FuncOp>(loop->getParentOp()) : FuncOp();
+      kernel && loadsFirst(kernel))
+    return false;
   if (!loop || !dependenciesOf(loop->getRegion(0).front().back().getOperand(0))
                     .contains(op->getResult(0)))
     return false;

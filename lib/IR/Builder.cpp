@@ -83,6 +83,14 @@ Value IRBuilder::expandDims(Value tensor, int axis, Type result) {
       .result();
 }
 
+Value IRBuilder::transpose(Value matrix) {
+  auto type = cast<RankedTensorType>(matrix.getType());
+  return make<TransOp>(type.clone({type.getDimSize(1), type.getDimSize(0)}),
+                       matrix,
+                       getNamedAttr("order", getDenseI32ArrayAttr({1, 0})))
+      .result();
+}
+
 Value IRBuilder::programId(int axis) {
   return make<ProgramIdOp>(getI32Type(), {}, i32Attribute("axis", axis))
       .result();

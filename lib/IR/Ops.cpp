@@ -9,7 +9,7 @@ namespace {
 
 constexpr StringLiteral kPersistent = "ww.persistent";
 constexpr StringLiteral kRemainder = "ww.remainder", kEdge = "ww.edge",
-                        kApart = "ww.apart";
+                        kApart = "ww.apart", kLoadsFirst = "ww.loads_first";
 constexpr StringLiteral kReleasesSlot = "ww.releases_slot";
 constexpr StringLiteral kPerWarp = "ww.per_warp";
 constexpr StringLiteral kGlobalOrder = "ww.global_order";
@@ -277,6 +277,12 @@ void setApart(FuncOp kernel) {
 }
 
 bool isApart(Operation *op) { return moduleOf(op)->hasAttr(kApart); }
+
+void setLoadsFirst(FuncOp kernel) {
+  kernel->setAttr(kLoadsFirst, UnitAttr::get(kernel.getContext()));
+}
+
+bool loadsFirst(FuncOp kernel) { return kernel->hasAttr(kLoadsFirst); }
 
 void setStartsProgram(Operation *op) {
   op->setAttr(kStartsProgram, UnitAttr::get(op->getContext()));

@@ -219,6 +219,14 @@ RankedTensorType blockOfDescriptor(Type type) {
   return parseTensor(*body, type.getContext());
 }
 
+Type descriptorOf(RankedTensorType block, bool wrapsTensor) {
+  std::string text = toString(block);
+  StringRef body = StringRef(text).drop_front(StringRef("tensor").size());
+  return OpaqueType::get(StringAttr::get(block.getContext(), "tt"),
+                         "tensordesc" +
+                             (wrapsTensor ? "<" + text + ">" : body.str()));
+}
+
 int64_t elementBits(Type type) {
   Type element = getElementTypeOrSelf(type);
   return element.isIntOrFloat() ? element.getIntOrFloatBitWidth() : 64;

@@ -45,8 +45,9 @@ void findRendezvous(Plan &plan, const Slice &slice, OpRange ops,
   bool open = false;
   for (Operation &op : ops) {
     bool readsLater =
-        readsFollow ||
-        any_of(OpRange(std::next(op.getIterator()), ops.end()), reads);
+        !loadsFirst(plan.function) &&
+        (readsFollow ||
+         any_of(OpRange(std::next(op.getIterator()), ops.end()), reads));
     if (reads(op)) {
       open = false;
       // Programs are not ordered among themselves.

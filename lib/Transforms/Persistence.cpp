@@ -12,6 +12,7 @@
 #include "warpweave/Analysis/Programs.h"
 #include "warpweave/Dialect/Pipe/Pipe.h"
 #include "warpweave/IR/Effects.h"
+#include "warpweave/Transforms/DependentLaunch.h"
 #include "warpweave/Transforms/Passes.h"
 
 namespace warpweave::transforms {
@@ -112,6 +113,8 @@ void loopOverPrograms(FuncOp kernel, int64_t ctasPerSm, bool grouped) {
   kernel->walk([&](Operation *op) { isUneven |= differsInWork(op); });
   Block &entry = kernel.body().front();
   auto ops = llvm::to_vector(llvm::make_pointer_range(entry));
+  if (leadingWait(kernel))
+    ops.erase(ops.begin());
   IRBuilder builder(ops.pop_back_val());
   builder.location = kernel.getLoc();
 
@@ -223,6 +226,8 @@ LogicalResult checkPrograms(FuncOp kernel, bool uneven, Decline decline) {
   if (Operation *wait = findWaitForPrograms(kernel))
     return decline(wait, "a program may wait for another here");
   WalkResult walk = kernel.body().walk([&](Operation *op) -> WalkResult {
+    if (uneven && op == leadingWait(kernel))
+      return success();
     StringRef obstacle = obstacleIn(op, uneven);
     return obstacle.empty() ? success() : decline(op, obstacle);
   });

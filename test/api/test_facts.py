@@ -120,8 +120,8 @@ def test_loads_pass_stores_only_while_the_tensors_lie_apart(ran):
         compiled = scan[(64,)](k, v, states, 8192, num_stages=1)
     assert [name.startswith("apart") for name in ran()] == [True, False, False, False]
     assert not hasattr(compiled.metadata, "warpweave_plan"), "a caller may launch it by other means"
-    with pytest.raises(ValueError, match="may load from a tensor that it stores to"):
-        scan[(64,)](k, v, k, 8192, warpweave_schedule="apart+producer")
+    scan[(64,)](k, v, k, 8192, warpweave_schedule="apart+producer")
+    assert ran() == [PRODUCER]
 
 
 @pytest.mark.spread

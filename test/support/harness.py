@@ -20,6 +20,7 @@ from warpweave._compat.versions import triton_minor
 from warpweave._compiler.nvidia import ptxas, sass, wgmma_faults
 from warpweave._compiler.nvidia.cubin import Cubin
 from warpweave._runtime.facts import chosen_for
+from warpweave._runtime.plans import admitted
 from warpweave._simulator.driver import HostTensor, simulating
 
 MINOR = triton_minor()
@@ -53,7 +54,7 @@ def launches(device="sm_90", *, run=True, chooses=False, **options):
     calls = []
 
     def runner(compiled, grid, args):
-        compiled = chosen_for(compiled, grid, args) if chooses else compiled
+        compiled = (chosen_for if chooses else admitted)(compiled, grid, args)
         calls.append(Call(compiled, grid, args))
         if run:
             warpweave.simulate(compiled, grid, *args, **options)

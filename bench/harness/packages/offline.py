@@ -17,6 +17,7 @@ from triton.runtime import Autotuner, JITFunction
 
 import warpweave
 from warpweave._compiler.schedules import chosen_in
+from warpweave._runtime.plans import admitted
 from warpweave._simulator import driver
 from warpweave._simulator.host import pytorch
 
@@ -111,7 +112,7 @@ class _Survey:
 
     def simulate(self, compiled: Any, grid: tuple[int, ...], args: tuple[Any, ...]) -> None:
         try:
-            warpweave.simulate(compiled, grid, *args)
+            warpweave.simulate(admitted(compiled, grid, args), grid, *args)
         except warpweave.SimulationError as error:
             self._fault = str(error).splitlines()[0].partition(": ")[2]
 

@@ -51,6 +51,8 @@ public:
   /// 0 to `extent` - 1.
   Value range(int64_t extent, Attribute layout);
   Value expandDims(Value tensor, int axis, Type result);
+  /// Of a matrix without a layout.
+  Value transpose(Value matrix);
   Value programId(int axis);
   Value numPrograms(int axis);
   Value smCount();

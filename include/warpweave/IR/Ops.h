@@ -406,6 +406,11 @@ bool isEdge(Operation *op);
 void setApart(FuncOp kernel);
 bool isApart(Operation *op);
 
+/// Marks a kernel whose CTAs run several programs, each of which loads all that
+/// it needs before it stores. So a load that follows a store is another's.
+void setLoadsFirst(FuncOp kernel);
+bool loadsFirst(FuncOp kernel);
+
 /// Marks the op at which a CTA starts another program.
 void setStartsProgram(Operation *op);
 bool startsProgram(Operation *op);

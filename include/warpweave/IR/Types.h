@@ -89,6 +89,9 @@ Type pointeeOf(Type type);
 /// The block of a `!tt.tensordesc`, with its shared layout as the encoding.
 RankedTensorType blockOfDescriptor(Type type);
 
+/// The `!tt.tensordesc` of such blocks.
+Type descriptorOf(RankedTensorType block, bool wrapsTensor);
+
 /// The width of a scalar, or of a tensor's elements. Pointers have 64 bits.
 int64_t elementBits(Type type);
 

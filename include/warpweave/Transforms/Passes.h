@@ -18,6 +18,8 @@ inline std::vector<mlir::PassAllocatorFunction> allPasses() {
           [] { return createNarrowIndices(); },
           [] { return createGuessStrides(); },
           [] { return createFoldScales(); },
+          [] { return createUniformScales(); },
+          [] { return createSpreadTiles(); },
           [] { return createMergePrograms(); },
           [] { return createSplitLoops(); },
           [] { return createWidenLoops(); },

@@ -126,6 +126,32 @@ def FoldScales : Pass<"fold-scales", "mlir::ModuleOp"> {
   ];
 }
 
+def UniformScales : Pass<"uniform-scales", "mlir::ModuleOp"> {
+  let summary = "Load once what a group size makes the same across a tile";
+  let description = [{
+    Takes TTIR. Where a dot loop loads through `index // group`, and a group is a
+    whole number of tiles, the load gets one lane along that dimension and is
+    broadcast. The finding `scale_guard` is what the launch has to test for that.
+
+    Triton's canonicalizer should follow.
+  }];
+  let options = [
+    Option<"reorder", "reorder", "bool", "false",
+           "Make `dot * (a * b)` of `dot * a * b`, where `a * b` has one value "
+           "in each row or column">,
+  ];
+}
+
+def SpreadTiles : Pass<"spread-tiles", "mlir::ModuleOp"> {
+  let summary = "Give each tile of a persistent loop a program of its own";
+  let description = [{
+    Takes TTIR, after `assume-apart`, and a loop with a dot that starts at the
+    program's id on the first axis. The launch has to evaluate the finding
+    `tile_guard`, which tests that the loop takes each tile once and that no two
+    tiles store to the same elements. Its expression `tiles` is the new grid.
+  }];
+}
+
 def MergePrograms : Pass<"merge-programs", "mlir::ModuleOp"> {
   let summary = "Run neighbouring programs that load the same tiles as one";
   let description = [{

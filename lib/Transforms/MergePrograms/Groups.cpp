@@ -19,12 +19,17 @@ public:
     });
     for (Block *block : llvm::drop_end(kernel.blocks))
       needed.insert_range(block->back().getOperands());
+    for (Block *exit : kernel.exits)
+      for (Operation &op : *exit)
+        needed.insert_range(op.getOperands());
     for (size_t i = 0; i < needed.size(); ++i)
       if (Operation *op = needed[i].getDefiningOp())
         needed.insert_range(inputsOf(op));
     reached[kernel.blocks.front()] = isDue;
     for (Block *block : kernel.blocks)
       run(block);
+    for (Block *exit : kernel.exits)
+      storeOnExit(exit);
   }
 
   Value reachesBody() { return reached[kernel.blocks.back()]; }
@@ -74,6 +79,23 @@ private:
     scalars.map(ArrayRef(exported).take_front(count), branch->getResults());
     if (block != kernel.blocks.back())
       leave(block, branch->getResults().drop_front(count));
+  }
+
+  /// A program that has left is not due again, so this happens once.
+  void storeOnExit(Block *exit) {
+    IfOp branch = builder.ifElse(reached[exit], {});
+    builder.yield(branch.elseBlock(), {});
+    OpBuilder::InsertionGuard guard(builder);
+    builder.setInsertionPointToEnd(&branch.thenBlock());
+    IRMapping known = scalars;
+    for (Operation &op : *exit) {
+      if (!isa<StoreOp>(&op))
+        continue;
+      for (Value operand : op.getOperands())
+        compute(operand, known);
+      builder.clone(op, known);
+    }
+    builder.yield(branch.thenBlock(), {});
   }
 
   void leave(Block *block, ValueRange operands) {

@@ -4,6 +4,7 @@
 #include "warpweave/Analysis/Programs.h"
 #include "warpweave/IR/Effects.h"
 #include "warpweave/IR/Hints.h"
+#include "warpweave/Transforms/DependentLaunch.h"
 
 namespace warpweave::transforms {
 namespace {
@@ -26,6 +27,14 @@ bool guardsRest(Operation *op) {
 }
 
 bool onlyReturns(Block *block) { return isa<ReturnOp>(&block->front()); }
+
+/// Whether the block only computes and stores, and then returns.
+bool isExit(Block *block) {
+  return isa<ReturnOp>(&block->back()) && !block->getNumArguments() &&
+         block->getSinglePredecessor() && all_of(*block, [](Operation &op) {
+           return isa<StoreOp, ReturnOp>(&op) || isHoistable(&op);
+         });
+}
 
 } // namespace
 
@@ -63,7 +72,7 @@ FailureOr<Kernel> Kernel::of(FuncOp function, int64_t axis, int64_t slots,
   kernel.dot = firstLoopDot(function);
   Block &entry = function.body().front();
   function->walk([&](Operation *op) {
-    if (isa<AssumeOp>(op))
+    if (isa<AssumeOp, GridWaitOp, GridTriggerOp>(op))
       op->erase();
     else if (isa<ProgramIdOp>(op))
       op->moveBefore(&entry, entry.begin());
@@ -88,6 +97,11 @@ LogicalResult Kernel::findStores(Decline decline) {
         (mayReadSpecialRegister(op) ||
          (effect != Effect::None && effect != Effect::GlobalRead)))
       return decline(op, "this is no plain load, store or arithmetic");
+    if (Block *block = op->getBlock();
+        isa<StoreOp>(op) && block != blocks.back() && isExit(block)) {
+      exits.insert(block);
+      return success();
+    }
     if ((isa<StoreOp>(op) || isMma(op)) &&
         !blocks.back()->findAncestorOpInBlock(*op))
       return decline(op, "programs that branch take other dots or stores");
@@ -116,6 +130,9 @@ LogicalResult Kernel::orderBlocks(Decline decline) {
     blocks.push_back(block);
   };
   visit(body);
+  for (Block *exit : exits)
+    if (!seen.contains(exit->getSinglePredecessor()))
+      return decline(&exit->back(), "programs that branch take other stores");
   for (Block *block : blocks)
     if (!all_of(block->back().getOperandTypes(),
                 llvm::IsaPred<IntegerType, FloatType>))
@@ -155,6 +172,14 @@ bool Kernel::isScalarOfProgram(Value value) {
     return false;
   Traits found = traitsOf(value);
   return (found.varies || found.isComputed) && !found.followsDot;
+}
+
+bool Kernel::isChained() {
+  bool found = false;
+  loopAround(dot)->walk([&](DotOp other) {
+    found |= dependenciesOf(other->getOperand(0)).contains(dot.result());
+  });
+  return found;
 }
 
 bool Kernel::isUniform(Value value) {

@@ -1,6 +1,7 @@
 #include "MergePrograms.h"
 
 #include "warpweave/Analysis/Formulas.h"
+#include "warpweave/Transforms/DependentLaunch.h"
 #include "warpweave/Transforms/Fusion.h"
 #include "warpweave/Transforms/Loops.h"
 #include "warpweave/Transforms/Passes.h"
@@ -40,7 +41,7 @@ int64_t warpsFor(Merger &merger, int64_t slots) {
       widest =
           std::max(widest, cast<ShapedType>(value.getType()).getNumElements());
   int64_t held = widest * slots * (merger.partings.empty() ? 1 : 2);
-  return std::max(merger.rows * slots / kRowsOfWarp,
+  return std::max(std::min(merger.rows * slots / kRowsOfWarp, kMostWarps),
                   held / kAccumulatorsOfWarp);
 }
 
@@ -130,12 +131,18 @@ struct MergeProgramsPass : impl::MergeProgramsBase<MergeProgramsPass> {
 
   void merge(FuncOp kernel, Attempt &plan, int64_t slots) {
     Block &entry = kernel.body().front();
+    waitFirst(kernel);
+    Operation *wait = leadingWait(kernel);
+    if (wait)
+      wait->remove();
     kernel.body().dropAllReferences();
     while (&kernel.body().back() != &entry)
       kernel.body().back().erase();
     entry.clear();
     IRBuilder builder(kernel);
     builder.setInsertionPointToEnd(&entry);
+    if (wait)
+      builder.insert(wait);
     Merger &merger = *plan.merger;
     int64_t axis = plan.kernel->axis;
     auto arguments = llvm::to_vector_of<Value>(entry.getArguments());
@@ -151,6 +158,9 @@ struct MergeProgramsPass : impl::MergeProgramsBase<MergeProgramsPass> {
     builder.make<ReturnOp>({}, {});
     eraseDeadCode(kernel);
     requireGlobalOrder(kernel);
+    // A GEMM's runs are short, so the next one's loads go under the epilogue.
+    if (!plan.kernel->isChained())
+      setLoadsFirst(kernel);
     addFinding(getOperation(), "warps", plan.warps);
     addFinding(getOperation(), "group", {axis, slots});
     findRuns(merger, getOperation());

@@ -16,7 +16,7 @@ SetVector<Value> inputsOf(Operation *op);
 DotOp firstLoopDot(FuncOp function);
 
 /// A kernel whose dots and stores are all in one block, which a program either
-/// reaches or returns ahead of.
+/// reaches or returns ahead of; but for stores on its way out.
 class Kernel {
 public:
   /// Brings the function into that form, and spoils it if that fails.
@@ -29,6 +29,8 @@ public:
   bool isScalarOfProgram(Value value);
   /// Whether it is a scalar that is sure to be the same in a group.
   bool isUniform(Value value);
+  /// Whether another dot of its loop multiplies what the first gives.
+  bool isChained();
   bool isOuter(Value value) {
     return value.getParentRegion() == &function.body();
   }
@@ -38,6 +40,8 @@ public:
   int64_t axis, slots;
   /// Those on the ways to the body, each after its predecessors.
   SmallVector<Block *> blocks;
+  /// Those off these ways in which a program stores something, and returns.
+  SetVector<Block *> exits;
   SmallVector<StoreOp> stores;
   DotOp dot;
 

@@ -191,7 +191,8 @@ void addPartings(Merger &merger, const SetVector<Operation *> &cuts) {
 }
 
 /// Whether neighbouring programs are unlikely to agree on a scalar. A wrong
-/// guess costs only time.
+/// guess costs only time. In a GEMM they do agree on much that they load, such
+/// as an expert.
 bool isDistinct(Value value, Kernel &kernel, int depth = 16) {
   Operation *op = value.getDefiningOp();
   if (!op || !kernel.varies(value) || depth == 0)
@@ -199,7 +200,9 @@ bool isDistinct(Value value, Kernel &kernel, int depth = 16) {
   auto follows = [&](Value operand) {
     return isDistinct(operand, kernel, depth - 1);
   };
-  if (isa<LoadOp, RemSIOp, RemUIOp, ShLIOp>(op))
+  if (isa<LoadOp>(op))
+    return kernel.isChained() && follows(op->getOperand(0));
+  if (isa<RemSIOp, RemUIOp, ShLIOp>(op))
     return follows(op->getOperand(0));
   return isa<ProgramIdOp>(op) ||
          (isa<AddIOp, SubIOp, MulIOp, AddPtrOp, ExtSIOp, ExtUIOp, TruncIOp>(

@@ -2,32 +2,66 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
+
+from .descriptors import Descriptor, Layout
+from .guards import Guard, Values, parameters_in
 
 # The entry of a kernel's metadata that has its plan's fields.
 PLAN = "warpweave_plan"
 
 
+class Arrangement(NamedTuple):
+    """What a plan makes of one grid and one set of integer arguments."""
+
+    grid: list[int]
+    descriptors: list[Layout]
+    last_arguments: list[int]
+
+
 class LaunchPlan(NamedTuple):
-    # A CTA takes `group` programs along `axis`. If that is over 1, the programs there follow as an argument.
+    # A CTA takes `group` programs along `axis`. If that is over 1, the programs there follow as a last argument.
     axis: int = 0
     group: int = 1
     # Parameters of the IR. No tensor of the one kind may share memory with one of the other.
     read: Sequence[int] = ()
     written: Sequence[int] = ()
+    scale_guard: Guard = ()
+    # These follow the user's arguments, and name expressions of the guard.
+    descriptors: Sequence[Descriptor] = ()
+    tma_guard: Guard = ()
+    # If there is such a guard, this expression of it takes the place of the grid's first axis.
+    tiles: int = 0
+    tile_guard: Guard = ()
+
+    @property
+    def guards(self) -> list[Guard]:
+        return [guard for guard in (self.scale_guard, self.tma_guard, self.tile_guard) if guard]
 
     @property
     def signature(self) -> dict[str, str]:
         """Of the arguments that it adds."""
-        return {"warpweave_programs": "i32"} if self.group > 1 else {}
+        added = {f"warpweave_descriptor_{at}": each.signature for at, each in enumerate(self.descriptors)}
+        return {**added, "warpweave_programs": "i32"} if self.group > 1 else added
 
-    def apply(self, grid: Sequence[int]) -> tuple[list[int], tuple[int, ...]]:
-        """The grid to launch, and the arguments to add."""
-        ctas = list(grid)
-        ctas[self.axis] = -(-ctas[self.axis] // self.group)
-        return ctas, (grid[self.axis],) if self.group > 1 else ()
+    @property
+    def integers(self) -> list[int]:
+        """The parameters of the IR that the guards read."""
+        return sorted({parameter for guard in self.guards for parameter in parameters_in(guard)})
+
+    def arrange(self, grid: Sequence[int], integers: Mapping[int, int]) -> Arrangement:
+        """Raises `Refusal` if a guard fails."""
+        Values(self.scale_guard, grid, integers)
+        values, ctas = Values(self.tma_guard, grid, integers), list(grid)
+        if self.tile_guard:
+            ctas[0] = Values(self.tile_guard, grid, integers).most(self.tiles)
+        programs, ctas[self.axis] = ctas[self.axis], -(-ctas[self.axis] // self.group)
+        return Arrangement(ctas, [each.lay_out(values) for each in self.descriptors], [programs] * (self.group > 1))
 
 
 def plan_of(metadata: Any) -> LaunchPlan | None:
-    return LaunchPlan(*getattr(metadata, PLAN)) if hasattr(metadata, PLAN) else None
+    if not hasattr(metadata, PLAN):
+        return None
+    plan = LaunchPlan(*getattr(metadata, PLAN))
+    return plan._replace(descriptors=list(map(Descriptor._make, plan.descriptors)))

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from triton._C.libtriton import passes
 
 from . import exchange
+from .descriptors import Descriptor
 from .passes import Decisions, Findings, run_pass, run_stock
 from .plans import LaunchPlan
 from .schedules import Schedule
@@ -30,7 +32,12 @@ class Rewritten(NamedTuple):
 
     def plan(self, schedule: Schedule) -> LaunchPlan:
         axis, group = self.findings.get("group", (0, 1)) if schedule.planned else (0, 1)
-        return LaunchPlan(axis, group, self.findings.get("read", ()), self.findings.get("written", ()))
+        names = itertools.takewhile(self.findings.__contains__, map("descriptor{}".format, itertools.count()))
+        descriptors = tuple(Descriptor.found(self.findings[name]) for name in names)
+        lists = {
+            name: self.findings.get(name, ()) for name in ("read", "written", "scale_guard", "tma_guard", "tile_guard")
+        }
+        return LaunchPlan(axis, group, descriptors=descriptors, tiles=self.findings.get("tiles", [0])[0], **lists)
 
 
 class Rewriter:
@@ -42,10 +49,14 @@ class Rewriter:
 
     def steps(self, schedule: Schedule) -> Steps:
         merging = {"rows": schedule.rows, "planned": schedule.planned, "exact": not self._is_fast}
+        recovery = {"stores": schedule.tma_stores and not schedule.rows, "rows": not schedule.rows}
         wanted: list[tuple[object, str, Mapping[str, object]]] = [
             (self._is_fast, "fold-scales", self._ptx),
             (schedule.apart, "assume-apart", {}),
+            (schedule.uniform_scales, "uniform-scales", {"reorder": self._is_fast}),
             (schedule.split_loops, "longest-first", {}),
+            (schedule.tma and self._has_wgmma, "recover-descriptors", recovery),
+            (schedule.spread_tiles, "spread-tiles", {}),
             (schedule.rows and self._has_wgmma, "merge-programs", merging),
             (schedule.split_loops, "split-loops", self._ptx),
             (schedule.keys and self._is_fast, "widen-loops", {"keys": schedule.keys}),

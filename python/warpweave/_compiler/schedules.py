@@ -19,6 +19,8 @@ OBJECTION = "warpweave_objection"
 FIXED_CTA = "fixed-cta"
 # The parts that take a launch plan.
 PLANNED, APART = "planned", "apart"
+# A launch may refuse these.
+GUARDED = frozenset({APART, "uniform-scales", "tma", "tma-stores", "spread-tiles"})
 
 
 class Schedule(NamedTuple):
@@ -31,6 +33,11 @@ class Schedule(NamedTuple):
     prefetch: bool = False
     keys: int = 0  # of an iteration, with `fast` numerics
     apart: bool = False  # whether the launch sees to it that loads can pass stores
+    uniform_scales: bool = False
+    spread_tiles: bool = False  # of a persistent loop, over the grid
+    # sm_90: whether affine tiles are loaded by TMA, and stored too.
+    tma: bool = False
+    tma_stores: bool = False
     # sm_90: the rows of the dots, once neighbouring programs are merged; and whether the grid shrinks by that.
     rows: int = 0
     planned: bool = False
@@ -44,6 +51,7 @@ class Schedule(NamedTuple):
     least_ctas: int = 1
     max_ring_bytes: int = 1 << 30
     refuse: str = ""
+    may_spill: bool = False
     # sm_90: whether Triton may follow `warp_specialize=True`, and the warps that we give such a kernel instead.
     follows_hint: bool = True
     warps: int = 0
@@ -56,12 +64,13 @@ class Schedule(NamedTuple):
 
         While a merged program finishes alone, those are the others' accumulators.
         """
-        return 512 if self.rows else 64
+        return 512 if self.rows or self.may_spill else 64
 
     @property
     def is_open(self) -> bool:
         """Whether it leaves the choice to the cost model."""
-        return not (self.loader or self.split_loops or self.prefetch or self.keys or self.rows or self.apart)
+        rewrites = self.split_loops, self.prefetch, self.keys, self.rows, self.apart, self.uniform_scales, self.tma
+        return not (self.loader or any(rewrites))
 
 
 _PRODUCER = {"loader": PRODUCER}
@@ -74,15 +83,20 @@ PARTS: dict[str, dict[str, Any]] = {
     "producer-one-program": {**_PRODUCER, "persistent": False},
     "producer-uneven": {**_PRODUCER, "uneven": True},
     "producer-in-order": {**_PRODUCER, "defer": False},
+    "producer-spilling": {**_PRODUCER, "may_spill": True},
     "producer-one-cta": {**_PRODUCER, "ctas": 1},
     "producer-two-ctas": {**_PRODUCER, "ctas": 2},
     "guess-strides": {"guess_strides": True},
     "split-loops": {"split_loops": True},
     "prefetch-indices": {"prefetch": True},
     **{f"take-{keys}-keys": {"keys": keys} for keys in (64, 128)},
-    **{f"merge-{rows}-rows": {"rows": rows} for rows in (32, 64, 128)},
+    **{f"merge-{rows}-rows": {"rows": rows} for rows in (32, 64, 128, 256)},
     PLANNED: {"planned": True},
     APART: {"apart": True},
+    "spread-tiles": {"spread_tiles": True, "apart": True},
+    "uniform-scales": {"uniform_scales": True},
+    "tma": {"tma": True},
+    "tma-stores": {"tma": True, "tma_stores": True},
     "stages": {"auto_stage": True},
     FIXED_CTA: {
         "loader": TRITON,
@@ -116,7 +130,12 @@ def untimed(backend: str, has_masks: bool, options: Any) -> list[str]:
 def without_plans(names: tuple[str, ...]) -> tuple[str, ...]:
     """What is left of them for a launcher that applies no launch plan."""
     parts = (name.split("+") for name in names)
-    return tuple(joined(*(part for part in each if part != PLANNED)) for each in parts if APART not in each)
+    return tuple(joined(*(part for part in each if part != PLANNED)) for each in parts if GUARDED.isdisjoint(each))
+
+
+def unguarded(name: str) -> str:
+    """What a launch gets that refuses it."""
+    return joined(*(part for part in name.split("+") if part not in GUARDED)) or TRITON
 
 
 def chosen_in(options: Any) -> str:

@@ -30,6 +30,8 @@ _OBSTACLES = {
     "flattens": "a loop has `flatten=True`",
     "specializes": "a loop has `warp_specialize=True`",
 }
+# These change accesses, and leave the loops as they are.
+_KEEP_LOOPS = {"assume-apart", "uniform-scales", "recover-descriptors"}
 
 
 class _Compiled(NamedTuple):
@@ -133,6 +135,8 @@ class Kernel:
         if not schedule.stages and not rewritten.applied:
             return self._lower(module, schedule, self._options, metadata, decisions)
         obstacles = self._obstacles_in(rewritten.ttir) if "assume-apart" in rewritten.applied else self._obstacles
+        if not schedule.stages and rewritten.applied <= _KEEP_LOOPS:
+            obstacles = obstacles - {"flattens"}
         if reason := next((reason for name, reason in _OBSTACLES.items() if name in obstacles), None):
             return objecting(reason)
         stages, warps = schedule.stages or self._options.num_stages, rewritten.warps(self._options)

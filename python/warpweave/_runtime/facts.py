@@ -26,7 +26,7 @@ from .._compiler.targets import Usage
 from . import clock, origins
 from .launchers import HOOK_ARGUMENTS, Launcher, launch_instead, try_schedule
 from .parameters import paths_of
-from .plans import PlannedKernel
+from .plans import PlannedKernel, admitted
 
 _MOST_SIZES = 4096
 
@@ -61,10 +61,9 @@ class ChoosingKernel(CompiledKernel):  # type: ignore[misc]
 def chosen_for(compiled: Any, grid: tuple[int, ...], arguments: tuple[Any, ...]) -> Any:
     """The kernel that runs for a launch of this one, which is loaded."""
     if not isinstance(compiled, ChoosingKernel):
-        return compiled
+        return admitted(compiled, grid, arguments)
     other = compiled._run.choose(grid, (*[None] * HOOK_ARGUMENTS, *arguments))
-    is_refused = isinstance(other, PlannedKernel) and not other.planned.admits(arguments)
-    return compiled if other is None or is_refused else other
+    return admitted(other or compiled, grid, arguments, otherwise=compiled)
 
 
 class Choices:

@@ -42,6 +42,11 @@ class Origin(NamedTuple):
 
 def of(compiled: Any) -> Origin | None:
     """One whose schedule was named, other than as the default, has none."""
+    origin = of_any(compiled)
+    return origin if origin and schedules.chosen_in(origin.options) == schedules.DEFAULT else None
+
+
+def of_any(compiled: Any) -> Origin | None:
     origin: Origin | None = vars(compiled).get(_ATTRIBUTE)
     return origin
 
@@ -68,8 +73,7 @@ def _note_origin(stock: Any) -> Callable[..., Any]:
     def get_cache_key(src: Any, backend: Any, backend_options: Any, env_vars: Any) -> Any:
         key = stock(src, backend, backend_options, env_vars)
         is_on = getattr(backend_options, "warpweave", OFF.text) != OFF.text
-        is_open = is_on and hasattr(src, "fn") and schedules.chosen_in(backend_options) == schedules.DEFAULT
-        _compiling.origin = Origin(src, backend, backend_options, key) if is_open else None
+        _compiling.origin = Origin(src, backend, backend_options, key) if is_on and hasattr(src, "fn") else None
         return key
 
     return get_cache_key

@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 import copy
+import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from triton.compiler import CompiledKernel
 
-from .._compiler.plans import LaunchPlan, plan_of
-from .launchers import HOOK_ARGUMENTS, Launcher
+from .._compiler import schedules
+from .._compiler.descriptors import Memory
+from .._compiler.guards import Refusal
+from .._compiler.plans import Arrangement, LaunchPlan, plan_of
+from . import origins
+from .launchers import HOOK_ARGUMENTS, Launcher, launch_instead
 from .parameters import argument_at, paths_of
+
+_MOST_SIZES = 4096
 
 
 class PlannedKernel(CompiledKernel):  # type: ignore[misc]
@@ -20,7 +27,7 @@ class PlannedKernel(CompiledKernel):  # type: ignore[misc]
     src: Any
 
     def _init_handles(self) -> None:
-        if self.module is not None:
+        if self.module is not None or "planned" in vars(self):
             return
         plan, source = plan_of(self.metadata), self.src
         assert plan
@@ -34,35 +41,105 @@ class PlannedKernel(CompiledKernel):  # type: ignore[misc]
         self._run = self.planned = _PlannedLauncher(self, plan)
 
 
+def admitted(compiled: Any, grid: Sequence[int], arguments: Sequence[Any], otherwise: Any = None) -> Any:
+    """The kernel, which is loaded; or if the launch cannot take its plan, the one that runs instead."""
+    try:
+        if isinstance(compiled, PlannedKernel):
+            compiled.planned.prepare(grid, arguments)
+    except Refusal as refusal:
+        return otherwise or compiled.planned.plainer(refusal)
+    return compiled
+
+
+class _TensorDescriptor(NamedTuple):
+    """What Triton's launcher reads of one."""
+
+    address: int
+    shape: list[int]
+    strides: list[int]
+    padding: str = "zero"
+    round_f32_to_tf32: bool = False
+
+    @property
+    def base(self) -> _TensorDescriptor:
+        return self
+
+    def data_ptr(self) -> int:
+        return self.address
+
+
 class _PlannedLauncher(Launcher):
     def __init__(self, compiled: Any, plan: LaunchPlan) -> None:
         super().__init__(compiled._run)
-        paths = paths_of(compiled.src) if plan.read else []
-        self._plan, self._name = plan, compiled.name
-        self._sides: list[Any] = [[paths[each] for each in side] for side in (plan.read, plan.written)]
-        # Takes the grid, the stream and the rest of a launch whose tensors may overlap.
+        self._plan, self._name, self._origin = plan, compiled.name, origins.of_any(compiled)
+        self._integers = plan.integers
+        self._paths = paths_of(compiled.src) if plan.read or plan.guards else []
+        self._by_size: dict[tuple[int, ...], Arrangement | str] = {}
+        self._plainer: Any = None
+        # Takes the grid, the stream and the rest of a launch that is refused, in place of the plainer binary.
         self.otherwise: Callable[..., Any] | None = None
 
     def __call__(self, x: int, y: int, z: int, stream: int, function: Any, packed: Any, *rest: Any) -> Any:
-        if self._plan.read and not self.admits(rest[HOOK_ARGUMENTS:]):
+        try:
+            grid, added = self.prepare((x, y, z), rest[HOOK_ARGUMENTS:])
+        except Refusal as refusal:
             if self.otherwise:
                 return self.otherwise((x, y, z), stream, rest)
-            raise ValueError(f"{self._name} has the schedule `apart`, yet it may load from a tensor that it stores to")
-        grid, added = self._plan.apply((x, y, z))
+            plainer = self.plainer(refusal)
+            return launch_instead(plainer, plainer._run, (x, y, z), stream, rest)
         return self.inner(*grid, stream, function, packed, *rest, *added)
 
-    def admits(self, arguments: Sequence[Any]) -> bool:
-        """Whether the tensors lie as far apart as the plan needs."""
-        try:
-            read, written = ([_extent(argument_at(path, arguments)) for path in side] for side in self._sides)
-        except AttributeError:  # An address, or another library's tensor.
-            return False
-        return all(
-            end <= other_start or other_end <= start for start, end in read for other_start, other_end in written
+    def prepare(self, grid: Sequence[int], arguments: Sequence[Any]) -> tuple[list[int], list[Any]]:
+        """The grid to launch, and the arguments to add. Raises `Refusal` unless the launch may take the plan."""
+        if self._plan.read:
+            self._check_apart(arguments)
+        size = (*grid, *(int(self._argument(each, arguments)) for each in self._integers))
+        if (arranged := self._by_size.get(size)) is None:
+            if len(self._by_size) >= _MOST_SIZES:
+                self._by_size.clear()
+            arranged = self._by_size[size] = self._arrange(size)
+        if isinstance(arranged, str):
+            raise Refusal(arranged)
+        descriptors = (
+            _TensorDescriptor(*each.place(memory_of(self._argument(each.parameter, arguments))), each.strides)
+            for each in arranged.descriptors
         )
+        return arranged.grid, [*descriptors, *arranged.last_arguments]
+
+    def plainer(self, refusal: Refusal) -> Any:
+        """The kernel under its schedule without the guarded parts."""
+        if self._plainer is None and self._origin:
+            self._plainer = self._origin.compile(schedules.unguarded(schedules.chosen_in(self._origin.options)))
+        if self._plainer is None:
+            raise ValueError(f"{self._name} cannot take its launch plan, or be compiled without it: {refusal}")
+        return self._plainer
+
+    def _arrange(self, size: tuple[int, ...]) -> Arrangement | str:
+        try:
+            return self._plan.arrange(size[:3], dict(zip(self._integers, size[3:], strict=True)))
+        except Refusal as refusal:
+            return str(refusal)
+
+    def _argument(self, parameter: int, arguments: Sequence[Any]) -> Any:
+        if (path := self._paths[parameter]) is None:
+            raise Refusal("an index depends on a descriptor's size or stride")
+        return argument_at(path, arguments)
+
+    def _check_apart(self, arguments: Sequence[Any]) -> None:
+        """A kernel may reach past a view, so all of its storage counts."""
+        sides = self._plan.read, self._plan.written
+        read, written = ([memory_of(self._argument(each, arguments)).storage for each in side] for side in sides)
+        for one in read:
+            for other in written:
+                if one is None or other is None or (other.start < one.stop and one.start < other.stop):
+                    raise Refusal("it may load from a tensor that it stores to")
 
 
-def _extent(argument: Any) -> tuple[int, int]:
-    """Of all its storage: a kernel may reach past a view. A descriptor and a reinterpreted tensor have a base."""
-    storage = getattr(argument, "base", argument).untyped_storage()
-    return (start := storage.data_ptr()), start + storage.nbytes()
+@functools.singledispatch
+def memory_of(argument: Any) -> Memory:
+    """A descriptor and a reinterpreted tensor have a base. Another library's tensor has no storage that we know."""
+    address = argument.data_ptr() if hasattr(argument, "data_ptr") else argument if isinstance(argument, int) else 0
+    if not hasattr(tensor := getattr(argument, "base", argument), "untyped_storage"):
+        return Memory(address, None)
+    storage = tensor.untyped_storage()
+    return Memory(address, range(start := storage.data_ptr(), start + storage.nbytes()))

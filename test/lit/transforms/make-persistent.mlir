@@ -74,3 +74,19 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
     tt.return
   }
 }
+
+// -----
+
+// CHECK-LABEL: @a_dependent_launch
+// CHECK: declined{{.*}}may signal or wait
+// UNEVEN-LABEL: @a_dependent_launch
+// UNEVEN-NEXT: griddepcontrol.wait
+// UNEVEN: } {ww.persistent}
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
+  tt.func @a_dependent_launch(%p: !tt.ptr<i32>) {
+    %waited = tt.elementwise_inline_asm "griddepcontrol.wait; // dummy $0" {constraints = "=r", packed_element = 1 : i32, pure = false} -> i32
+    %id = tt.get_program_id x : i32
+    tt.store %p, %id : !tt.ptr<i32>
+    tt.return
+  }
+}

@@ -18,6 +18,7 @@ from ..devices import programs_per_processor
 from ..errors import DeadlockError, Runaway, SimulationError, UnsupportedError
 from ..memory.arguments import bind
 from ..memory.global_memory import GlobalMemory
+from ..memory.planned import Planner
 from . import order
 from .backlog import Backlog, Ids
 from .cluster import Cluster
@@ -79,8 +80,10 @@ class Launch:
     def __init__(self, program: Program, compiled: Any, grid: Any, args: Sequence[Any], options: Options) -> None:
         options.check()
         self.program: Program = program
-        ctas, added = (plan_of(compiled.metadata) or LaunchPlan()).apply(_check_grid(grid))
-        self.grid: Ids = _check_grid(ctas)
+        self.memory: GlobalMemory = GlobalMemory()
+        planner = Planner(plan_of(compiled.metadata) or LaunchPlan(), _check_grid(grid), self.memory)
+        self.arguments = bind(compiled, program.entry, args, self.memory, program.written_parameters, planner)
+        self.grid: Ids = _check_grid(planner.grid)
         check_cluster_grid(self.grid, program.cluster_shape)
         self.seed, self.max_steps, self._options = int(options.seed), options.max_steps, options
         self.zero_fill: bool = options.zero_fill
@@ -91,8 +94,6 @@ class Launch:
                 f"{program.name}: the grid has {self.size:,} programs, and the limit is {MOST_PROGRAMS:,}. Use smaller "
                 "sizes, or check a sample with --programs N (in simulate, programs=N)."
             )
-        self.memory: GlobalMemory = GlobalMemory()
-        self.arguments: list[Any] = bind(compiled, program.entry, args, added, self.memory, program.written_parameters)
         self.races = ProgramRaceDetector(self.memory)
         self._is_sample = self.wanted < self.size or bool(options.budget)
         # Few SMs, so that even a small grid makes a persistent kernel's programs take several tiles each.

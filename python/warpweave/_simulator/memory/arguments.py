@@ -13,18 +13,19 @@ from ..ir.syntax import Type
 from .descriptors import Descriptor
 from .extents import extent_of, geometry, is_array
 from .global_memory import GlobalMemory
+from .planned import Planner
 
 _CONSTANT = "constexpr"
 
 
 def bind(
-    compiled: Any, entry: Op, args: Sequence[Any], added: Sequence[int], memory: GlobalMemory, written: set[int] | None
+    compiled: Any, entry: Op, args: Sequence[Any], memory: GlobalMemory, written: set[int] | None, planner: Planner
 ) -> list[Any]:
-    """A launch plan gives `added`. `written` has the parameters through which the kernel may write; None for all."""
+    """`written` has the parameters through which the kernel may write; None for all."""
     block = entry.regions[0][0]
     hints = entry.attrs.get("arg_attrs") or [{}] * len(block.types)
     values: list[Any] = []
-    for name, kind, arg in (*_leaves(compiled, block.names, args), *(("the plan", "", each) for each in added)):
+    for name, kind, arg in _leaves(compiled, block.names, args):
         if len(values) == len(block.types):
             raise TypeError(f"{compiled.name} has no parameter for {name}")
         first, known = len(values), len(memory.extents)
@@ -42,9 +43,9 @@ def bind(
                 )
         for extent in memory.extents[known:]:
             extent.may_change = written is None or first in written
-    if len(values) != len(block.types):
-        raise TypeError(f"{compiled.name} takes {len(block.types)} values, but its arguments give {len(values)}")
-    return values
+    if len(values) != (wanted := len(block.types) - planner.parameters):
+        raise TypeError(f"{compiled.name} takes {wanted} values, but its arguments give {len(values)}")
+    return [*values, *planner.arguments(compiled.name, values)]
 
 
 def _leaves(compiled: Any, ir_names: list[str], args: Sequence[Any]) -> Iterator[tuple[str, str, Any]]:

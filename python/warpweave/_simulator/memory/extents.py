@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._compiler.descriptors import Memory
 from ..ir.syntax import Array
 
 # An attribute of a PyTorch storage, while some of its bytes are unwritten: an array with a Boolean for each. Until
@@ -36,6 +37,12 @@ class Extent:
     was_read: bool = False
     was_written: bool = False
     _typed: dict[int, tuple[Array, int]] = dataclasses.field(default_factory=dict)
+
+    @property
+    def memory(self) -> Memory:
+        """As a launch plan sees it."""
+        whole = self.whole or self
+        return Memory(self.pointer, range(whole.start, whole.stop))
 
     def typed(self, size: int) -> tuple[Array, int]:
         """The whole elements of `size` bytes in it, and the address of the first."""

@@ -69,6 +69,11 @@ class GlobalMemory:
         self.extents.append(extent)
         return np.int64(len(self.extents) << _TAG_SHIFT | extent.pointer)
 
+    def extent_at(self, pointer: np.int64) -> Extent | None:
+        """The one that `add` gave this pointer for."""
+        tag = int(pointer) >> _TAG_SHIFT
+        return self.extents[tag - 1] if 0 < tag <= len(self.extents) else None
+
     def as_integer(self, pointers: Any) -> Any:
         """One that lies nowhere near the array that its top bits name was cast from an integer, and keeps them."""
         tags, addresses = np.asarray(pointers) >> _TAG_SHIFT, pointers & ADDRESS_MASK
