@@ -100,8 +100,8 @@ void Guard::require(const Range &range) {
   emit(AtLeast, 0, constant(range.high), value);
 }
 
-void Guard::requireMultiple(const Polynomial &sum, int64_t divisor) {
-  int64_t rest = emit(Remainder, 64, evaluate(sum), constant(divisor));
+void Guard::requireMultiple(int64_t expression, int64_t divisor) {
+  int64_t rest = emit(Remainder, 64, expression, constant(divisor));
   emit(AtLeast, 0, constant(0), rest);
   emit(AtLeast, 0, rest, constant(0));
 }

@@ -1,4 +1,5 @@
 #include "warpweave/Pipeline/Plan.h"
+#include "warpweave/IR/Multicast.h"
 
 #include "warpweave/IR/Effects.h"
 
@@ -65,7 +66,10 @@ bool Plan::handsOver() const {
 
 int64_t Plan::producerWarps() const {
   bool isAllBulk = all_of(channels, [](const Channel &channel) {
-    return all_of(channel.copies, std::mem_fn(&Copy::isBulk));
+    // Triton parks the rest of a warp group, and a cluster's barrier needs all.
+    return all_of(channel.copies, [](const Copy &copy) {
+      return copy.isBulk() && !isMulticast(copy.load);
+    });
   });
   return isAllBulk ? 1 : kWarpsPerGroup;
 }

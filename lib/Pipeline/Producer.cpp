@@ -1,5 +1,6 @@
 // Writes the producer: the range's control flow, the addresses and the copies.
 #include "Sides.h"
+#include "warpweave/IR/Multicast.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace warpweave {
@@ -184,14 +185,17 @@ void ProducerEmitter::emitFill(const Channel &channel) {
     auto operands = llvm::map_to_vector(operandsOf(copy), [&](auto operand) {
       return get(operand.first, operand.second);
     });
-    if (copy.isBulk())
-      builder.build<pipe::BulkCopyOp>(ring, state, index, operands[0],
-                                      ValueRange(operands).drop_front());
-    else
+    if (!copy.isBulk()) {
       builder.asyncCopy(
           operands[0],
           builder.build<pipe::BufferOp>(copy.slot.type(), ring, state, index),
           operands.size() > 1 ? operands[1] : Value(), copy.width);
+      continue;
+    }
+    auto bulk = builder.build<pipe::BulkCopyOp>(
+        ring, state, index, operands[0], ValueRange(operands).drop_front());
+    if (isMulticast(copy.load))
+      setMulticast(bulk);
   }
   builder.build<pipe::CommitOp>(ring, state);
 }

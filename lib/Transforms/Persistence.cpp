@@ -7,6 +7,7 @@
 // down to one program each. The GPU hands out these shares as SMs come free,
 // and the CTAs that are left over exit at once.
 #include "warpweave/Transforms/Persistence.h"
+#include "warpweave/IR/Multicast.h"
 
 #include "warpweave/Analysis/Dependence.h"
 #include "warpweave/Analysis/Programs.h"
@@ -133,6 +134,10 @@ void loopOverPrograms(FuncOp kernel, int64_t ctasPerSm, bool grouped) {
                       builder.constant(kLargestSharedGrid, total.getType()));
   Value resident =
       builder.binary<MulIOp>(builder.smCount(), builder.i32(ctasPerSm));
+  // The CTAs of a pair must get neighbouring programs, and as many.
+  if (containsMulticast(kernel))
+    resident = builder.binary<AndIOp>(
+        builder.binary<AddIOp>(resident, builder.i32(1)), builder.i32(~1));
   auto [first, end] = shareOf(
       builder, builder.select(shared, own, builder.i32(0)),
       builder.select(shared, builder.convert<TruncIOp>(total, own.getType()),

@@ -69,6 +69,11 @@ bool takesAnyOrder(Operation *op) {
                          MaximumFOp>(ReduceOp(op).combiner());
 }
 
+bool onlyShapesStore(Operation *op) {
+  return isa<ReshapeOp>(op) && op->hasOneUse() &&
+         isa<DescriptorStoreOp, LocalAllocOp>(*op->user_begin());
+}
+
 /// A loop's peeled iterations, and a second body, add nothing to it.
 int64_t digestOfRounding(ModuleOp module) {
   std::set<std::string> all;
@@ -77,7 +82,7 @@ int64_t digestOfRounding(ModuleOp module) {
     // order.
     if (isa<AddFOp, SubFOp, ReshapeOp, ReduceOp, ScanOp, DotOp, ScaledDotOp,
             WarpGroupDotOp, TensorMmaOp>(op) &&
-        !takesAnyOrder(op))
+        !takesAnyOrder(op) && !onlyShapesStore(op))
       all.insert(roundingOf(op));
   });
   return llvm::xxh3_64bits(llvm::join(all, "\n"));

@@ -53,7 +53,7 @@ public:
     for (const Range &range : ranges)
       guard.require(range);
     for (const Polynomial &group : groups)
-      guard.requireMultiple(group, extent);
+      guard.requireMultiple(guard.evaluate(group), extent);
   }
 
   bool holds = true;

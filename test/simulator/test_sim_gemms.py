@@ -129,3 +129,19 @@ def test_offsets_past_32_bits(kind, size, start, by_tma):
         expert_gemm[(1,)](a, b, c, np.array([2], np.int32), size, 128, kind, warpweave_schedule="tma")
     np.testing.assert_array_equal(c, wide(a) @ wide(b[start:].reshape(64, 128)).T)
     assert (calls[-1].compiled.metadata.warpweave_schedule == "tma") == by_tma
+
+
+@spread
+@pytest.mark.parametrize(
+    "gemm",
+    [
+        Gemm(),
+        Gemm(order="axes", b_has_k_last=False, experts="batch"),
+        Gemm("fp8", is_persistent=True, scales="columns"),
+    ],
+    ids=["groups", "axes", "persistent"],
+)
+def test_pairs_multicast_only_what_both_load(gemm):
+    """With three rows of tiles, a pair would straddle two columns."""
+    problems = Problem(240, 144, 304), Problem(192, 128, 64)
+    assert took("multicast", gemm, "apart+multicast+tma-stores+producer", *problems) == [True, False]

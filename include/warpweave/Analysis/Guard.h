@@ -28,10 +28,11 @@ public:
     // In unbounded integers.
     Times,
     Plus,
-    // Refuse the launch unless the first operand is at least the second, or
-    // unless it has no value twice.
+    // Refuse the launch unless the first operand is at least the second, has
+    // no value twice, or has each twice in a row along an axis.
     AtLeast,
-    Distinct
+    Distinct,
+    Paired
   };
 
   /// None if a launch does not evaluate the op.
@@ -45,7 +46,12 @@ public:
   int64_t emit(Opcode opcode, int64_t width, int64_t a, int64_t b = 0);
 
   void require(const Range &range);
-  void requireMultiple(const Polynomial &sum, int64_t divisor);
+  void requireMultiple(int64_t expression, int64_t divisor);
+  /// The one along which a loop's counter varies. The first is the grid's.
+  int64_t axisOf(Value counter) {
+    int64_t at = ofScalar(counter);
+    return code[4 * at + 1];
+  }
 
   SmallVector<int64_t> code;
 

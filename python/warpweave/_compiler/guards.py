@@ -16,7 +16,7 @@ import numpy as np
 Guard = Sequence[int]
 
 _CONSTANT, _PARAMETER, _PROGRAMS, _COUNT, _ADD, _SUBTRACT, _MULTIPLY = range(7)
-_DIVIDE, _REMAINDER, _MINIMUM, _MAXIMUM, _CAST, _TIMES, _PLUS, _AT_LEAST, _DISTINCT = range(7, 16)
+_DIVIDE, _REMAINDER, _MINIMUM, _MAXIMUM, _CAST, _TIMES, _PLUS, _AT_LEAST, _DISTINCT, _PAIRED = range(7, 17)
 _OPERATIONS: dict[int, Callable[[Any, Any], Any]] = {
     _ADD: np.add,
     _SUBTRACT: np.subtract,
@@ -81,6 +81,11 @@ class Values:
         if opcode == _DISTINCT:
             if (every := self._whole(a)).size != np.unique(every).size:
                 raise Refusal("two tiles may store to the same elements")
+            return []
+        if opcode == _PAIRED:
+            places = np.moveaxis(every, -1 - width, 0) if (every := self._whole(a)).ndim > width else [0]
+            if len(places) > 1 and not np.array_equal(places[::2], places[1::2]):
+                raise Refusal("two neighbouring programs load different tiles")
             return []
         if opcode == _PLUS:
             by_shape: dict[tuple[int, ...], Any] = {}

@@ -31,13 +31,14 @@ class LaunchPlan(NamedTuple):
     # These follow the user's arguments, and name expressions of the guard.
     descriptors: Sequence[Descriptor] = ()
     tma_guard: Guard = ()
+    pair_guard: Guard = ()
     # If there is such a guard, this expression of it takes the place of the grid's first axis.
     tiles: int = 0
     tile_guard: Guard = ()
 
     @property
     def guards(self) -> list[Guard]:
-        return [guard for guard in (self.scale_guard, self.tma_guard, self.tile_guard) if guard]
+        return [guard for guard in (self.scale_guard, self.tma_guard, self.pair_guard, self.tile_guard) if guard]
 
     @property
     def signature(self) -> dict[str, str]:
@@ -52,7 +53,8 @@ class LaunchPlan(NamedTuple):
 
     def arrange(self, grid: Sequence[int], integers: Mapping[int, int]) -> Arrangement:
         """Raises `Refusal` if a guard fails."""
-        Values(self.scale_guard, grid, integers)
+        for guard in self.scale_guard, self.pair_guard:
+            Values(guard, grid, integers)
         values, ctas = Values(self.tma_guard, grid, integers), list(grid)
         if self.tile_guard:
             ctas[0] = Values(self.tile_guard, grid, integers).most(self.tiles)

@@ -35,7 +35,8 @@ class Rewritten(NamedTuple):
         names = itertools.takewhile(self.findings.__contains__, map("descriptor{}".format, itertools.count()))
         descriptors = tuple(Descriptor.found(self.findings[name]) for name in names)
         lists = {
-            name: self.findings.get(name, ()) for name in ("read", "written", "scale_guard", "tma_guard", "tile_guard")
+            name: self.findings.get(name, ())
+            for name in ("read", "written", "scale_guard", "tma_guard", "pair_guard", "tile_guard")
         }
         return LaunchPlan(axis, group, descriptors=descriptors, tiles=self.findings.get("tiles", [0])[0], **lists)
 
@@ -50,12 +51,14 @@ class Rewriter:
     def steps(self, schedule: Schedule) -> Steps:
         merging = {"rows": schedule.rows, "planned": schedule.planned, "exact": not self._is_fast}
         recovery = {"stores": schedule.tma_stores and not schedule.rows, "rows": not schedule.rows}
+        keeps_grid = not (schedule.rows or schedule.spread_tiles or schedule.split_loops)
         wanted: list[tuple[object, str, Mapping[str, object]]] = [
             (self._is_fast, "fold-scales", self._ptx),
             (schedule.apart, "assume-apart", {}),
             (schedule.uniform_scales, "uniform-scales", {"reorder": self._is_fast}),
             (schedule.split_loops, "longest-first", {}),
             (schedule.tma and self._has_wgmma, "recover-descriptors", recovery),
+            (schedule.multicast and self._has_wgmma and keeps_grid, "pair-programs", {}),
             (schedule.spread_tiles, "spread-tiles", {}),
             (schedule.rows and self._has_wgmma, "merge-programs", merging),
             (schedule.split_loops, "split-loops", self._ptx),

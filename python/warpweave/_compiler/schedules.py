@@ -20,7 +20,7 @@ FIXED_CTA = "fixed-cta"
 # The parts that take a launch plan.
 PLANNED, APART = "planned", "apart"
 # A launch may refuse these.
-GUARDED = frozenset({APART, "uniform-scales", "tma", "tma-stores", "spread-tiles"})
+GUARDED = frozenset({APART, "uniform-scales", "tma", "tma-stores", "multicast", "spread-tiles"})
 
 
 class Schedule(NamedTuple):
@@ -38,6 +38,7 @@ class Schedule(NamedTuple):
     # sm_90: whether affine tiles are loaded by TMA, and stored too.
     tma: bool = False
     tma_stores: bool = False
+    multicast: bool = False
     # sm_90: the rows of the dots, once neighbouring programs are merged; and whether the grid shrinks by that.
     rows: int = 0
     planned: bool = False
@@ -97,6 +98,7 @@ PARTS: dict[str, dict[str, Any]] = {
     "uniform-scales": {"uniform_scales": True},
     "tma": {"tma": True},
     "tma-stores": {"tma": True, "tma_stores": True},
+    "multicast": {"tma": True, "multicast": True},
     "stages": {"auto_stage": True},
     FIXED_CTA: {
         "loader": TRITON,

@@ -31,7 +31,7 @@ _OBSTACLES = {
     "specializes": "a loop has `warp_specialize=True`",
 }
 # These change accesses, and leave the loops as they are.
-_KEEP_LOOPS = {"assume-apart", "uniform-scales", "recover-descriptors"}
+_KEEP_LOOPS = {"assume-apart", "uniform-scales", "recover-descriptors", "pair-programs"}
 
 
 class _Compiled(NamedTuple):

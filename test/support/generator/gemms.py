@@ -23,6 +23,7 @@ SCHEDULES = [
     "tma+merge-128-rows",
     "spread-tiles+tma+merge-128-rows+planned+producer-uneven",
     "spread-tiles+uniform-scales",
+    "apart+multicast+producer",
 ]
 ROWS, EXPERTS, PERSISTENT = 64, 3, 2
 _SIZES = "M, N, K, am, ak, be, bk, bn, cm, group, shift"
@@ -71,6 +72,7 @@ class Gemm(NamedTuple):
     epilogue: str = "plain"
     is_dependent: bool = False
     is_shifted: bool = False
+    is_static: bool = False
 
     @property
     def depth(self):
@@ -94,7 +96,7 @@ def gemm_of(seed):
         bool(experts) and dice.random() < 0.5,
         pick(["", "", "", "columns", "columns", "carried", "constant", "depth"]),
         pick([*_EPILOGUES, *["plain"] * 6]),
-        *(dice.random() < chance for chance in (0.25, 0.15)),
+        *(dice.random() < chance for chance in (0.25, 0.15, 0.3)),
     )
 
 
@@ -171,7 +173,8 @@ def source_of(gemm):
         ),
         *["tl.extra.cuda.gdc_launch_dependents()"] * gemm.is_dependent,
     ]
-    return f"def gemm(a, b, c, s, table, {_SIZES}):\n" + "".join(f"{line}\n" for line in _indented(lines))
+    sizes = ", ".join(name + ": tl.constexpr" * gemm.is_static for name in _SIZES.split(", "))
+    return f"def gemm(a, b, c, s, table, {sizes}):\n" + "".join(f"{line}\n" for line in _indented(lines))
 
 
 class Problem(NamedTuple):
@@ -229,6 +232,7 @@ def compare_on(gemm, problems, schedule, seed=0, running=launches, numerics="exa
             ran = calls[-1].compiled if calls else named
             found.append({each.pass_name for each in warpweave.report(ran) if each.applied})
             found[-1] |= {"a plan"} if hasattr(ran.metadata, PLAN) else set()
+            found[-1] |= {"multicast"} if "multicast::cluster" in ran.asm["llir"] else set()
     return found
 
 

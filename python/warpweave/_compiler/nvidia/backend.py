@@ -135,6 +135,8 @@ class _Compilation(Compilation):
                 runs["separate-descriptors"] = {"each": workarounds.each}
             if workarounds.await_operands:
                 runs["await-register-operands"] = {"each": workarounds.each}
+            if module.get_int_attr("ww.multicast"):
+                runs["tlx-pair-rings,tlx-emit-ptx"] = {}  # Triton cannot read what lies between them.
             for name, settings in runs.items():
                 module, decisions, findings = run_pass(module, name, settings)
                 add_decisions(metadata, decisions)
