@@ -138,10 +138,11 @@ def test_offsets_past_32_bits(kind, size, start, by_tma):
         Gemm(),
         Gemm(order="axes", b_has_k_last=False, experts="batch"),
         Gemm("fp8", is_persistent=True, scales="columns"),
+        Gemm(columns=128, warps=8),
     ],
-    ids=["groups", "axes", "persistent"],
+    ids=["groups", "axes", "persistent", "two warp groups"],
 )
 def test_pairs_multicast_only_what_both_load(gemm):
     """With three rows of tiles, a pair would straddle two columns."""
-    problems = Problem(240, 144, 304), Problem(192, 128, 64)
+    problems = Problem(240, 144, 624), Problem(192, 128, 64)
     assert took("multicast", gemm, "apart+multicast+tma-stores+producer", *problems) == [True, False]

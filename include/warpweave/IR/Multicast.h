@@ -8,8 +8,9 @@ namespace warpweave {
 constexpr StringLiteral kMulticast = "ww.multicast";
 
 /// On a descriptor's load, and on the copy that stands for it: the program
-/// whose id differs in the lowest bit loads the same block. On an arrival: it
-/// goes to that program's CTA too. On a module: its CTAs form such pairs.
+/// whose id differs in the lowest bit loads the same block. On an arrival or an
+/// expect: it goes to that program's CTA too. On a module: its CTAs form such
+/// pairs.
 inline void setMulticast(Operation *op) {
   op->setAttr(kMulticast,
               IntegerAttr::get(IntegerType::get(op->getContext(), 32), 1));

@@ -5,11 +5,11 @@
 
 // The consumers of both CTAs free a slot.
 // CHECK-LABEL: @two_ctas_take_turns
-// CHECK-COUNT-2: ttng.init_barrier %{{.*}}, 129
+// CHECK-COUNT-2: ttng.init_barrier %{{.*}}, 130
 // CHECK-COUNT-2: ttng.init_barrier %{{.*}}, 16
 // CHECK: ttng.arrive_barrier {{.*}}ww.multicast
 // CHECK: partition0({{.*}}) num_warps(4)
-// CHECK: ttng.barrier_expect %{{.*}}, 32768
+// CHECK: ttng.barrier_expect %{{.*}}, 32768 {{.*}}ww.multicast
 // CHECK: %cluster_ctarank
 // CHECK: ttng.async_tma_copy_global_to_local {{.*}}ww.multicast
 // CHECK: two CTAs share one tile by multicast

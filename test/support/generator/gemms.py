@@ -73,6 +73,7 @@ class Gemm(NamedTuple):
     is_dependent: bool = False
     is_shifted: bool = False
     is_static: bool = False
+    warps: int = 4
 
     @property
     def depth(self):
@@ -97,6 +98,7 @@ def gemm_of(seed):
         pick(["", "", "", "columns", "columns", "carried", "constant", "depth"]),
         pick([*_EPILOGUES, *["plain"] * 6]),
         *(dice.random() < chance for chance in (0.25, 0.15, 0.3)),
+        pick([4, 4, 8]),
     )
 
 
@@ -218,7 +220,9 @@ def launch(kernel, gemm, problem, **options):
     height, width = -(-m // ROWS), -(-n // gemm.columns)
     grid = (height, width) if gemm.order == "axes" else (PERSISTENT if gemm.is_persistent else height * width, 1)
     sizes = m, n, k, am, ak, be, bk, bn, cm, group, shift
-    return c, kernel[(*grid, batches)](a, b, c, integers(256, "fp32", 2), table, *sizes, **options)
+    return c, kernel[(*grid, batches)](
+        a, b, c, integers(256, "fp32", 2), table, *sizes, num_warps=gemm.warps, **options
+    )
 
 
 def compare_on(gemm, problems, schedule, seed=0, running=launches, numerics="exact"):
