@@ -8,8 +8,9 @@ from triton import knobs
 
 from .._settings import Settings
 from . import exchange
-from .compilation import REPORT, Compilation, Metadata
-from .passes import DOTS, op_names
+from .compilation import REPORT, Compilation, Metadata, add_decisions
+from .passes import DOTS, op_names, run_pass
+from .schedules import schedule_of
 from .scheduling import PASS, Kernel
 
 
@@ -39,7 +40,24 @@ class _Compilation(Compilation):
             return ttgir
 
         names = set(op_names(module))
-        if not (names & DOTS and names & {"scf.for", "scf.while"}) or self._is_instrumented(options):
+        if not names & {"scf.for", "scf.while"} or self._is_instrumented(options):
             return plain()
+        if not names & DOTS:
+            return self._keep_rows(plain(), metadata, options)
         metadata.setdefault(REPORT, [])
         return self._guarded(PASS, metadata, ours, plain)
+
+    def _keep_rows(self, ttgir: Any, metadata: Metadata, options: Any) -> Any:
+        size = schedule_of(options).row_bytes
+        if size is None or self._stock.target.backend != "cuda" or options.num_ctas > 1:
+            return ttgir
+
+        def ours() -> Any:
+            # A cooperative launch counts on stock's CTAs per SM.
+            settings = {"bytes": 0 if options.launch_cooperative_grid else size}
+            module, decisions, _ = run_pass(exchange.clone(ttgir), "keep-rows", settings)
+            add_decisions(metadata, decisions)
+            return module
+
+        metadata.setdefault(REPORT, [])
+        return self._guarded("keep-rows", metadata, ours, lambda: ttgir)

@@ -56,6 +56,8 @@ class Schedule(NamedTuple):
     # sm_90: whether Triton may follow `warp_specialize=True`, and the warps that we give such a kernel instead.
     follows_hint: bool = True
     warps: int = 0
+    # NVIDIA, in a kernel with no dot: the shared memory for rows that several loops load. With 0, only hints.
+    row_bytes: int | None = None
     # AMD.
     auto_stage: bool = False
 
@@ -99,6 +101,7 @@ PARTS: dict[str, dict[str, Any]] = {
     "tma": {"tma": True},
     "tma-stores": {"tma": True, "tma_stores": True},
     "multicast": {"tma": True, "multicast": True},
+    **{f"keep-{kib}-kib": {"row_bytes": kib << 10} for kib in (0, 4, 16, 32, 64, 96, 128, 208)},
     "stages": {"auto_stage": True},
     FIXED_CTA: {
         "loader": TRITON,

@@ -1,0 +1,30 @@
+#include "warpweave/IR/Loads.h"
+
+#include "mlir/AsmParser/AsmParser.h"
+
+namespace warpweave {
+
+void setMaskAndOther(LoadOp load, Value mask, Value other) {
+  load->setOperands({load.pointer(), mask, other});
+  load->setAttr("operandSegmentSizes",
+                DenseI32ArrayAttr::get(load.getContext(), {1, 1, 1}));
+}
+
+bool hasNormalEviction(LoadOp load) {
+  auto policy = load->getAttrOfType<IntegerAttr>("evict");
+  return policy ? Eviction(policy.getInt()) == Eviction::Normal
+                : !load->hasAttr("cachePolicy");
+}
+
+void setEviction(LoadOp load, Eviction policy) {
+  MLIRContext *context = load.getContext();
+  if (load->hasAttr("evict"))
+    return load->setAttr(
+        "evict", IntegerAttr::get(IntegerType::get(context, 32), int(policy)));
+  std::string text =
+      "#tt.cache_policy<cache_modifier = none, eviction_policy = ";
+  text += policy == Eviction::First ? "evict_first>" : "evict_last>";
+  load->setAttr("cachePolicy", parseAttribute(text, context));
+}
+
+} // namespace warpweave

@@ -1,0 +1,65 @@
+"""`keep-rows` reads a row once, and gives stock's values whatever the stores reach."""
+
+import numpy as np
+import pytest
+from support.generator import rows
+from support.generator.rows import Reduction
+from support.generator.sources import kernel_of
+from support.harness import integers, launches, spread, without_code_generation
+
+import warpweave
+from warpweave._simulator.memory.global_memory import GlobalMemory
+
+
+@pytest.fixture(autouse=True)
+def quickly():
+    with without_code_generation():
+        yield
+
+
+@spread
+@pytest.mark.parametrize("first", range(0, 12, 3))
+def test_generated(first):
+    assert "shared memory keeps" in [each for seed in range(first, first + 3) for each in rows.compare(seed)]
+
+
+@spread
+@pytest.mark.parametrize("extra", ["", "first loop"])
+def test_a_store_may_feed_a_later_load(extra):
+    reasons = rows.compare_on(Reduction(extra=extra), [(2048, 0), (2048, 512)], "keep-16-kib")
+    assert "shared memory keeps 16 blocks of this row for 3 loops" in reasons
+
+
+@spread
+@pytest.mark.parametrize(
+    ("target", "schedule", "reads"),
+    [
+        ("y", "default", 3),
+        ("y", "keep-16-kib", 1),
+        ("x", "keep-16-kib", 1),
+        ("y", "keep-4-kib", 2),
+        ("y", "keep-0-kib", 3),
+    ],
+)
+def test_how_often_a_row_is_read(target, schedule, reads, monkeypatch):
+    """4 KiB hold half of it."""
+    counts, locate = [], GlobalMemory.locate
+
+    def counting(self, site, pointers, mask, size, writes):
+        counts.append(0 if writes else np.broadcast_to(True if mask is None else mask, np.shape(pointers)).sum())
+        return locate(self, site, pointers, mask, size, writes)
+
+    monkeypatch.setattr(GlobalMemory, "locate", counting)
+    kernel, x = kernel_of(rows.source_of(Reduction("fp32", target=target))), integers(2048, "fp32")
+    with launches(), warpweave.enabled(strict=True):
+        kernel[(1,)](x, x.copy(), x, x, 2048, warpweave_schedule=schedule)
+    assert sum(counts) == reads * 2048
+
+
+@spread
+@pytest.mark.parametrize("target", ["sm_80", "sm_89", "sm_100", "sm_120"])
+def test_other_targets(target):
+    def running(seed):
+        return launches(target, seed=seed)
+
+    assert any("keeps" in each for each in rows.compare_on(Reduction(), [(1200, None)], "keep-4-kib", running=running))
