@@ -12,9 +12,9 @@ from support.generator.sources import kernel_of
 from triton.backends.nvidia import driver as nvidia
 
 import warpweave
-from warpweave._compiler import guards
 from warpweave._compiler.descriptors import Layout, Memory
-from warpweave._compiler.guards import Refusal, Values
+from warpweave._compiler.guard_values import MOST_VALUES, Values
+from warpweave._compiler.guards import Opcode, Refusal
 
 M, N, K, EXPERT = 80, 144, 112, 1 << 16
 A, B = 1 << 24, 1 << 25
@@ -92,13 +92,13 @@ def _quotient(a, b):
 
 
 _OPERATIONS = {
-    guards._ADD: lambda a, b: a + b,
-    guards._SUBTRACT: lambda a, b: a - b,
-    guards._MULTIPLY: lambda a, b: a * b,
-    guards._DIVIDE: _quotient,
-    guards._REMAINDER: lambda a, b: a - b * _quotient(a, b),
-    guards._MINIMUM: min,
-    guards._MAXIMUM: max,
+    Opcode.ADD: lambda a, b: a + b,
+    Opcode.SUBTRACT: lambda a, b: a - b,
+    Opcode.MULTIPLY: lambda a, b: a * b,
+    Opcode.DIVIDE: _quotient,
+    Opcode.REMAINDER: lambda a, b: a - b * _quotient(a, b),
+    Opcode.MINIMUM: min,
+    Opcode.MAXIMUM: max,
 }
 
 
@@ -106,13 +106,13 @@ _OPERATIONS = {
 @given(st.sampled_from(list(_OPERATIONS)), st.sampled_from([32, 64]), st.data())
 def test_a_guard_computes_as_the_kernel_does(opcode, bits, data):
     a, b = (data.draw(st.integers(-(1 << bits - 1), (1 << bits) - 1).filter(bool)) for _ in range(2))
-    guard = [guards._PARAMETER, bits, 0, 0, guards._PARAMETER, bits, 1, 0, opcode, bits, 0, 1]
+    guard = [Opcode.PARAMETER, bits, 0, 0, Opcode.PARAMETER, bits, 1, 0, opcode, bits, 0, 1]
     wanted = _wrapped(_OPERATIONS[opcode](_wrapped(a, bits), _wrapped(b, bits)), bits)
     assert Values(guard, (1, 1, 1), {0: a, 1: b}).most(2) == wanted
 
 
 def test_a_grid_too_large_to_list_is_refused():
-    guard = [guards._CONSTANT, 64, 0, 0, guards._PROGRAMS, 32, 0, 0, guards._COUNT, 0, 0, 1]
-    assert Values(guard, (guards.MOST_VALUES, 1, 1), {}).most(2) == guards.MOST_VALUES - 1
+    guard = [Opcode.CONSTANT, 64, 0, 0, Opcode.PROGRAMS, 32, 0, 0, Opcode.COUNT, 0, 0, 1]
+    assert Values(guard, (MOST_VALUES, 1, 1), {}).most(2) == MOST_VALUES - 1
     with pytest.raises(Refusal, match="values to list"):
         Values(guard, ((1 << 31) - 1, 1, 1), {})

@@ -66,13 +66,15 @@ def skip(*arguments):
 
 
 @pytest.mark.on_ends
-def test_a_lowering_without_proxy_fences_fails(monkeypatch, empty_cache):
+def test_a_lowering_without_proxy_fences_fails_unless_membar_adds_them(monkeypatch, empty_cache):
     for name in "add_fence_insertion", "add_proxy_fence_insertion":
         monkeypatch.setattr(nvidia.passes.ttnvgpuir, name, skip)
     name = "two dots with Triton's pipeliner on sm_90"
     monkeypatch.setattr(cases, "CASES", {name: cases.CASES[name]})
-    warpweave.enable(strict=True)
+    warpweave.enable(["warp-pipeline"], strict=True)
     assert cases.first_failure().startswith(f"{name}: RaceError")
+    warpweave.enable(strict=True)
+    assert cases.first_failure() is None
 
 
 @pytest.mark.spread

@@ -6,7 +6,8 @@
 namespace warpweave {
 
 /// A list of expressions, each of four numbers: an opcode, a width and two
-/// operands. `_compiler/guards.py` evaluates it, for all programs at once.
+/// operands. `_compiler/guard_values.py` evaluates it, for all programs at
+/// once.
 class Guard {
 public:
   enum Opcode : int64_t {

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from .guards import Refusal, Values
+from .guards import Refusal
+
+if TYPE_CHECKING:
+    from .guard_values import Values
 
 _ABSENT = -1
 # The limits of `cuTensorMapEncodeTiled`, and of a coordinate of 32 bits.

@@ -1,128 +1,26 @@
-"""Evaluates the expressions of `include/warpweave/Analysis/Guard.h` for a launch.
-
-A value is an array with an axis for each program id, loop and lane that it depends on. A sum stays a list of such
-arrays, so its size is that of its largest term.
-"""
+"""The expressions of `include/warpweave/Analysis/Guard.h`, which a launch computes and tests."""
 
 from __future__ import annotations
 
-import functools
-import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
-
-import numpy as np
+import enum
+from collections.abc import Iterator, Sequence
 
 Guard = Sequence[int]
 
-_CONSTANT, _PARAMETER, _PROGRAMS, _COUNT, _ADD, _SUBTRACT, _MULTIPLY = range(7)
-_DIVIDE, _REMAINDER, _MINIMUM, _MAXIMUM, _CAST, _TIMES, _PLUS, _AT_LEAST, _DISTINCT, _PAIRED = range(7, 17)
-_OPERATIONS: dict[int, Callable[[Any, Any], Any]] = {
-    _ADD: np.add,
-    _SUBTRACT: np.subtract,
-    _MULTIPLY: np.multiply,
-    _DIVIDE: lambda left, right: (left - np.fmod(left, right)) // right,
-    _REMAINDER: np.fmod,
-    _MINIMUM: np.minimum,
-    _MAXIMUM: np.maximum,
-    _CAST: lambda value, _: value,
-}
-MOST_VALUES = 1 << 22
-_MOST_AXES = 32
-# Sums of terms up to this are exact in doubles.
-_FAR = 1 << 48
+
+class Opcode(enum.IntEnum):
+    CONSTANT, PARAMETER, PROGRAMS, COUNT = range(4)
+    ADD, SUBTRACT, MULTIPLY, DIVIDE, REMAINDER, MINIMUM, MAXIMUM, CAST = range(4, 12)
+    TIMES, PLUS, AT_LEAST, DISTINCT, PAIRED = range(12, 17)
 
 
 class Refusal(Exception):
     """A launch cannot take a plan. The text says why."""
 
 
-def _expressions(guard: Guard) -> Iterator[tuple[int, int, int, int]]:
+def expressions_of(guard: Guard) -> Iterator[tuple[int, int, int, int]]:
     return zip(guard[::4], guard[1::4], guard[2::4], guard[3::4], strict=True)
 
 
 def parameters_in(guard: Guard) -> set[int]:
-    return {number for opcode, _, number, _ in _expressions(guard) if opcode == _PARAMETER}
-
-
-class Values:
-    """Raises `Refusal` if a test fails. `integers` are the arguments, by the IR's parameters."""
-
-    def __init__(self, guard: Guard, grid: Sequence[int], integers: Mapping[int, int]) -> None:
-        self._grid, self._integers = grid, integers
-        self._values: list[list[Any]] = []
-        with np.errstate(over="ignore"):
-            for expression in _expressions(guard):
-                self._values.append(self._compute(*expression))
-
-    def least(self, expression: int) -> int:
-        return sum(int(term.min()) for term in self._values[expression])
-
-    def most(self, expression: int) -> int:
-        return sum(int(term.max()) for term in self._values[expression])
-
-    def _whole(self, expression: int) -> Any:
-        return functools.reduce(np.add, _checked_sizes(self._values[expression]))
-
-    def _compute(self, opcode: int, width: int, a: int, b: int) -> list[Any]:
-        if opcode == _CONSTANT:
-            return [np.int64(a)]
-        if opcode == _PROGRAMS:
-            return [np.int64(self._grid[a])]
-        if opcode == _PARAMETER:
-            return [_wrap(np.uint64(self._integers[a] % (1 << 64)), width)]
-        if opcode == _COUNT:
-            first = self.least(a)
-            return [_along(width, first + np.arange(_checked_size(max(1, self.most(b) - first))))]
-        if opcode == _AT_LEAST:
-            if self.least(a) < self.most(b):
-                raise Refusal("an index may wrap or leave its bounds, or a size does not suit the tiles")
-            return []
-        if opcode == _DISTINCT:
-            if (every := self._whole(a)).size != np.unique(every).size:
-                raise Refusal("two tiles may store to the same elements")
-            return []
-        if opcode == _PAIRED:
-            places = np.moveaxis(every, -1 - width, 0) if (every := self._whole(a)).ndim > width else [0]
-            if len(places) > 1 and not np.array_equal(places[::2], places[1::2]):
-                raise Refusal("two neighbouring programs load different tiles")
-            return []
-        if opcode == _PLUS:
-            by_shape: dict[tuple[int, ...], Any] = {}
-            for term in (*self._values[a], *self._values[b]):
-                by_shape[term.shape] = by_shape.get(term.shape, 0.0) + _near(term)
-            return list(by_shape.values())
-        left, right = _checked_sizes([self._whole(a), self._whole(b)])
-        if opcode == _TIMES:
-            return [_near(np.multiply(left, right, dtype=np.float64))]
-        if opcode in (_DIVIDE, _REMAINDER) and not right.all():
-            raise Refusal("an index may be divided by 0")
-        return [_wrap(_OPERATIONS[opcode](left, right), width)]
-
-
-def _wrap(value: Any, bits: int) -> Any:
-    return value.astype(f"i{bits // 8}").astype(np.int64)
-
-
-def _near(term: Any) -> Any:
-    if not -_FAR <= term.min() <= term.max() <= _FAR:
-        raise Refusal("an offset is over 2^48")
-    return term
-
-
-def _along(axis: int, values: Any) -> Any:
-    if axis >= _MOST_AXES:
-        raise Refusal(f"the indices depend on more than {_MOST_AXES} loops and lanes")
-    return values.reshape(-1, *[1] * axis)
-
-
-def _checked_sizes(arrays: list[Any]) -> list[Any]:
-    if len(shapes := {each.shape for each in arrays if each.ndim}) > 1:
-        _checked_size(math.prod(np.broadcast_shapes(*shapes)))
-    return arrays
-
-
-def _checked_size(size: int) -> int:
-    if size > MOST_VALUES:
-        raise Refusal(f"an index takes more than {MOST_VALUES:,} values to list")
-    return size
+    return {number for opcode, _, number, _ in expressions_of(guard) if opcode == Opcode.PARAMETER}

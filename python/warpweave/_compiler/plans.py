@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .descriptors import Descriptor, Layout
-from .guards import Guard, Values, parameters_in
+from .guards import Guard, parameters_in
 
 # The entry of a kernel's metadata that has its plan's fields.
 PLAN = "warpweave_plan"
@@ -53,13 +53,16 @@ class LaunchPlan(NamedTuple):
 
     def arrange(self, grid: Sequence[int], integers: Mapping[int, int]) -> Arrangement:
         """Raises `Refusal` if a guard fails."""
-        for guard in self.scale_guard, self.pair_guard:
-            Values(guard, grid, integers)
-        values, ctas = Values(self.tma_guard, grid, integers), list(grid)
-        if self.tile_guard:
-            ctas[0] = Values(self.tile_guard, grid, integers).most(self.tiles)
+        ctas, layouts = list(grid), []
+        if self.guards:
+            from .guard_values import Values  # The patched wheel does not bring NumPy.
+
+            guards = self.scale_guard, self.pair_guard, self.tma_guard, self.tile_guard
+            *_, tma, tile = (Values(guard, grid, integers) for guard in guards)
+            layouts = [each.lay_out(tma) for each in self.descriptors]
+            ctas[0] = tile.most(self.tiles) if self.tile_guard else ctas[0]
         programs, ctas[self.axis] = ctas[self.axis], -(-ctas[self.axis] // self.group)
-        return Arrangement(ctas, [each.lay_out(values) for each in self.descriptors], [programs] * (self.group > 1))
+        return Arrangement(ctas, layouts, [programs] * (self.group > 1))
 
 
 def plan_of(metadata: Any) -> LaunchPlan | None:
