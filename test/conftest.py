@@ -1,5 +1,6 @@
 """What all tests share: a temporary Triton cache, strict settings, and a driver that needs no GPU."""
 
+import gc
 import os
 import shutil
 import tempfile
@@ -73,6 +74,14 @@ def _restore_settings():
 
     with _settings.scope(_settings.current):
         yield
+
+
+@pytest.fixture
+def without_gc():
+    """For threads that compile. CPython 3.11's `ast.parse` fails if a finaliser lets another thread in."""
+    gc.disable()
+    yield
+    gc.enable()
 
 
 @pytest.fixture

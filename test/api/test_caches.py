@@ -115,6 +115,7 @@ def test_a_switch_between_lookup_and_compile(before, after, stub_driver):
         assert compiled_with(fill[(1,)](POINTER, 32)) == text
 
 
+@pytest.mark.usefixtures("without_gc")
 def test_threads_that_switch_and_launch_leave_a_sound_cache(stub_driver, empty_cache):
     fill = new_fill()
 

@@ -1,6 +1,5 @@
 """Stock Triton stays as it was: its bytes, its keys, and other tools' hooks."""
 
-import gc
 import json
 import subprocess
 import sys
@@ -52,14 +51,11 @@ def test_a_dot_for_ampere_has_stocks_bytes():
     assert compile_matmul(SM80, warpweave=True).kernel == compile_matmul(SM80, warpweave=False).kernel
 
 
-def test_compiling_from_threads_gives_the_same_bytes(empty_cache, monkeypatch, request):
+def test_compiling_from_threads_gives_the_same_bytes(empty_cache, monkeypatch, without_gc):
     options = [True, False, ["membar"]]
     monkeypatch.setenv("TRITON_ALWAYS_COMPILE", "1")
     alone = [compile_matmul(warpweave=option).kernel for option in options]
     monkeypatch.setenv("TRITON_CACHE_DIR", str(empty_cache / "threads"))
-    # CPython 3.11's `ast.parse`, which Triton calls, fails if a finaliser lets another thread in.
-    gc.disable()
-    request.addfinalizer(gc.enable)
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(lambda option: compile_matmul(warpweave=option).kernel, options)) == alone
 
