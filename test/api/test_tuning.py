@@ -149,7 +149,6 @@ def test_a_run_with_a_fallback_leaves_no_record(gpu, tmp_path, monkeypatch, empt
     assert set(gpu.run(4)) == set(DISTINCT)
 
 
-@pytest.mark.usefixtures("without_gc")
 def test_readers_see_whole_records_while_others_write(empty_cache):
     record, seen = records.Record("kernel", "H100", (64,), DISTINCT), set()
     record.write("triton", {})
