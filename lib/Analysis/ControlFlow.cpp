@@ -34,6 +34,15 @@ SmallVector<Operation *, 2> nextOps(Operation *op) {
   return next;
 }
 
+SetVector<Operation *> opsFrom(ArrayRef<Operation *> starts,
+                               function_ref<bool(Operation *)> stops) {
+  SetVector<Operation *> reached(llvm::from_range, starts);
+  for (size_t i = 0; i < reached.size(); ++i)
+    if (!stops || !stops(reached[i]))
+      reached.insert_range(nextOps(reached[i]));
+  return reached;
+}
+
 SmallVector<Operation *> LoopNests::around(Operation *op) {
   SmallVector<Operation *> nest;
   for (; !isa<FuncOp>(op); op = op->getParentOp()) {

@@ -101,6 +101,10 @@ Value IRBuilder::numPrograms(int axis) {
       .result();
 }
 
+Value IRBuilder::rankInCluster() {
+  return scalarAsm("mov.u32 $0, %cluster_ctarank;", /*pure=*/true);
+}
+
 Value IRBuilder::smCount() {
   return scalarAsm("mov.u32 $0, %nsmid;", /*pure=*/true);
 }

@@ -11,14 +11,15 @@ void setMaskAndOther(LoadOp load, Value mask, Value other) {
 }
 
 bool hasNormalEviction(LoadOp load) {
+  if (Release::of(load).loadsHaveCachePolicy())
+    return !load->hasAttr("cachePolicy");
   auto policy = load->getAttrOfType<IntegerAttr>("evict");
-  return policy ? Eviction(policy.getInt()) == Eviction::Normal
-                : !load->hasAttr("cachePolicy");
+  return !policy || Eviction(policy.getInt()) == Eviction::Normal;
 }
 
 void setEviction(LoadOp load, Eviction policy) {
   MLIRContext *context = load.getContext();
-  if (load->hasAttr("evict"))
+  if (!Release::of(load).loadsHaveCachePolicy())
     return load->setAttr(
         "evict", IntegerAttr::get(IntegerType::get(context, 32), int(policy)));
   std::string text =

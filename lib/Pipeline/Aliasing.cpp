@@ -49,15 +49,10 @@ static Value buildTest(IRBuilder builder, const Plan &plan, const Slice &slice,
       return giveUp(access, "this address has no bounds before the loop runs");
 
   Value apart = intervals.areSound();
-  for (Operation *read : reads) {
-    for (Operation *write : writes) {
-      Interval a = bytes[read], b = bytes[write];
-      Value below = builder.compare(Compare::slt, a.high, b.low);
-      Value above = builder.compare(Compare::slt, b.high, a.low);
-      apart =
-          builder.binary<AndIOp>(apart, builder.binary<OrIOp>(below, above));
-    }
-  }
+  for (Operation *read : reads)
+    for (Operation *write : writes)
+      apart = builder.binary<AndIOp>(
+          apart, intervals.areApart(bytes[read], bytes[write]));
   return builder.binary<XOrIOp>(apart, builder.constant(1, apart.getType()));
 }
 

@@ -1,7 +1,7 @@
 #include "warpweave/Pipeline/Plan.h"
-#include "warpweave/IR/Multicast.h"
 
 #include "warpweave/IR/Effects.h"
+#include "warpweave/IR/Multicast.h"
 
 namespace warpweave {
 

@@ -69,6 +69,12 @@ Interval Intervals::bytesOf(Operation *access) {
              hull(point(0), point(byteSize(pointeeOf(target.getType())) - 1)));
 }
 
+Value Intervals::areApart(Interval a, Interval b) {
+  Value below = builder.compare(Compare::slt, a.high, b.low);
+  Value above = builder.compare(Compare::slt, b.high, a.low);
+  return builder.binary<OrIOp>(below, above);
+}
+
 bool Intervals::isAvailable(Value value) const {
   Operation *op = value.getDefiningOp();
   return !isa<RankedTensorType>(value.getType()) && !(op && isLater(op)) &&

@@ -7,12 +7,12 @@
 // down to one program each. The GPU hands out these shares as SMs come free,
 // and the CTAs that are left over exit at once.
 #include "warpweave/Transforms/Persistence.h"
-#include "warpweave/IR/Multicast.h"
 
 #include "warpweave/Analysis/Dependence.h"
 #include "warpweave/Analysis/Programs.h"
 #include "warpweave/Dialect/Pipe/Pipe.h"
 #include "warpweave/IR/Effects.h"
+#include "warpweave/IR/Multicast.h"
 #include "warpweave/Transforms/DependentLaunch.h"
 #include "warpweave/Transforms/Passes.h"
 

@@ -5,10 +5,12 @@
 
 namespace warpweave::transforms {
 
-static int rankOf(Value value) {
+ArrayRef<int64_t> shapeOf(Value value) {
   auto tensor = dyn_cast<RankedTensorType>(value.getType());
-  return tensor ? tensor.getRank() : 0;
+  return tensor ? tensor.getShape() : ArrayRef<int64_t>();
 }
+
+static int rankOf(Value value) { return shapeOf(value).size(); }
 
 bool worksBySlices(Operation *op, int dim) {
   if (isa<ConstantOp>(op))

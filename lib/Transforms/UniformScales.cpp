@@ -14,11 +14,6 @@ namespace warpweave::transforms {
 
 namespace {
 
-ArrayRef<int64_t> shapeOf(Value value) {
-  auto tensor = dyn_cast<RankedTensorType>(value.getType());
-  return tensor ? tensor.getShape() : ArrayRef<int64_t>();
-}
-
 bool hasLanes(Part part) {
   return part.second != kShared && !shapeOf(part.first).empty();
 }

@@ -10,6 +10,11 @@ namespace warpweave {
 /// The ops that can run right after `op`.
 SmallVector<Operation *, 2> nextOps(Operation *op);
 
+/// The ops that can run from one of `starts` on. A path ends at an op that
+/// `stops` it, which is among them.
+SetVector<Operation *> opsFrom(ArrayRef<Operation *> starts,
+                               function_ref<bool(Operation *)> stops = {});
+
 class LoopNests {
 public:
   /// The loops around `op`, outermost first. Each is named by the op that

@@ -56,6 +56,7 @@ public:
   Value programId(int axis);
   Value numPrograms(int axis);
   Value smCount();
+  Value rankInCluster();
   /// A zero that neither LLVM nor `ptxas` sees through, or moves.
   Value opaqueZero();
   /// A product in fp32 that neither LLVM nor `ptxas` fuses with an addition.

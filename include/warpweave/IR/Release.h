@@ -30,6 +30,8 @@ public:
   llvm::StringRef tensorMemorySliceOffset() const {
     return minor >= 9 ? "offset" : "N";
   }
+  /// One attribute, in place of `cache` and `evict`.
+  bool loadsHaveCachePolicy() const { return minor >= 9; }
   bool schedulingMasksAreEnums() const { return minor >= 9; }
 
   //===-- where the lowering synchronises ---------------------------------===//

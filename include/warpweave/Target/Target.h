@@ -9,6 +9,8 @@ namespace warpweave {
 /// Of every NVIDIA architecture that has warp groups.
 constexpr int64_t kWarpSize = 32, kWarpsPerGroup = 4, kMostWarpsPerCta = 32;
 constexpr int64_t kCacheLine = 128;
+/// `cp.async` moves 4, 8 or 16 bytes.
+constexpr int64_t kNarrowestCopy = 4, kWidestCopy = 16;
 /// What `setmaxnreg` can leave a thread.
 constexpr int64_t kFewestRegisters = 24, kMostRegisters = 256;
 

@@ -32,6 +32,9 @@ public:
   /// pointers or a descriptor. Masks are ignored.
   Interval bytesOf(Operation *access);
 
+  /// Whether the two share no number.
+  Value areApart(Interval a, Interval b);
+
   /// Whether the intervals hold. They do not if some arithmetic wraps, or if a
   /// division may see a negative number.
   Value areSound() const { return sound; }

@@ -10,6 +10,9 @@ namespace warpweave::transforms {
 using Part = std::pair<Value, int>;
 constexpr int kShared = -1;
 
+/// Empty for a scalar.
+ArrayRef<int64_t> shapeOf(Value value);
+
 /// Whether the op computes each slice along `dim` from its operands' slices.
 bool worksBySlices(Operation *op, int dim);
 

@@ -6,11 +6,6 @@
 namespace warpweave::transforms {
 namespace {
 
-ArrayRef<int64_t> shapeOf(Value value) {
-  auto tensor = dyn_cast<RankedTensorType>(value.getType());
-  return tensor ? tensor.getShape() : ArrayRef<int64_t>();
-}
-
 bool canStack(Operation *op, int dim) {
   return worksBySlices(op, dim) &&
          (!isa<DotOp>(op) || dim + 2 == int(shapeOf(op->getResult(0)).size()));

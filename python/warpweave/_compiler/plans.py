@@ -37,8 +37,8 @@ class LaunchPlan(NamedTuple):
     tile_guard: Guard = ()
 
     @property
-    def guards(self) -> list[Guard]:
-        return [guard for guard in (self.scale_guard, self.tma_guard, self.pair_guard, self.tile_guard) if guard]
+    def guards(self) -> tuple[Guard, ...]:
+        return self.scale_guard, self.pair_guard, self.tma_guard, self.tile_guard
 
     @property
     def signature(self) -> dict[str, str]:
@@ -54,11 +54,10 @@ class LaunchPlan(NamedTuple):
     def arrange(self, grid: Sequence[int], integers: Mapping[int, int]) -> Arrangement:
         """Raises `Refusal` if a guard fails."""
         ctas, layouts = list(grid), []
-        if self.guards:
+        if any(self.guards):
             from .guard_values import Values  # The patched wheel does not bring NumPy.
 
-            guards = self.scale_guard, self.pair_guard, self.tma_guard, self.tile_guard
-            *_, tma, tile = (Values(guard, grid, integers) for guard in guards)
+            *_, tma, tile = (Values(guard, grid, integers) for guard in self.guards)
             layouts = [each.lay_out(tma) for each in self.descriptors]
             ctas[0] = tile.most(self.tiles) if self.tile_guard else ctas[0]
         programs, ctas[self.axis] = ctas[self.axis], -(-ctas[self.axis] // self.group)

@@ -73,8 +73,8 @@ class _PlannedLauncher(Launcher):
         super().__init__(compiled._run)
         self._plan, self._name, self._origin = plan, compiled.name, origins.of_any(compiled)
         self._integers = plan.integers
-        self._paths = paths_of(compiled.src) if plan.read or plan.guards else []
-        self._by_size: dict[tuple[int, ...], Arrangement | str] = {}
+        self._paths = paths_of(compiled.src) if plan.read or any(plan.guards) else []
+        self._arranged = functools.lru_cache(_MOST_SIZES)(self._arrange)
         self._plainer: Any = None
         # Takes the grid, the stream and the rest of a launch that is refused, in place of the plainer binary.
         self.otherwise: Callable[..., Any] | None = None
@@ -94,14 +94,10 @@ class _PlannedLauncher(Launcher):
         if self._plan.read:
             self._check_apart(arguments)
         size = (*grid, *(int(self._argument(each, arguments)) for each in self._integers))
-        if (arranged := self._by_size.get(size)) is None:
-            if len(self._by_size) >= _MOST_SIZES:
-                self._by_size.clear()
-            arranged = self._by_size[size] = self._arrange(size)
-        if isinstance(arranged, str):
+        if isinstance(arranged := self._arranged(size), str):
             raise Refusal(arranged)
         descriptors = (
-            _TensorDescriptor(*each.place(memory_of(self._argument(each.parameter, arguments))), each.strides)
+            _TensorDescriptor(*each.place(_memory_of(self._argument(each.parameter, arguments))), each.strides)
             for each in arranged.descriptors
         )
         return arranged.grid, [*descriptors, *arranged.last_arguments]
@@ -128,7 +124,7 @@ class _PlannedLauncher(Launcher):
     def _check_apart(self, arguments: Sequence[Any]) -> None:
         """A kernel may reach past a view, so all of its storage counts."""
         sides = self._plan.read, self._plan.written
-        read, written = ([memory_of(self._argument(each, arguments)).storage for each in side] for side in sides)
+        read, written = ([storage_of(self._argument(each, arguments)) for each in side] for side in sides)
         for one in read:
             for other in written:
                 if one is None or other is None or (other.start < one.stop and one.start < other.stop):
@@ -136,10 +132,14 @@ class _PlannedLauncher(Launcher):
 
 
 @functools.singledispatch
-def memory_of(argument: Any) -> Memory:
+def storage_of(argument: Any) -> range | None:
     """A descriptor and a reinterpreted tensor have a base. Another library's tensor has no storage that we know."""
-    address = argument.data_ptr() if hasattr(argument, "data_ptr") else argument if isinstance(argument, int) else 0
     if not hasattr(tensor := getattr(argument, "base", argument), "untyped_storage"):
-        return Memory(address, None)
+        return None
     storage = tensor.untyped_storage()
-    return Memory(address, range(start := storage.data_ptr(), start + storage.nbytes()))
+    return range(start := storage.data_ptr(), start + storage.nbytes())
+
+
+def _memory_of(pointer: Any) -> Memory:
+    address = pointer.data_ptr() if hasattr(pointer, "data_ptr") else pointer if isinstance(pointer, int) else 0
+    return Memory(address, storage_of(pointer))

@@ -21,7 +21,7 @@ from triton.runtime import Autotuner, JITFunction
 from .._compat.patches import SIMULATOR, first_problem
 from .._errors import UserError
 from .._runtime import clock
-from .._runtime.plans import memory_of
+from .._runtime.plans import storage_of
 from .devices import DEVICES, usage_of
 from .memory.extents import extent_of
 
@@ -59,7 +59,7 @@ class HostTensor:
         return tuple(stride // self.array.itemsize for stride in self.array.strides)
 
 
-memory_of.register(HostTensor, lambda tensor: extent_of("an argument", tensor).memory)
+storage_of.register(HostTensor, lambda tensor: extent_of("an argument", tensor).memory.storage)
 
 
 def _as_tensor(value: Any) -> Any:
