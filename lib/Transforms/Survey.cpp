@@ -70,7 +70,7 @@ bool takesAnyOrder(Operation *op) {
 }
 
 bool onlyShapesStore(Operation *op) {
-  return isa<ReshapeOp>(op) && op->hasOneUse() &&
+  return isa<ReshapeOp>(op) && !ReshapeOp(op).mayReorder() && op->hasOneUse() &&
          isa<DescriptorStoreOp, LocalAllocOp>(*op->user_begin());
 }
 

@@ -200,6 +200,11 @@ struct TransOp : View {
   }
 };
 
+struct ReshapeOp : View {
+  WW_VIEW("tt.reshape")
+  bool mayReorder() { return (*this)->hasAttr("allow_reorder"); }
+};
+
 struct ReduceOp : View {
   WW_VIEW("tt.reduce")
   int64_t axis() { return integer("axis"); }
@@ -229,7 +234,6 @@ WW_PLAIN_VIEW(NumProgramsOp, "tt.get_num_programs");
 WW_PLAIN_VIEW(MakeDescriptorOp, "tt.make_tensor_descriptor");
 WW_PLAIN_VIEW(SplatOp, "tt.splat");
 WW_PLAIN_VIEW(BroadcastOp, "tt.broadcast");
-WW_PLAIN_VIEW(ReshapeOp, "tt.reshape");
 WW_PLAIN_VIEW(AddPtrOp, "tt.addptr");
 WW_PLAIN_VIEW(BitcastOp, "tt.bitcast");
 WW_PLAIN_VIEW(IntToPtrOp, "tt.int_to_ptr");
