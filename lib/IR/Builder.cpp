@@ -312,6 +312,34 @@ void IRBuilder::ptx(StringRef text, StringRef constraints,
         getNamedAttr("has_side_effects", getUnitAttr())});
 }
 
+void IRBuilder::storeToCluster(Value scalar, Value buffer, int64_t ctas) {
+  Operation *bits = make<BitcastOp>(getI32Type(), scalar);
+  Value address =
+      make("llvm.ptrtoint", getI32Type(), addressOf(buffer))->getResult(0);
+  ptx("{ .reg .pred sends; .reg .b32 peer, there; mov.u32 peer, %tid.x; "
+      "setp.lt.u32 sends, peer, " +
+          std::to_string(ctas) +
+          "; "
+          "@sends mapa.shared::cluster.u32 there, $0, peer; "
+          "@sends st.shared::cluster.b32 [there], $1; }",
+      "r,r", {address, bits->getResult(0)});
+  for (Operation &op :
+       llvm::make_range(std::next(bits->getIterator()), getInsertionPoint()))
+    setInternal(&op);
+}
+
+void IRBuilder::arriveInCluster(bool releases) {
+  ptx(releases ? "barrier.cluster.arrive.aligned;"
+               : "barrier.cluster.arrive.relaxed.aligned;",
+      "~{memory}", {});
+  setInternal(&*std::prev(getInsertionPoint()));
+}
+
+void IRBuilder::waitForCluster() {
+  ptx("barrier.cluster.wait.aligned;", "~{memory}", {});
+  setInternal(&*std::prev(getInsertionPoint()));
+}
+
 Value IRBuilder::hide(Value buffer) {
   // Triton's alias analysis insists on knowing an op whose first result is a
   // buffer, and gives up on the others. The cast folds away after lowering.

@@ -8,6 +8,7 @@ namespace warpweave {
 namespace {
 
 constexpr StringLiteral kPersistent = "ww.persistent";
+constexpr StringLiteral kRecovered = "ww.recovered";
 constexpr StringLiteral kRemainder = "ww.remainder", kEdge = "ww.edge",
                         kApart = "ww.apart", kLoadsFirst = "ww.loads_first";
 constexpr StringLiteral kReleasesSlot = "ww.releases_slot";
@@ -87,11 +88,17 @@ DictionaryAttr FuncOp::argumentAttributes(unsigned index) {
              : DictionaryAttr::get(getContext());
 }
 
+void FuncOp::retypeParameter(unsigned index, Type type) {
+  body().getArgument(index).setType(type);
+  (*this)->setAttr("function_type",
+                   TypeAttr::get(FunctionType::get(
+                       getContext(), body().getArgumentTypes(), {})));
+}
+
 BlockArgument FuncOp::addParameter(Type type) {
   Builder builder(getContext());
   BlockArgument parameter = body().addArgument(type, getLoc());
-  (*this)->setAttr("function_type", TypeAttr::get(builder.getFunctionType(
-                                        body().getArgumentTypes(), {})));
+  retypeParameter(parameter.getArgNumber(), type);
   if (auto all = (*this)->getAttrOfType<ArrayAttr>("arg_attrs")) {
     SmallVector<Attribute> more(all.getValue());
     more.push_back(builder.getDictionaryAttr({}));
@@ -283,6 +290,17 @@ void setLoadsFirst(FuncOp kernel) {
 }
 
 bool loadsFirst(FuncOp kernel) { return kernel->hasAttr(kLoadsFirst); }
+
+void setRecovered(DescriptorLoadOp load) {
+  load->setAttr(kRecovered, UnitAttr::get(load.getContext()));
+}
+
+bool isRecovered(Operation *op) { return op->hasAttr(kRecovered); }
+
+void setClusterSize(FuncOp kernel, int32_t ctas) {
+  kernel->setAttr("nvvm.cluster_dim",
+                  DenseI32ArrayAttr::get(kernel.getContext(), {ctas, 1, 1}));
+}
 
 void setStartsProgram(Operation *op) {
   op->setAttr(kStartsProgram, UnitAttr::get(op->getContext()));

@@ -36,6 +36,8 @@ LogicalResult addParameters(Operation *access, FuncOp kernel,
 }
 
 struct AssumeApartPass : impl::AssumeApartBase<AssumeApartPass> {
+  using AssumeApartBase::AssumeApartBase;
+
   void runOnOperation() override {
     FuncOp kernel = kernelOf(getOperation());
     if (!kernel)
@@ -47,7 +49,8 @@ struct AssumeApartPass : impl::AssumeApartBase<AssumeApartPass> {
       Effect effect = effectOf(op);
       if (effect == Effect::Ordered && !isa<BarrierOp, FuncOp>(op))
         return decline(op, "this is no plain load or store");
-      bool reads = effect == Effect::GlobalRead && mayFollowStore(op);
+      bool reads =
+          effect == Effect::GlobalRead && (everyLoad || mayFollowStore(op));
       if (!reads && effect != Effect::GlobalWrite)
         return success();
       if (failed(addParameters(op, kernel, reads ? read : written)))

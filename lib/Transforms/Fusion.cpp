@@ -1,5 +1,7 @@
 #include "warpweave/Transforms/Fusion.h"
 
+#include "warpweave/Analysis/Dependence.h"
+#include "warpweave/IR/Effects.h"
 #include "warpweave/Transforms/Intervals.h"
 
 namespace warpweave::transforms {
@@ -15,6 +17,27 @@ Operation *findSumOfTwoProducts(Operation *loop) {
   Operation *found = nullptr;
   loop->walk([&](Operation *op) {
     if (isa<AddFOp, SubFOp>(op) && all_of(op->getOperands(), isProduct))
+      found = op;
+  });
+  return found;
+}
+
+/// `ptxas` ends a quotient with a product.
+static bool mayEndInProduct(Value value) {
+  return isa_and_nonnull<MulFOp, DivFOp>(sourceOf(value));
+}
+
+Operation *findFickleSum(ForOp loop) {
+  Operation *found = findSumOfTwoProducts(loop);
+  auto crosses = [&](Value addend) {
+    while (addend.getDefiningOp() && keepsElements(addend.getDefiningOp()))
+      addend = addend.getDefiningOp()->getOperand(0);
+    return llvm::is_contained(loop.carried(), addend)
+               ? any_of(incomingValues(addend), mayEndInProduct)
+               : isDefinedOutside(addend, loop) && mayEndInProduct(addend);
+  };
+  loop->walk([&](Operation *op) {
+    if (isa<AddFOp, SubFOp>(op) && any_of(op->getOperands(), crosses))
       found = op;
   });
   return found;

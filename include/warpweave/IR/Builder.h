@@ -108,6 +108,11 @@ public:
   Value addressOf(Value buffer);
   /// PTX with side effects and no result, run by every thread.
   void ptx(StringRef text, StringRef constraints, ValueRange operands);
+  /// Stores a scalar of 32 bits to that buffer in each of the cluster's CTAs.
+  void storeToCluster(Value scalar, Value buffer, int64_t ctas);
+  /// The halves of a cluster's barrier.
+  void arriveInCluster(bool releases);
+  void waitForCluster();
   /// The same buffer, with no alias that Triton's Membar can trace.
   Value hide(Value buffer);
 

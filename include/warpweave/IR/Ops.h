@@ -60,6 +60,8 @@ WW_PLAIN_VIEW(SubFOp, "arith.subf");
 WW_PLAIN_VIEW(MulFOp, "arith.mulf");
 WW_PLAIN_VIEW(MaxNumFOp, "arith.maxnumf");
 WW_PLAIN_VIEW(MaximumFOp, "arith.maximumf");
+WW_PLAIN_VIEW(MinNumFOp, "arith.minnumf");
+WW_PLAIN_VIEW(MinimumFOp, "arith.minimumf");
 WW_PLAIN_VIEW(ExpOp, "math.exp");
 WW_PLAIN_VIEW(Exp2Op, "math.exp2");
 WW_PLAIN_VIEW(CmpFOp, "arith.cmpf");
@@ -94,6 +96,7 @@ struct FuncOp : View {
   DictionaryAttr argumentAttributes(unsigned index);
   /// Behind the others, for a launch plan to fill.
   BlockArgument addParameter(Type type);
+  void retypeParameter(unsigned index, Type type);
 };
 
 struct ForOp : View {
@@ -233,6 +236,7 @@ WW_PLAIN_VIEW(ScanOp, "tt.scan");
 WW_PLAIN_VIEW(NumProgramsOp, "tt.get_num_programs");
 WW_PLAIN_VIEW(MakeDescriptorOp, "tt.make_tensor_descriptor");
 WW_PLAIN_VIEW(SplatOp, "tt.splat");
+WW_PLAIN_VIEW(UnsplatOp, "tt.unsplat");
 WW_PLAIN_VIEW(BroadcastOp, "tt.broadcast");
 WW_PLAIN_VIEW(AddPtrOp, "tt.addptr");
 WW_PLAIN_VIEW(BitcastOp, "tt.bitcast");
@@ -389,7 +393,7 @@ void setCtasPerSm(FuncOp kernel, int64_t count);
 void requireGlobalOrder(FuncOp kernel, bool required = true);
 bool needsGlobalOrder(FuncOp kernel);
 
-/// Marks inline assembly of ours, which touches no memory.
+/// Marks inline assembly of ours, which touches no global memory.
 void setInternal(Operation *op);
 bool isInternal(Operation *op);
 
@@ -414,6 +418,14 @@ bool isApart(Operation *op);
 /// it needs before it stores. So a load that follows a store is another's.
 void setLoadsFirst(FuncOp kernel);
 bool loadsFirst(FuncOp kernel);
+
+/// Marks a load whose descriptor a launch plan makes, so that a pass may still
+/// change its block.
+void setRecovered(DescriptorLoadOp load);
+bool isRecovered(Operation *op);
+
+/// Has the kernel launched in clusters of so many CTAs, along the first axis.
+void setClusterSize(FuncOp kernel, int32_t ctas);
 
 /// Marks the op at which a CTA starts another program.
 void setStartsProgram(Operation *op);

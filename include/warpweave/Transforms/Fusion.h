@@ -13,4 +13,8 @@ bool isProduct(Value value);
 /// other in a copy of the loop.
 Operation *findSumOfTwoProducts(Operation *loop);
 
+/// That, or a sum whose product comes from outside its iteration. Unrolling
+/// decides whether those two are fused.
+Operation *findFickleSum(ForOp loop);
+
 } // namespace warpweave::transforms

@@ -13,6 +13,8 @@ inline std::vector<mlir::PassAllocatorFunction> allPasses() {
   return {[] { return createSurvey(); },
           [] { return createMeasureLoops(); },
           [] { return createAssumeApart(); },
+          [] { return createBatchLoads(); },
+          [] { return createCarryScalars(); },
           [] { return createNestReturns(); },
           [] { return createRecoverCountedLoops(); },
           [] { return createNarrowIndices(); },

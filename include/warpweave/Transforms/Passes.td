@@ -59,6 +59,34 @@ def AssumeApart : Pass<"assume-apart", "mlir::ModuleOp"> {
     both, it marks the kernel, and later passes move those loads freely. The
     launch has to see that the two kinds of tensors share no memory.
   }];
+  let options = [
+    Option<"everyLoad", "every-load", "bool", "false",
+           "Count all loads, for a program that several CTAs are to run">,
+  ];
+}
+
+def CarryScalars : Pass<"carry-scalars", "mlir::ModuleOp"> {
+  let summary = "Carry one number for a tensor whose elements stay equal";
+  let description = [{
+    Such is the count in Welford's algorithm. LLVM keeps a copy for each element
+    of a thread, and so divides by each anew.
+  }];
+}
+
+def BatchLoads : Pass<"batch-loads", "mlir::ModuleOp"> {
+  let summary = "Start the loads of several iterations together";
+  let description = [{
+    Takes the TTGIR that Triton's passes leave, and keeps its layouts. An
+    innermost loop gets an unrolled copy, which starts with all its loads. If it
+    does not store, the iterations' reductions become one with several operands,
+    and share its barriers. The loop itself runs what is left: all of it, if a
+    test of the addresses finds that a store may reach a load.
+  }];
+  let options = [
+    Option<"count", "count", "int", "4", "The iterations of a batch, at most">,
+    Option<"exact", "exact", "bool", "true",
+           "Leave a loop alone if a copy could fuse other products with sums">,
+  ];
 }
 
 def NestReturns : Pass<"nest-returns", "mlir::ModuleOp"> {
@@ -162,6 +190,9 @@ def MergePrograms : Pass<"merge-programs", "mlir::ModuleOp"> {
     which the dots' right operands depend are the keys. Programs with equal keys
     run together, with their rows stacked in each tile; a group takes one such
     run for each value of its keys.
+
+    Tiles that `recover-descriptors` gave to TMA are stacked by a taller box, so
+    their programs run together only if their rows follow each other.
 
     Where a loop's upper bound or a mask on a shared tile differs, the programs
     share the iterations in which those agree, and then finish one by one.

@@ -159,7 +159,9 @@ void forEachGroup(IRBuilder &builder, Merger &merger, ValueRange arguments,
   Value first, zero = builder.i32(0);
   Value due = programsOf(builder, merger.kernel->axis, slots, programs, first);
   // With no keys, all programs agree.
-  WhileOp loop = merger.keys.empty() ? WhileOp() : builder.whileLoop(due);
+  WhileOp loop = merger.keys.empty() && merger.firstRows.empty()
+                     ? WhileOp()
+                     : builder.whileLoop(due);
   if (loop) {
     builder.setInsertionPointToEnd(&loop->getRegion(0).front());
     due = loop->getRegion(0).getArgument(0);
@@ -189,13 +191,22 @@ void forEachGroup(IRBuilder &builder, Merger &merger, ValueRange arguments,
     return chosen;
   };
   SmallVector<Value> joins = alive;
-  for (Value key : merger.keys) {
-    Value leader = ofFirst(group.scalars[key]);
-    for (auto [join, value] : zip(joins, group.scalars[key])) {
+  auto agreeOn = [&](MutableArrayRef<Value> values) {
+    Value leader = ofFirst(values);
+    for (auto [join, value] : zip(joins, values)) {
       join = builder.binary<AndIOp>(join, haveSameBits(builder, value, leader));
       value = leader;
     }
+    return leader;
+  };
+  for (Value row : merger.firstRows) {
+    SmallVector<Value> tops = group.scalars[row];
+    for (auto [slot, top] : llvm::enumerate(tops))
+      top = builder.binary<SubIOp>(top, builder.i32(slot * merger.rows));
+    group.tops[row] = agreeOn(tops);
   }
+  for (Value key : merger.keys)
+    agreeOn(group.scalars[key]);
   auto fillIn = [&](SmallVector<Value> &values) {
     Value leader = ofFirst(values);
     for (auto [join, value] : zip(joins, values))

@@ -54,6 +54,11 @@ SetVector<Value> inputsOf(Operation *op) {
   return inputs;
 }
 
+OpOperand &coordinateOf(Operation *load, int dim) {
+  return load->getOpOperands().take_back(
+      shapeOf(load->getResult(0)).size())[dim];
+}
+
 DotOp firstLoopDot(FuncOp function) {
   DotOp first;
   function->walk([&](DotOp dot) {

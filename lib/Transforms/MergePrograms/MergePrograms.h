@@ -15,6 +15,9 @@ SetVector<Value> inputsOf(Operation *op);
 /// The first that is in a loop, or null.
 DotOp firstLoopDot(FuncOp function);
 
+/// The coordinate of a descriptor's load along that dimension of its tile.
+OpOperand &coordinateOf(Operation *load, int dim);
+
 /// A kernel whose dots and stores are all in one block, which a program either
 /// reaches or returns ahead of; but for stores on its way out.
 class Kernel {
@@ -85,6 +88,9 @@ struct Merger {
   SetVector<Value> scalars;
   /// Those that are equal among the programs that run together.
   SetVector<Value> keys;
+  /// Where the tiles start that TMA stacks. Those of programs that run together
+  /// follow each other.
+  SetVector<Value> firstRows;
   /// The shared values that differ among those programs, and so are good for
   /// one of them at a time.
   DenseSet<Value> own;
@@ -95,6 +101,8 @@ struct Merger {
 /// no such program repeats the first of them.
 struct Group {
   DenseMap<Value, SmallVector<Value>> scalars;
+  /// For each of the first rows, where the whole stack starts.
+  DenseMap<Value, Value> tops;
   /// The slot whose program each slot runs.
   SmallVector<Value> owners;
 };

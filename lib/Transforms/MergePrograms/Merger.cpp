@@ -1,6 +1,7 @@
 // Works back from the stores to find how the merged program needs each value.
 // A dot stacks its left operand and shares its right one.
 #include "MergePrograms.h"
+#include "warpweave/Analysis/Dependence.h"
 #include "warpweave/IR/Effects.h"
 
 namespace warpweave::transforms {
@@ -54,6 +55,13 @@ private:
       add(branch.condition(), kShared);
       for (Value side : incomingValues(value))
         add(side, dim);
+    } else if (dim != kShared && isRecovered(op)) {
+      OpOperand &first = coordinateOf(op, dim);
+      if (!merger.kernel->isScalarOfProgram(first.get()))
+        obstacle = op;
+      for (OpOperand &use : op->getOpOperands())
+        if (&use != &first)
+          add(use.get(), kShared);
     } else if (dim != kShared && !canStack(op, dim)) {
       obstacle = op;
     } else if (dim != kShared || !cuts.contains(op)) {
@@ -205,6 +213,24 @@ bool isDistinct(Value value, Kernel &kernel, int depth = 16) {
           any_of(op->getOperands(), follows));
 }
 
+/// A slot with no program gets another's rows, so they must give no address.
+LogicalResult addFirstRows(Merger &merger, Decline decline) {
+  for (auto [value, dim] : merger.parts) {
+    Operation *op = value.getDefiningOp();
+    if (isa_and_nonnull<LoadOp>(op) && dim != kShared &&
+        dependsOn<DescriptorLoadOp>(op->getOperands()))
+      return decline(op, "this address comes from a tile that TMA loads");
+    if (!op || !isRecovered(op) || dim == kShared)
+      continue;
+    if (!op->getOperand(0).hasOneUse() ||
+        llvm::count(llvm::make_first_range(merger.parts), value) > 1)
+      return decline(op, "this descriptor would need two blocks");
+    merger.firstRows.insert(coordinateOf(op, dim).get());
+  }
+  merger.scalars.insert_range(merger.firstRows);
+  return success();
+}
+
 } // namespace
 
 Part Merger::partOf(Value value, int dim) {
@@ -247,6 +273,8 @@ FailureOr<Merger> Merger::of(Kernel &kernel, Decline decline) {
       return decline(kernel.dot, "each program multiplies by other tiles");
 
   addPartings(merger, cuts);
+  if (failed(addFirstRows(merger, decline)))
+    return failure();
   for (auto [value, dim] : merger.parts) {
     if (kernel.isScalarOfProgram(value))
       merger.scalars.insert(value);

@@ -109,6 +109,8 @@ private:
           builder.binary<RemSIOp>(rows, column(builder.i32(merger.rows)));
       return {builder.binary<AddIOp>(own, column(builder.i32(range.start())))};
     }
+    if (isRecovered(op) && dim != kShared)
+      return {loadStack(op, dim)};
     SmallVector<Value> operands;
     for (OpOperand &use : op->getOpOperands()) {
       Value operand = made.at(merger.inputOf(use, dim));
@@ -132,6 +134,24 @@ private:
       restrict(LoadOp(result), active, dim);
     }
     return result->getResults();
+  }
+
+  /// One box takes all slots' rows.
+  Value loadStack(Operation *op, int dim) {
+    Operation *load = builder.clone(*op);
+    OpOperand &first = coordinateOf(load, dim);
+    for (OpOperand &use : load->getOpOperands())
+      use.set(&use == &first ? group.tops.at(use.get())
+                             : get(use.get(), kShared));
+    stackResults(load, dim, height);
+    Type block = stacked(blockOfDescriptor(op->getOperand(0).getType()),
+                         first.getOperandNumber() - 1, height);
+    auto kernel = load->getParentOfType<FuncOp>();
+    kernel.retypeParameter(
+        cast<BlockArgument>(load->getOperand(0)).getArgNumber(),
+        descriptorOf(cast<RankedTensorType>(block),
+                     Release::of(kernel).descriptorsWrapTensors()));
+    return load->getResult(0);
   }
 
   void writeStore(Operation *op) {

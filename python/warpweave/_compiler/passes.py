@@ -37,6 +37,11 @@ def run_pass(module: Any, name: str, options: Mapping[str, object] | None = None
     return run_pipeline(module, _spell(name, options))
 
 
+def run_passes(module: Any, steps: Mapping[str, Mapping[str, object]]) -> Outcome:
+    """In order, each with its options. This spoils `module`."""
+    return run_pipeline(module, ",".join(map(_spell, steps, steps.values())))
+
+
 def analyze(module: Any, name: str, options: Mapping[str, object] | None = None) -> Findings:
     """The findings of a pass. `module` stays as it is."""
     return _try(module, name, options).findings

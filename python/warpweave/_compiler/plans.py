@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .descriptors import Descriptor, Layout
-from .guards import Guard, parameters_in
+from .guards import Guard, Refusal, parameters_in
 
 # The entry of a kernel's metadata that has its plan's fields.
 PLAN = "warpweave_plan"
+_MOST_CTAS = (1 << 31) - 1
 
 
 class Arrangement(NamedTuple):
@@ -35,6 +36,8 @@ class LaunchPlan(NamedTuple):
     # If there is such a guard, this expression of it takes the place of the grid's first axis.
     tiles: int = 0
     tile_guard: Guard = ()
+    # The CTAs that run each program, along the first axis.
+    cluster: int = 1
 
     @property
     def guards(self) -> tuple[Guard, ...]:
@@ -60,6 +63,9 @@ class LaunchPlan(NamedTuple):
             *_, tma, tile = (Values(guard, grid, integers) for guard in self.guards)
             layouts = [each.lay_out(tma) for each in self.descriptors]
             ctas[0] = tile.most(self.tiles) if self.tile_guard else ctas[0]
+        ctas[0] *= self.cluster
+        if ctas[0] > _MOST_CTAS:
+            raise Refusal("the grid would have 2^31 CTAs or more")
         programs, ctas[self.axis] = ctas[self.axis], -(-ctas[self.axis] // self.group)
         return Arrangement(ctas, layouts, [programs] * (self.group > 1))
 

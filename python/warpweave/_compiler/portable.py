@@ -7,9 +7,9 @@ from typing import Any
 from triton import knobs
 
 from .._settings import Settings
-from . import exchange
-from .compilation import REPORT, Compilation, Metadata, add_decisions
-from .passes import DOTS, op_names, run_pass
+from . import exchange, rows
+from .compilation import REPORT, Compilation, Metadata
+from .passes import DOTS, op_names
 from .schedules import schedule_of
 from .scheduling import PASS, Kernel
 
@@ -48,16 +48,8 @@ class _Compilation(Compilation):
         return self._guarded(PASS, metadata, ours, plain)
 
     def _keep_rows(self, ttgir: Any, metadata: Metadata, options: Any) -> Any:
-        size = schedule_of(options).row_bytes
-        if size is None or self._stock.target.backend != "cuda" or options.num_ctas > 1:
-            return ttgir
-
         def ours() -> Any:
-            # A cooperative launch counts on stock's CTAs per SM.
-            settings = {"bytes": 0 if options.launch_cooperative_grid else size}
-            module, decisions, _ = run_pass(exchange.clone(ttgir), "keep-rows", settings)
-            add_decisions(metadata, decisions)
-            return module
+            return rows.rewrite(ttgir, schedule_of(options), metadata, options, self._stock.target, self._settings.is_fast)
 
         metadata.setdefault(REPORT, [])
-        return self._guarded("keep-rows", metadata, ours, lambda: ttgir)
+        return ttgir if options.num_ctas > 1 else self._guarded("keep-rows", metadata, ours, lambda: ttgir)

@@ -50,7 +50,7 @@ class Rewriter:
 
     def steps(self, schedule: Schedule) -> Steps:
         merging = {"rows": schedule.rows, "planned": schedule.planned, "exact": not self._is_fast}
-        recovery = {"stores": schedule.tma_stores and not schedule.rows, "rows": not schedule.rows}
+        recovery = {"stores": schedule.tma_stores and not schedule.rows}
         keeps_grid = not (schedule.rows or schedule.spread_tiles or schedule.split_loops)
         wanted: list[tuple[object, str, Mapping[str, object]]] = [
             (self._is_fast, "fold-scales", self._ptx),

@@ -19,8 +19,10 @@ OBJECTION = "warpweave_objection"
 FIXED_CTA = "fixed-cta"
 # The parts that take a launch plan.
 PLANNED, APART = "planned", "apart"
+CLUSTERS = {ctas: f"cluster-of-{ctas}" for ctas in (2, 4, 8)}
 # A launch may refuse these.
-GUARDED = frozenset({APART, "uniform-scales", "tma", "tma-stores", "multicast", "spread-tiles"})
+GUARDED = frozenset({APART, "uniform-scales", "tma", "tma-stores", "multicast", "spread-tiles", *CLUSTERS.values()})
+KEPT_KIB = 0, 4, 8, 16, 24, 32, 40, 48, 64, 96, 128, 208
 
 
 class Schedule(NamedTuple):
@@ -48,6 +50,7 @@ class Schedule(NamedTuple):
     persistent: bool = True
     uneven: bool = False
     defer: bool = True
+    vectors: bool = True
     ctas: int = 0
     least_ctas: int = 1
     max_ring_bytes: int = 1 << 30
@@ -58,6 +61,10 @@ class Schedule(NamedTuple):
     warps: int = 0
     # NVIDIA, in a kernel with no dot: the shared memory for rows that several loops load. With 0, only hints.
     row_bytes: int | None = None
+    # sm_90: the CTAs that divide such a row.
+    cluster: int = 1
+    # In a kernel with no dot: the iterations whose loads start together.
+    batch: int = 1
     # AMD.
     auto_stage: bool = False
 
@@ -86,6 +93,7 @@ PARTS: dict[str, dict[str, Any]] = {
     "producer-one-program": {**_PRODUCER, "persistent": False},
     "producer-uneven": {**_PRODUCER, "uneven": True},
     "producer-in-order": {**_PRODUCER, "defer": False},
+    "producer-tiles-only": {**_PRODUCER, "vectors": False},
     "producer-spilling": {**_PRODUCER, "may_spill": True},
     "producer-one-cta": {**_PRODUCER, "ctas": 1},
     "producer-two-ctas": {**_PRODUCER, "ctas": 2},
@@ -101,7 +109,9 @@ PARTS: dict[str, dict[str, Any]] = {
     "tma": {"tma": True},
     "tma-stores": {"tma": True, "tma_stores": True},
     "multicast": {"tma": True, "multicast": True},
-    **{f"keep-{kib}-kib": {"row_bytes": kib << 10} for kib in (0, 4, 16, 32, 64, 96, 128, 208)},
+    **{f"keep-{kib}-kib": {"row_bytes": kib << 10} for kib in KEPT_KIB},
+    **{name: {"cluster": ctas, "apart": True} for ctas, name in CLUSTERS.items()},
+    **{f"batch-{count}-loads": {"batch": count} for count in (2, 4, 8)},
     "stages": {"auto_stage": True},
     FIXED_CTA: {
         "loader": TRITON,

@@ -12,6 +12,28 @@ from support.generator.sources import kernel_of
 from support.harness import integers, launches
 
 PROGRAMS, PITCH = 2, 2560
+# What an iteration does with its `values`, along `axis`.
+FOLDS = {
+    "sum": ["total = tl.sum(values, axis, keep_dims=True) - total"],
+    "squares": ["total += tl.sum(values * values, axis, keep_dims=True)"],
+    "maximum": ["most = tl.max(tl.maximum(values, most))"],
+    "online": [
+        "higher = tl.maximum(most, tl.max(values))",
+        "total = total * (most - higher + 1) + tl.sum(values - higher, axis, keep_dims=True)",
+        "most = higher",
+    ],
+    "welford": ["count += 1", "each += (values - each) / count"],
+}
+SCHEDULES = (
+    "keep-4-kib",
+    "keep-16-kib+batch-4-loads",
+    "keep-4-kib+batch-2-loads",
+    "batch-4-loads",
+    "keep-4-kib+cluster-of-2",
+    "keep-4-kib+cluster-of-4+batch-2-loads",
+    "keep-8-kib+cluster-of-8",
+)
+KINDS = "shared memory keeps", "in each of", "start their loads", "carries one number"
 
 
 class Reduction(NamedTuple):
@@ -26,6 +48,7 @@ class Reduction(NamedTuple):
     target: str = "y"
     extra: str = ""
     length: int | None = None  # if it is a constant
+    fold: str = "sum"  # among `FOLDS`
 
 
 def reduction_of(seed):
@@ -39,9 +62,10 @@ def reduction_of(seed):
         is_carried,
         not is_carried and dice.random() < 0.25,
         dice.random() < 0.3,
-        pick(["y", "y", "x"]),
+        pick(["y", "y", "y", "x"]),
         pick(["", "", "statistic", "first loop", "other mask"]),
         pick([None, None, 2048, 1200]),
+        pick(list(FOLDS)),
     )
 
 
@@ -52,6 +76,9 @@ def source_of(kernel):
         f"rows = tl.program_id(0) * {kernel.height}{f' + tl.arange(0, {kernel.height})[:, None]' * is_matrix}",
         f"lanes = tl.arange(0, {block}){'[None, :]' * is_matrix}",
         f"total = tl.zeros({(kernel.height, 1) if is_matrix else (1,)}, tl.float32)",
+        f"axis: tl.constexpr = {int(is_matrix)}",
+        "most, each = -9.0, tl.zeros((rows + lanes).shape, tl.float32)",
+        "count = tl.zeros_like(each)",
     ]
     for number, other in enumerate(kernel.other):
         is_last, pointers = number + 1 == len(kernel.other), "moving" if kernel.is_carried else "x + at"
@@ -63,9 +90,9 @@ def source_of(kernel):
             *[f"moving += {block}"] * kernel.is_carried,
         ]
         if is_last:
-            body += [f"tl.store({kernel.target} + at, (values + total) % 7, inside)"]
+            body += [f"tl.store({kernel.target} + at, (values + total + most + each) % 7, inside)"]
         else:
-            body += [f"total = tl.sum(values, {int(is_matrix)}, keep_dims=True) - total"]
+            body += FOLDS[kernel.fold]
             body += ["tl.store(y + at, values + 1, inside)"] * (kernel.extra == "first loop")
         lines += [f"moving = x + rows * {PITCH} + lanes"] * kernel.is_carried
         lines += [f"for start in range({block * (kernel.is_peeled and number == 0)}, n, {block}):"]
@@ -80,6 +107,8 @@ def _launch(compiled, kernel, length, overlap, **options):
     memory, statistics = integers(3 * size, kernel.dtype), np.zeros(PROGRAMS * kernel.height, np.float32)
     x, y = memory[:size], memory[2 * size if overlap is None else overlap :][:size]
     z = integers(size, "fp32", seed=1)
+    if kernel.dtype != "int8":  # The order of a sum is to show, and so is a product that is fused with it.
+        memory *= np.random.default_rng(0).random(memory.shape).astype(memory.dtype)
     return [memory, statistics], compiled[(PROGRAMS,)](x, y, z, statistics, length, **options)
 
 
@@ -98,8 +127,8 @@ def compare_on(kernel, sizes, schedule, seed=0, running=launches):
 def compare(seed, running=launches):
     pick = random.Random(seed).choice
     sizes = [(pick([0, 1, 77]), None), (pick([512, 2048]), 0), (pick([16, 1200, 2560]), None)]
-    reasons = compare_on(reduction_of(seed), sizes, pick(["keep-4-kib", "keep-16-kib"]), seed, running)
-    return [" ".join(reason.split()[:3]) for reason in reasons]
+    reasons = compare_on(reduction_of(seed), sizes, SCHEDULES[seed % len(SCHEDULES)], seed, running)
+    return [kind for kind in KINDS if any(kind in reason for reason in reasons)]
 
 
 def main():

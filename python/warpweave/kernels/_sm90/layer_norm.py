@@ -12,7 +12,8 @@ _LARGEST_CLUSTER = 8
 _PREFERRED_WIDTH = 8192
 _BACKWARD_WIDTH = 4096
 _LONGEST_WIDTH = 16384
-_RING_BYTES = 192 * 1024
+_SHARED_BYTES = 224 * 1024
+_ROUNDS, _SLOTS, _PER = 3, 3, 32
 
 LONGEST_ROW = _LARGEST_CLUSTER * _LONGEST_WIDTH
 
@@ -56,17 +57,18 @@ def plan(x: Any, weight: Any, bias: Any, y: Any, mean: Any, rstd: Any, eps: floa
 def sums_shape(x: Any, num_sms: int) -> tuple[int, ...]:
     """Of the fp32 tensor that gets each cluster's share of the weight's and the bias's gradients."""
     rows, columns = x.shape
-    run = cdiv(rows * _divide(columns, _BACKWARD_WIDTH)[0], 4 * num_sms)
-    return cdiv(rows, run), 2, columns
+    cluster, width = _divide(columns, _BACKWARD_WIDTH)
+    resident = max(1, num_sms * min(4, _LONGEST_WIDTH // next_power_of_2(width)) // cluster)
+    return min(rows, _ROUNDS * resident), 2, columns
 
 
 def backward(x: Any, dy: Any, weight: Any, mean: Any, rstd: Any, dx: Any, sums: Any) -> Any:
     (rows, columns), clusters = dx.shape, sums.shape[0]
     cluster, width = _divide(columns, _BACKWARD_WIDTH)
-    slots = min(3, _RING_BYTES // (2 * next_power_of_2(width) * x.element_size()))
-    schedule, options = _schedule(columns, cluster, width, slots, per_thread=16)
+    room = _SHARED_BYTES // next_power_of_2(width) - (0 if weight is None else weight.element_size())
+    schedule, options = _schedule(columns, cluster, width, min(_SLOTS, room // (2 * x.element_size())), per_thread=_PER)
     return layer_norm_backward[(clusters * cluster,)](
         *(x, dy, weight, mean, rstd, dx, sums, x.stride()[0], dy.stride()[0], rows),
-        *(columns, width, cdiv(rows, clusters), schedule),
+        *(columns, width, 1, rows - clusters, schedule),
         **options,
     )

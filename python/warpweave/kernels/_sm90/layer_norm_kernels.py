@@ -120,36 +120,55 @@ def layer_norm_forward(x, weight, bias, y, mean, rstd, x_stride, M, N, width, ru
         tl.store(rstd + row + at, factor, column == 0)
 
 
-@triton.jit(do_not_specialize=["M", "run"])
-def layer_norm_backward(x, dy, weight, mean, rstd, dx, sums, x_stride, dy_stride, M, N, width, run, S: tl.constexpr):
-    """`sums` gets two rows from each cluster: its share of the weight's gradient, and of the bias's."""
+@triton.jit
+def _read_terms(x, dy, gains, centre, factor):
+    """The normalised row, and the incoming gradient without and with the weight."""
+    normal, incoming = (tlx.local_load(x) - centre) * factor, tlx.local_load(dy).to(tl.float32)
+    return normal, incoming, incoming if gains is None else incoming * tlx.local_load(gains[0])
+
+
+@triton.jit(do_not_specialize=["M", "run", "extra"])
+def layer_norm_backward(
+    x, dy, weight, mean, rstd, dx, sums, x_stride, dy_stride, M, N, width, run, extra, S: tl.constexpr
+):
+    """`sums` gets two rows from each cluster: its share of the weight's gradient, and of the bias's.
+
+    Those two take half of the registers, so a row is read from shared memory again once its sums are known.
+    """
     column, length = _columns(N, width, S)
-    row, rows = _rows(M, run, None, S)
+    row, rows = _rows(M, run, extra, S)
     x_ring, x_source = _make_ring(x, S), (x + row * x_stride + column, x_stride.to(tl.int64))
     dy_ring, dy_source = _make_ring(dy, S), (dy + row * dy_stride + column, dy_stride.to(tl.int64))
     if S.cluster > 1:
         exchange = _make_exchange(S)
-    for at in tl.static_range(S.slots):
+    for at in tl.static_range(S.slots - 1):
         _fetch(x_ring, x_source, at, rows, length, S)
         _fetch(dy_ring, dy_source, at, rows, length, S)
-    columns, inside = column + tl.arange(0, S.block), _inside(length, S)
-    gain = 1.0 if weight is None else tl.load(weight + columns, inside, 0.0)
+    lanes, inside = tl.arange(0, S.block), _inside(length, S)
+    gains = None if weight is None else tlx.local_alloc((S.block,), tlx.dtype_of(weight), 1)
+    if weight is not None:
+        tlx.local_store(gains[0], tl.load(weight + column + lanes, inside, 0.0))
     d_weight, d_bias = tl.zeros((S.block,), tl.float32), tl.zeros((S.block,), tl.float32)
+    centre, factor = tl.load(mean + row), tl.load(rstd + row)
 
     for at in range(rows):
-        centre, factor = tl.load(mean + row + at), tl.load(rstd + row + at)
-        normal = (_read(x_ring, at, length, S) - centre) * factor
-        incoming = _read(dy_ring, at, length, S)
-        d_weight += incoming * normal
-        d_bias += incoming
-        incoming *= gain
-        total, along = tl.reduce((incoming, incoming * normal), 0, _add_pairs)
-        _fetch(x_ring, x_source, at + S.slots, rows, length, S)
-        _fetch(dy_ring, dy_source, at + S.slots, rows, length, S)
+        # A branch at the end of the loop would have LLVM sink the sums below it, and keep their terms alive.
+        _fetch(x_ring, x_source, at + S.slots - 1, rows, length, S)
+        _fetch(dy_ring, dy_source, at + S.slots - 1, rows, length, S)
+        following = row + min(at + 1, rows - 1)
+        next_centre, next_factor = tl.load(mean + following), tl.load(rstd + following)
+        tiles = x_ring[0][wait_full(x_ring[1], at, S.slots)], dy_ring[0][wait_full(dy_ring[1], at, S.slots)]
+        normal, _, scaled = _read_terms(*tiles, gains, centre, factor)
+        total, along = tl.reduce((scaled, scaled * normal), 0, _add_pairs)
         if S.cluster > 1:
             total, along = tl.reduce(_gather(exchange, at, total, along, S), 0, _add_pairs)
-        tl.store(dx + (row + at) * N + columns, (incoming - total / N - normal * (along / N)) * factor, inside)
+        tl.debug_barrier()  # Or `ptxas` reads the whole row ahead of the sums, and spills it.
+        normal, incoming, scaled = _read_terms(*tiles, gains, centre, factor)
+        d_weight += incoming * normal
+        d_bias += incoming
+        tl.store(dx + ((row + at) * N + column) + lanes, (scaled - total / N - normal * (along / N)) * factor, inside)
+        centre, factor = next_centre, next_factor
 
-    sums += (tl.program_id(0) // S.cluster).to(tl.int64) * 2 * N + columns
+    sums += (tl.program_id(0) // S.cluster).to(tl.int64) * 2 * N + column + lanes
     tl.store(sums, d_weight, inside)
     tl.store(sums + N, d_bias, inside)

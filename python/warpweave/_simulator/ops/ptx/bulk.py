@@ -128,10 +128,17 @@ def store(snippet: Snippet, opcode: str, modifiers: list[str], address: str, *op
     """Each register has an entry for each run of elements that some thread holds."""
     if "shared::cluster" not in modifiers or not np.ndim(snippet.read(address)):
         raise snippet.unknown()
-    partition, site, is_async = snippet.partition, snippet.partition.site(), "async" in modifiers
-    active = np.broadcast_to(snippet.guard, np.shape(snippet.read(address)))
-    addresses, ranks = snippet.read(address)[active], (snippet.read("%tid.x")[active] // 32) - partition.warps[0].id
-    data = np.stack([snippet.read(name)[active] for name in operands[: len(operands) - is_async]], axis=1)
+    addresses = snippet.read(address)
+    active, tags = np.broadcast_to(snippet.guard, addresses.shape), addresses & ~OFFSET_MASK
+    for tag in np.unique(tags[active]):
+        _store_to_one(snippet, "async" in modifiers, active & (tags == tag), addresses, operands)
+
+
+def _store_to_one(snippet: Snippet, is_async: bool, active: Any, addresses: Any, operands: tuple[str, ...]) -> None:
+    partition, site = snippet.partition, snippet.partition.site()
+    addresses, ranks = addresses[active], (snippet.read("%tid.x")[active] // 32) - partition.warps[0].id
+    words = (np.broadcast_to(snippet.read(name), active.shape) for name in operands[: len(operands) - is_async])
+    data = np.stack([word[active] for word in words], axis=1)
     place, starts, size = locate(partition, addresses.min()), addresses & OFFSET_MASK, data[0].nbytes
     whole = place.view(partition, (int(starts.max()) + size - place.start,), "i8")
     place.cta.shared.write(whole, site, data.view(np.int8), (starts - place.start)[:, None] + np.arange(size))
