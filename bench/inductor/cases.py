@@ -109,6 +109,30 @@ TEMPLATES = {
 }
 
 
+def _layer_norm(x: Any, other: Any, gain: Any, bias: Any, labels: Any) -> Any:
+    return functional.layer_norm(x, gain.shape, gain, bias)
+
+
+def _softmax(x: Any, *_: Any) -> Any:
+    return x.softmax(1)
+
+
+def _softmax_backward(x: Any, other: Any, *_: Any) -> Any:
+    return torch.ops.aten._softmax_backward_data(other, x, 1, x.dtype)
+
+
+def _cross_entropy(x: Any, other: Any, gain: Any, bias: Any, labels: Any) -> Any:
+    return functional.cross_entropy(x, labels, reduction="none")
+
+
+REDUCTIONS: dict[str, Callable[..., Any]] = {
+    "layer norm": _layer_norm,
+    "softmax": _softmax,
+    "softmax backward": _softmax_backward,
+    "cross-entropy": _cross_entropy,
+}
+
+
 class Block(torch.nn.Module):
     """A transformer block with causal attention."""
 

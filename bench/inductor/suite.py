@@ -1,6 +1,7 @@
-"""Times fused GEMMs, FlexAttention and a transformer block under `torch.compile`, with warpweave off and on."""
+"""Times fused GEMMs, FlexAttention, reductions and a transformer block under `torch.compile`, with warpweave off and on."""
 
 import functools
+import os
 import statistics
 from collections.abc import Callable
 from typing import Any
@@ -13,7 +14,7 @@ from ..harness.machine import describe_gpu
 from ..harness.options import make_parser, positive, require_gpu
 from ..harness.report import Report
 from ..harness.timing import OPERATOR_HEAD_START, Sampling, Timer, interleave
-from ..harness.workers import Worker, WorkerError, watch
+from ..harness.workers import Worker, WorkerError, run_all, watch
 from . import cases
 from .cases import compiled
 
@@ -25,9 +26,20 @@ FLEX = {
     **{f"FlexAttention, {mask}": (mask, 3) for mask in cases.MASKS},
     "FlexAttention, causal, and backward": ("causal", 4),
 }
+# Each case's function, and the length of its rows. There are 2^27 elements in all.
+ROWS = {
+    f"{name}, {length}": (function, length)
+    for name, function in cases.REDUCTIONS.items()
+    for length in (8192, 32768, 65536, 131072)
+}
 _NO_AUTOTUNING = dict.fromkeys(cases.MAX_AUTOTUNE, False)
 # A block takes minutes to tune in full. Inductor's own template loses each of its GEMMs to cuBLAS, and is left out.
 _QUICKER = {"coordinate_descent_tuning": False, "test_configs.autotune_choice_name_regex": "^(?!triton_mm)"}
+
+
+def _sampling(name: str, rounds: int) -> Sampling:
+    """A reduction draws too little power to need a long rest."""
+    return (_SAMPLING._replace(burst=0.003, rest=0.01) if name in ROWS else _SAMPLING)._replace(rounds=rounds)
 
 
 def _normal(*shape: int) -> Any:
@@ -47,10 +59,19 @@ def _flex_calls(mask: str, tensors: Any) -> dict[str, Callable[[], Any]]:
     return {side: functools.partial(cases.attend, forward, *tensors) for side, forward in forwards.items()}
 
 
+def _row_calls(function: Callable[..., Any], length: int) -> dict[str, Callable[[], Any]]:
+    x, other = 8 * _normal(2, 2**27 // length, length)
+    inputs = x, other, _normal(length), _normal(length), torch.randint(length, x.shape[:1], device="cuda")
+    sides = {"eager": function, **{side: compiled(function, side == "on", _NO_AUTOTUNING) for side in ("off", "on")}}
+    return {**{side: functools.partial(each, *inputs) for side, each in sides.items()}, "copy": x.clone}
+
+
 def calls(name: str, alone: bool) -> dict[str, Callable[[], Any]]:
     """Eager PyTorch, and then the compiled function with the passes off and on; attention also with `fast` numerics."""
     if name in FLEX:
         return _flex_calls(FLEX[name][0], _normal(FLEX[name][1], 2, 32, 4096, 128))
+    if name in ROWS:
+        return _row_calls(*ROWS[name])
     if name == BLOCK:
         block = cases.Block(4096, 32).to("cuda", torch.bfloat16)
         inputs = block, *_normal(2, 2, 4096, 4096)
@@ -71,18 +92,25 @@ def calls(name: str, alone: bool) -> dict[str, Callable[[], Any]]:
     return {side: functools.partial(function, *operands) for side, function in functions.items()}
 
 
+def _compile(name: str, side: str) -> None:
+    watch("compiling", 900)
+    torch.compiler.reset()
+    with torch._inductor.config.patch(compile_threads=1):
+        calls(name, alone=False)[side]()
+
+
 def _time(name: str, rounds: int, alone: bool) -> dict[str, float]:
     watch("compiling and checking", 900)
     torch.compiler.reset()
     sides = calls(name, alone)
     wanted = sides["eager"]()
     margin = 0.05 if isinstance(wanted, list) else cases.tolerance(wanted)
-    for side in list(sides)[1:]:
+    for side in sides.keys() - {"eager", "copy"}:
         if not (error := accuracy.error(sides[side](), wanted)) < margin:
             raise RuntimeError(f"with the passes {side}, it is wrong by {error:.2g} of the largest value")
     watch("timing", 60 + 10 * rounds)
     timers = {side: Timer([call]) for side, call in sides.items()}
-    times = interleave(timers, _SAMPLING._replace(rounds=rounds))
+    times = interleave(timers, _sampling(name, rounds))
     return {side: statistics.median(seconds) for side, seconds in times.items()}
 
 
@@ -91,6 +119,7 @@ def main() -> int:
         "fused": list(cases.CASES),
         "templates": list(cases.TEMPLATES),
         "attention": list(FLEX),
+        "reductions": list(ROWS),
         "models": [BLOCK],
     }
     names = [name for group in groups.values() for name in group]
@@ -110,12 +139,15 @@ def main() -> int:
     require_gpu(parser)
     report = Report("inductor", options.json, describe_gpu(), partial=not set(options.only or ()) <= set(groups))
     columns = {"case": "", "eager, µs": ".0f", "off": ".0f", "on": ".0f", "speed": ".2f"}
+    # Fills the caches in parallel, where no autotuning needs the GPU to itself. A failure shows again below.
+    jobs = [(name, side) for name in asked if name in FLEX | ROWS for side in ("off", "on", *["fast"] * (name in FLEX))]
+    list(run_all(_compile, jobs, os.cpu_count() or 1))
     worker, missed = Worker(), False
     for title, group in groups.items():
         if not (chosen := [name for name in group if name in asked]):
             continue
-        more = {"`fast`": ".2f"} if title == "attention" else {}
-        report.start(title, {**columns, **more}, f"In bf16. {_SAMPLING._replace(rounds=options.rounds)}")
+        more = {"attention": {"`fast`": ".2f"}, "reductions": {"/ copy": ".2f"}}.get(title, {})
+        report.start(title, {**columns, **more}, f"In bf16. {_sampling(chosen[0], options.rounds)}")
         speeds = []
         for name in chosen:
             try:
@@ -124,8 +156,9 @@ def main() -> int:
                 report.fail(f"{name}: {error}")
                 continue
             speeds.append(times["off"] / times["on"])
-            fast = [times["off"] / times.pop("fast")] if more else []
-            report.add(name, *(1e6 * seconds for seconds in times.values()), speeds[-1], *fast)
+            fast = [times["off"] / times.pop("fast")] if "fast" in times else []
+            copy = [times.pop("copy") / times["on"]] if "copy" in times else []
+            report.add(name, *(1e6 * seconds for seconds in times.values()), speeds[-1], *fast, *copy)
         if speeds and chosen[0] in cases.CASES:
             report.summarise(f"The geomean is {statistics.geometric_mean(speeds):.2f}.")
             missed = statistics.geometric_mean(speeds) < FLOOR

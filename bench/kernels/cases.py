@@ -72,6 +72,22 @@ def _layer_norm(rows: int, length: int) -> Calls:
     }
 
 
+def _layer_norm_backward(rows: int, length: int) -> Calls:
+    """The copy moves as many bytes as the rows of `x`, `dy` and `dx` have."""
+    import torch
+
+    from warpweave import kernels
+
+    inputs = [_normal(*shape).requires_grad_() for shape in ((rows, length), (length,), (length,))]
+    x, weight, bias = inputs
+    results = {
+        "warpweave": kernels.layer_norm(x, weight, bias),
+        "eager": torch.nn.functional.layer_norm(x, (length,), weight, bias),
+    }
+    gradients = functools.partial(torch.autograd.grad, inputs=inputs, grad_outputs=_normal(rows, length), retain_graph=True)
+    return {**{name: functools.partial(gradients, y) for name, y in results.items()}, "copy": _normal(rows * 3 // 2, length).clone}
+
+
 def _attention_label(heads: int, length: int, causal: int) -> str:
     return f"{length}{', causal' * causal}"
 
@@ -131,5 +147,14 @@ TABLES = {
         lambda rows, length: 4e-9 * rows * length,
         "GB/s",
         (("warpweave", "copy"), ("warpweave", "Inductor")),
+    ),
+    "layer-norm-backward": Table(
+        "`layer_norm` backward: columns",
+        lambda rows, length: str(length),
+        _layer_norm_backward,
+        tuple((2**28 // length, length) for length in (1024, 4096, 16384, 32768, 65536, 131072)),
+        lambda rows, length: 6e-9 * rows * length,
+        "GB/s",
+        (("warpweave", "copy"), ("warpweave", "eager")),
     ),
 }

@@ -115,7 +115,7 @@ def main() -> int:
     names, sides = options.only or list(TABLES), ["ours", *(["fork"] if options.fork else [])]
     # Fills the caches in parallel, with each size that needs a kernel of its own. A failure shows again below.
     for side in sides:
-        sizes = {name: TABLES[name].sizes[:: 1 if name == "layer-norm" else 5] for name in names}
+        sizes = {name: TABLES[name].sizes[:: 1 if name.startswith("layer-norm") else 5] for name in names}
         jobs = [(side, options.fork, name, size) for name in names for size in sizes[name]]
         jobs = [job for job in jobs if side == "ours" or TABLES[job[2]].tutorials(*job[3])]
         list(run_all(_prepare, jobs, min(len(jobs), os.cpu_count() or 1)))

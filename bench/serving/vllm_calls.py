@@ -4,8 +4,10 @@ import enum
 import functools
 import importlib
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
+from typing import Any
 from unittest import mock
 
 import torch
@@ -55,17 +57,14 @@ def _isolate() -> None:
 VLLM = Package("vllm", "vllm==0.26.0", _isolate)
 
 
-def unified_attention(problem: Attention, pick: Pick) -> None:
+def paged_attention(p: Attention) -> Callable[[torch.Tensor], torch.Tensor]:
     """On a cache whose pages lie scattered. A server's table of them is wider than its sequences are long."""
-    p = problem.sized(pick)
     length = p.cached + p.new
     pages = -(-length // (8 * _PAGE)) * 8
-    q = normal(p.batch * p.new, p.heads, p.depth)
-    VLLM.load("v1.attention.ops.triton_unified_attention").unified_attention(
-        q=q,
+    attend = functools.partial(
+        VLLM.load("v1.attention.ops.triton_unified_attention").unified_attention,
         k=normal(p.batch * pages, _PAGE, p.kv_heads, p.depth),
         v=normal(p.batch * pages, _PAGE, p.kv_heads, p.depth),
-        out=normal(*q.shape),
         cu_seqlens_q=offsets(p.batch, p.new),
         max_seqlen_q=p.new,
         seqused_k=indices(*[length] * p.batch),
@@ -78,21 +77,38 @@ def unified_attention(problem: Attention, pick: Pick) -> None:
         **dict.fromkeys(("q_descale", "k_descale", "v_descale")),
     )
 
+    def call(q: torch.Tensor) -> torch.Tensor:
+        attend(q=q, out=(out := q.new_empty(q.shape)))
+        return out
 
-def experts(problem: Experts, pick: Pick) -> None:
-    """Both of a mixture's GEMMs, in the model's config at any size."""
+    return call
+
+
+def unified_attention(problem: Attention, pick: Pick) -> None:
+    p = problem.sized(pick)
+    paged_attention(p)(normal(p.batch * p.new, p.heads, p.depth))
+
+
+def mixture(problem: Experts, p: Experts) -> Callable[..., torch.Tensor]:
+    """Either of its GEMMs at the size `p`, in the model's config. The call takes what `Experts.operands` gives."""
     moe, blocks = VLLM.load(f"{_MOE}.fused_moe"), problem.scale_blocks
     shapes, dtype = map(problem.weight_shape, (False, True)), "fp8_w8a8" if problem.fp8 else None
     config = moe.try_get_optimal_moe_config(*shapes, problem.top, dtype, problem.tokens, block_shape=blocks)
-    p = problem.sized(pick)
     routes = route(p)
-    tables = align(routes, p.experts, config["BLOCK_SIZE_M"])
+    tables = torch.rand(routes.shape), *align(routes, p.experts, config["BLOCK_SIZE_M"])
+
+    def multiply(x: torch.Tensor, weights: torch.Tensor, scales: Any, down: bool) -> torch.Tensor:
+        out = x.new_empty((*routes.shape, weights.shape[1]), dtype=torch.bfloat16)
+        moe.invoke_fused_moe_triton_kernel(x, weights, out, *scales, *tables, **p.launch_options(down, config))
+        return out
+
+    return multiply
+
+
+def experts(problem: Experts, pick: Pick) -> None:
+    multiply = mixture(problem, p := problem.sized(pick))
     for down in False, True:
-        x, weights, scales = p.operands(routes.numel() if down else p.tokens, down)
-        moe.invoke_fused_moe_triton_kernel(
-            *(x, weights, normal(*routes.shape, weights.shape[1]), *scales, torch.rand(routes.shape), *tables),
-            **p.launch_options(down, config),
-        )
+        multiply(*p.operands(p.tokens * (p.top if down else 1), down), down=down)
 
 
 def block_fp8(problem: Gemm, pick: Pick) -> None:

@@ -186,16 +186,17 @@ struct BatchLoadsPass : impl::BatchLoadsBase<BatchLoadsPass> {
     if (Operation *sum = exact ? findFickleSum(loop) : nullptr)
       return decline(
           sum, "a copy of the loop could fuse this sum with another product");
-    return failure(loop.body()
-                       .walk([&](Operation *op) -> WalkResult {
-                         if (effectOf(op) == Effect::None || isInternal(op) ||
-                             isa<StoreOp, LocalLoadOp>(op) ||
-                             effectOf(op) == Effect::GlobalRead)
-                           return success();
-                         return decline(
-                             op, "this is no plain load, store or arithmetic");
-                       })
-                       .wasInterrupted());
+    return failure(
+        loop.body()
+            .walk([&](Operation *op) -> WalkResult {
+              if (effectOf(op) == Effect::None || isInternal(op) ||
+                  isa<StoreOp, LocalLoadOp>(op) ||
+                  (isa<LocalStoreOp>(op) && !contains<LocalLoadOp>(loop)) ||
+                  effectOf(op) == Effect::GlobalRead)
+                return success();
+              return decline(op, "this is no plain load, store or arithmetic");
+            })
+            .wasInterrupted());
   }
 
   LogicalResult batch(ForOp loop, Decline decline) {

@@ -61,6 +61,10 @@ def install() -> None:
 
         if reporting.install():
             counting.install()
+    if can_weave:  # Behind the count, for the same reason.
+        from ._inductor import facts as inductor_facts
+
+        inductor_facts.install()
     prepare_tuning(_settings.current)
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from warpweave._compiler.schedules import Schedule, named, without_plans
+from warpweave._compiler.schedules import Schedule, named
 
 
 def test_parts_add_up():
@@ -17,8 +17,3 @@ def test_parts_add_up():
 def test_bad_names(name, words):
     with pytest.raises(ValueError, match=words):
         named(name)
-
-
-def test_a_launcher_that_applies_no_plan_is_offered_none():
-    names = "default", "apart+producer", "merge-64-rows+planned+triton"
-    assert without_plans(names) == ("default", "merge-64-rows+triton")

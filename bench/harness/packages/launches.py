@@ -178,7 +178,7 @@ def decision(compiled: Any) -> str:
     name = "+".join(filter(None, getattr(compiled.metadata, PROFILE, [[]] * 3)[2])) or chosen_in(compiled.metadata)
     decisions = [decision for decision in warpweave.report(compiled) if decision.pass_name == "warp-pipeline"]
     if not decisions:
-        return "no dot"
+        return "no dot" if name == DEFAULT else f"`{name}`"
     is_declined = name.endswith(PRODUCER) and not any(decision.applied for decision in decisions)
     return decisions[0].reason if name in (TRITON, DEFAULT) or is_declined else f"`{name}`"
 

@@ -15,6 +15,8 @@ inline std::vector<mlir::PassAllocatorFunction> allPasses() {
           [] { return createAssumeApart(); },
           [] { return createBatchLoads(); },
           [] { return createCarryScalars(); },
+          [] { return createKeepRows(); },
+          [] { return createMeasureRows(); },
           [] { return createNestReturns(); },
           [] { return createRecoverCountedLoops(); },
           [] { return createNarrowIndices(); },

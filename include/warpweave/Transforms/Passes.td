@@ -65,6 +65,46 @@ def AssumeApart : Pass<"assume-apart", "mlir::ModuleOp"> {
   ];
 }
 
+def KeepRows : Pass<"keep-rows", "mlir::ModuleOp"> {
+  let summary = "Read a row once where several loops load it";
+  let description = [{
+    Takes the TTGIR that Triton's passes leave. Where loops that follow each
+    other load the same blocks under the same mask, `cp.async` brings the row's
+    first blocks into shared memory ahead of the first loop, and a copy of each
+    loop takes them from there. The loops themselves load the other blocks, with
+    eviction hints.
+
+    A program keeps nothing unless its stores up to the last such loop lie apart
+    from the row. A store to the block that the last loop has just loaded does
+    not count.
+
+    With `ctas`, a cluster runs each program and divides its blocks, if the loops
+    carry only what their reductions give. `assume-apart{every-load}` must have
+    run. The launch has to multiply the grid's first axis by the finding `ctas`.
+  }];
+  let options = [
+    Option<"bytes", "bytes", "int", "16384",
+           "A CTA's shared memory for all rows; with 0, it only gives hints">,
+    Option<"ctas", "ctas", "int", "1", "Of a cluster">,
+    Option<"batch", "batch", "int", "1",
+           "Each part of a row has a multiple of so many blocks">,
+    Option<"isAsync", "async", "bool", "true",
+           "Copy by `cp.async`, and not through registers">,
+    Option<"exact", "exact", "bool", "true",
+           "Keep nothing if a copy of a loop could fuse other products with sums">,
+  ];
+}
+
+def MeasureRows : Pass<"measure-rows", "mlir::ModuleOp"> {
+  let summary = "Find what `keep-rows` could do";
+  let description = [{
+    It spoils the module. It finds `rows` if a loop loads what an earlier one did,
+    also in TTIR. If a row can be kept, `blocks` is a formula for its
+    length, and `sweep` has the bytes of a block, the loops, whether a program can
+    test its addresses itself, and whether a cluster can divide it.
+  }];
+}
+
 def CarryScalars : Pass<"carry-scalars", "mlir::ModuleOp"> {
   let summary = "Carry one number for a tensor whose elements stay equal";
   let description = [{
@@ -201,6 +241,8 @@ def MergePrograms : Pass<"merge-programs", "mlir::ModuleOp"> {
     be compiled for at least; `group` has the axis and the programs of a group.
     If keys come from a search, `run` is a formula for how many neighbours agree
     on them; if from a quotient of the program's number, `period` is its divisor.
+    In a planned GEMM, `keys` are expressions of `key_guard` where a launch can
+    compute them.
     Triton's canonicalizer should follow, and then `membar`.
   }];
   let options = [
@@ -325,6 +367,10 @@ def PrefetchIndices : Pass<"prefetch-indices", "mlir::ModuleOp"> {
     needs, each iteration makes the next one's, under a mask that the last one
     fails. It declines a loop that stores, or waits for the consumer's stores.
   }];
+  let options = [
+    Option<"vectors", "vectors", "bool", "false",
+           "Do the same for what a consumer's dot loop loads itself">,
+  ];
 }
 
 def GuardFlatten : Pass<"guard-flatten", "mlir::ModuleOp"> {

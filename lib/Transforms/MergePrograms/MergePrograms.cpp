@@ -1,6 +1,7 @@
 #include "MergePrograms.h"
 
 #include "warpweave/Analysis/Formulas.h"
+#include "warpweave/Analysis/Guard.h"
 #include "warpweave/Transforms/DependentLaunch.h"
 #include "warpweave/Transforms/Fusion.h"
 #include "warpweave/Transforms/Loops.h"
@@ -73,6 +74,24 @@ void findRuns(Merger &merger, ModuleOp module) {
                Formula(all, Formula::Divide, Formula::of(places[0])).code);
   else if (!divisors.empty())
     addFinding(module, "period", Formula::of(divisors[0]).code);
+}
+
+/// Has the launch compute the keys, if it can: it then knows how many programs
+/// run together.
+bool listKeys(Merger &merger, ModuleOp module) {
+  AffineAnalysis analysis(merger.kernel->function);
+  Guard guard(analysis);
+  SmallVector<int64_t> keys;
+  for (Value key : merger.keys) {
+    std::optional<Affine> form =
+        key.getType().isInteger() ? analysis.of(key, {}) : std::nullopt;
+    if (!form || analysis.variationOf(form->sum) == Variation::Unknown)
+      return false;
+    keys.push_back(guard.evaluate(form->sum));
+  }
+  addFinding(module, "key_guard", guard.code);
+  addFinding(module, "keys", keys);
+  return true;
 }
 
 struct MergeProgramsPass : impl::MergeProgramsBase<MergeProgramsPass> {
@@ -163,7 +182,9 @@ struct MergeProgramsPass : impl::MergeProgramsBase<MergeProgramsPass> {
       setLoadsFirst(kernel);
     addFinding(getOperation(), "warps", plan.warps);
     addFinding(getOperation(), "group", {axis, slots});
-    findRuns(merger, getOperation());
+    bool isGemm = !plan.kernel->isChained() && merger.partings.empty();
+    if (!planned || !isGemm || !listKeys(merger, getOperation()))
+      findRuns(merger, getOperation());
     report(getArgument(), /*applied=*/true, plan.kernel->dot.getLoc(),
            Twine(slots) + " programs along axis " + Twine(axis) +
                " of the grid run as one, with dots of " +

@@ -47,6 +47,14 @@ class Values:
     def most(self, expression: int) -> int:
         return sum(int(term.max()) for term in self._values[expression])
 
+    def changes(self, expression: int, axis: int, group: int) -> float:
+        """The share of the groups of so many programs along the axis in which it has several values."""
+        if (every := self._whole(expression)).ndim <= axis or every.shape[-1 - axis] < group:
+            return 0
+        along = np.moveaxis(every, -1 - axis, 0)
+        groups = along[: len(along) // group * group].reshape(-1, group, along[0].size)
+        return float(np.ptp(groups, axis=1).astype(bool).mean())
+
     def _whole(self, expression: int) -> Any:
         return functools.reduce(np.add, _checked_sizes(self._values[expression]))
 

@@ -10,6 +10,8 @@ from .guards import Guard, Refusal, parameters_in
 
 # The entry of a kernel's metadata that has its plan's fields.
 PLAN = "warpweave_plan"
+# The share of merged groups whose programs may run one after another.
+_MOST_APART = 0.06
 _MOST_CTAS = (1 << 31) - 1
 
 
@@ -19,6 +21,8 @@ class Arrangement(NamedTuple):
     grid: list[int]
     descriptors: list[Layout]
     last_arguments: list[int]
+    # Whether so many merged programs differ in their tiles that the plan does not pay.
+    is_sparse: bool
 
 
 class LaunchPlan(NamedTuple):
@@ -36,12 +40,15 @@ class LaunchPlan(NamedTuple):
     # If there is such a guard, this expression of it takes the place of the grid's first axis.
     tiles: int = 0
     tile_guard: Guard = ()
+    # The expressions of this guard on which merged programs have to agree, to run together.
+    keys: Sequence[int] = ()
+    key_guard: Guard = ()
     # The CTAs that run each program, along the first axis.
     cluster: int = 1
 
     @property
     def guards(self) -> tuple[Guard, ...]:
-        return self.scale_guard, self.pair_guard, self.tma_guard, self.tile_guard
+        return self.scale_guard, self.pair_guard, self.tma_guard, self.tile_guard, self.key_guard
 
     @property
     def signature(self) -> dict[str, str]:
@@ -56,18 +63,20 @@ class LaunchPlan(NamedTuple):
 
     def arrange(self, grid: Sequence[int], integers: Mapping[int, int]) -> Arrangement:
         """Raises `Refusal` if a guard fails."""
-        ctas, layouts = list(grid), []
+        ctas, layouts, is_sparse = list(grid), [], False
         if any(self.guards):
             from .guard_values import Values  # The patched wheel does not bring NumPy.
 
-            *_, tma, tile = (Values(guard, grid, integers) for guard in self.guards)
+            *_, tma, tile = (Values(guard, grid, integers) for guard in self.guards[:-1])
             layouts = [each.lay_out(tma) for each in self.descriptors]
             ctas[0] = tile.most(self.tiles) if self.tile_guard else ctas[0]
+            keys = Values(self.key_guard, ctas, integers)
+            is_sparse = any(keys.changes(each, self.axis, self.group) > _MOST_APART for each in self.keys)
         ctas[0] *= self.cluster
         if ctas[0] > _MOST_CTAS:
             raise Refusal("the grid would have 2^31 CTAs or more")
         programs, ctas[self.axis] = ctas[self.axis], -(-ctas[self.axis] // self.group)
-        return Arrangement(ctas, layouts, [programs] * (self.group > 1))
+        return Arrangement(ctas, layouts, [programs] * (self.group > 1), is_sparse)
 
 
 def plan_of(metadata: Any) -> LaunchPlan | None:

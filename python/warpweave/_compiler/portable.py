@@ -10,7 +10,7 @@ from .._settings import Settings
 from . import exchange, rows
 from .compilation import REPORT, Compilation, Metadata
 from .passes import DOTS, op_names
-from .schedules import schedule_of
+from .schedules import DEFAULT, chosen_in, schedule_of
 from .scheduling import PASS, Kernel
 
 
@@ -39,17 +39,19 @@ class _Compilation(Compilation):
                 metadata[REPORT] = [{**entry, "file": "", "line": 0} for entry in metadata[REPORT]]
             return ttgir
 
-        names = set(op_names(module))
-        if not names & {"scf.for", "scf.while"} or self._is_instrumented(options):
+        names = op_names(module)
+        if {"scf.for", "scf.while"}.isdisjoint(names) or self._is_instrumented(options):
             return plain()
-        if not names & DOTS:
-            return self._keep_rows(plain(), metadata, options)
         metadata.setdefault(REPORT, [])
-        return self._guarded(PASS, metadata, ours, plain)
+        if not DOTS.isdisjoint(names):
+            return self._guarded(PASS, metadata, ours, plain)
+        schedule = schedule_of(options)
 
-    def _keep_rows(self, ttgir: Any, metadata: Metadata, options: Any) -> Any:
-        def ours() -> Any:
-            return rows.rewrite(ttgir, schedule_of(options), metadata, options, self._stock.target, self._settings.is_fast)
+        def with_rows() -> Any:
+            if schedule.row_bytes is not None or schedule.batch > 1:
+                return rows.rewrite(self._stock, self._backend, module, schedule, metadata, options, args) or plain()
+            if chosen_in(options) != DEFAULT or names.count("scf.for") < 2 or options.launch_cooperative_grid:
+                return plain()
+            return rows.offer(self._backend, module, metadata, options, args)
 
-        metadata.setdefault(REPORT, [])
-        return ttgir if options.num_ctas > 1 else self._guarded("keep-rows", metadata, ours, lambda: ttgir)
+        return plain() if options.num_ctas > 1 else self._guarded("keep-rows", metadata, with_rows, plain)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from .cost.work import WGMMA_ROWS, Profile, Work
@@ -50,8 +51,21 @@ def profile_of(rewriter: Rewriter, options: Any, *, is_fast: bool, obstacles: se
                 wide = add(wider := joined(name, f"take-{keys}-keys"), "widen-loops")
                 if wide and any(loop.live > _MOST_LIVE_BYTES_OF_WARP * wide.warps for loop in wide.loops):
                     del variants[wider]
+    if plain.is_gemm and options.num_ctas == 1 and "may_wait" not in obstacles:
+        _add_for_gemm(add, variants, is_persistent="rounds" in findings)
     trips = [findings[f"trips{at}"] for at in range(len(plain.loops))]
     return Profile(trips, findings.get("rounds", ()), options.num_stages, not obstacles, variants)
+
+
+def _add_for_gemm(add: Callable[[str, str], Work | None], variants: dict[str, Work], is_persistent: bool) -> None:
+    scales = "uniform-scales" if add("uniform-scales", "uniform-scales") else ""
+    add(joined(APART * (APART in variants), scales, "tma"), "recover-descriptors")
+    rows = 2 * min(loop.rows for loop in variants[""].loops)
+    if rows in (2 * WGMMA_ROWS, 4 * WGMMA_ROWS):
+        name = joined("spread-tiles" * is_persistent, scales, "tma", f"merge-{rows}-rows", PLANNED)
+        # A mixture's neighbours too often have different experts.
+        if (merged := add(name, "merge-programs")) and not merged.is_even:
+            del variants[name]
 
 
 def _mergers(rows: int, is_fast: bool) -> list[int]:

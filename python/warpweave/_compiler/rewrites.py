@@ -36,7 +36,7 @@ class Rewritten(NamedTuple):
         descriptors = tuple(Descriptor.found(self.findings[name]) for name in names)
         lists = {
             name: self.findings.get(name, ())
-            for name in ("read", "written", "scale_guard", "tma_guard", "pair_guard", "tile_guard")
+            for name in ("read", "written", "scale_guard", "tma_guard", "pair_guard", "tile_guard", "keys", "key_guard")
         }
         return LaunchPlan(axis, group, descriptors=descriptors, tiles=self.findings.get("tiles", [0])[0], **lists)
 

@@ -142,12 +142,6 @@ def untimed(backend: str, has_masks: bool, options: Any) -> list[str]:
     return [DEFAULT, "guess-strides", *["stages"] * (backend == "hip"), *depths, *masked]
 
 
-def without_plans(names: tuple[str, ...]) -> tuple[str, ...]:
-    """What is left of them for a launcher that applies no launch plan."""
-    parts = (name.split("+") for name in names)
-    return tuple(joined(*(part for part in each if part != PLANNED)) for each in parts if GUARDED.isdisjoint(each))
-
-
 def unguarded(name: str) -> str:
     """What a launch gets that refuses it."""
     return joined(*(part for part in name.split("+") if part not in GUARDED)) or TRITON

@@ -141,6 +141,8 @@ class Kernel:
             return objecting(reason)
         stages, warps = schedule.stages or self._options.num_stages, rewritten.warps(self._options)
         options = with_options(self._options, num_stages=stages, num_warps=warps)
+        # A merged GEMM's CTAs have the same work, which the planner cannot see.
+        schedule = schedule._replace(uneven=schedule.uneven or "keys" in rewritten.findings)
         compiled = self._lower(self._keep_order(module), schedule, options, metadata, decisions)
         if not self._is_fast and _rounding(compiled.ttgir) != self._stock_rounding:
             return objecting("a sum could round differently")

@@ -7,21 +7,27 @@ that is compiled with the passes on gets a note, which is pickled with it.
 from __future__ import annotations
 
 import hashlib
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .._compiler.schedules import without_plans
 from .._runtime.summary import Summary, candidates, summarize
+
+if TYPE_CHECKING:
+    from .._runtime.choices import Offer
 
 
 class Note(NamedTuple):
     summary: Summary
     candidates: tuple[str, ...]
     binary: str  # a digest
+    offer: Offer | None
 
 
 def attach_note(result: Any, compiled: Any) -> None:
+    from .._runtime.choices import Offer, may_choose  # It loads the extension.
+
     digest = hashlib.sha256(compiled.kernel).hexdigest()
-    result.kernel.warpweave = Note(summarize(compiled), without_plans(candidates(compiled)), digest)
+    offer = Offer.of(compiled) if may_choose(compiled.metadata) else None
+    result.kernel.warpweave = Note(summarize(compiled), candidates(compiled), digest, offer)
 
 
 def note_of(launcher: Any) -> Note | None:

@@ -1,8 +1,4 @@
-"""Tunes the kernels that Inductor's Python wrapper launches, once Inductor has chosen their configs.
-
-Each other schedule is a copy of the kernel's `CachingAutotuner`, which compiles that config and makes its launcher as
-the original did. So the static launcher and the fast one read their own binary's warps and shared memory.
-"""
+"""Tunes the kernels that Inductor's Python wrapper launches, once Inductor has chosen their configs."""
 
 from __future__ import annotations
 
@@ -13,9 +9,9 @@ from typing import Any
 from .. import _settings
 from .._compat.availability import patch_on_import
 from .._compat.patches import INDUCTOR_LAUNCH
-from .._compiler import schedules
+from .._compiler.guards import Refusal
 from .._runtime.tuning.kernel import TunedKernel, Variant
-from . import launchers
+from . import launchers, twins
 from .wrappers import is_compiling
 
 # On the launcher, which unlike its autotuner is never copied into a cache. None if there is nothing to choose.
@@ -41,7 +37,14 @@ def _launch(stock: Any) -> Callable[..., Any]:
             return result
         if (tuned := vars(self.launchers[0])[_TUNED]) is None:
             return stock(self, *args, stream=stream)
-        return tuned.launch(args, stream, lambda tuner: stock(tuner or self, *args, stream=stream))
+
+        def launch(twin: Any) -> Any:
+            try:
+                return stock(twin or self, *args, stream=stream)
+            except Refusal:
+                return stock(self, *args, stream=stream)
+
+        return tuned.launch(args, stream, launch)
 
     return run
 
@@ -58,12 +61,6 @@ def _tuned(tuner: Any) -> TunedKernel | None:
 
 
 def _build(tuner: Any, config: Any, schedule: str) -> Variant | None:
-    twin = object.__new__(type(tuner))
-    vars(twin).update(vars(tuner), _cached_launcher=None, save_cache_hook=None)
-    twin.inductor_meta = {**tuner.inductor_meta, schedules.OPTION: schedule, "coordinate_descent_tuning": False}
-    if twin.fn.fn is None:  # A worker compiled it, or it comes from the graph cache.
-        twin.fn = tuner._reload_kernel().fn
-    twin.compile_results = [twin._precompile_config(config)]
-    twin.launchers = [twin.compile_results[0].make_launcher()]
+    twin = twins.make(tuner, config, schedule)
     note = launchers.note_of(twin.launchers[0])
     return note and Variant(note.summary["hash"], note.binary, twin)

@@ -24,6 +24,7 @@ from .._compat.availability import is_unchanged, passes_can_run
 from .._compat.build_id import cache_key
 from .._compat.patches import PYTORCH, first_problem
 from .._compiler import schedules
+from .._compiler.plans import PLAN
 from .._runtime import origins
 from .._settings import OFF, Settings
 from .._wheel import triton_is_patched
@@ -147,7 +148,7 @@ def _compile_options(stock: Any, tuner: Any, *args: Any, **kwargs: Any) -> Any:
     options = stock(tuner, *args, **kwargs)
     if settings := _named_settings(tuner):
         options = {**options, "warpweave": settings}
-        if schedule := tuner.inductor_meta.get(schedules.OPTION):  # The tuning mode's.
+        if schedule := tuner.inductor_meta.get(schedules.OPTION):  # A twin's.
             options[schedules.OPTION] = schedule
     return {**options, "ctas_per_cga": (_cluster(tuner), 1, 1)} if _cluster(tuner) else options
 
@@ -168,8 +169,14 @@ def _compile_kernel(stock: Any, tuner: Any, config: Any, **kwargs: Any) -> Any:
         return stock(tuner, config, **kwargs)
     with origins.diverted() as kernels:
         result = _compile_to_fit(stock, tuner, config, **kwargs)
-    if kernels:  # None if the passes cannot attach themselves in this process.
-        attach_note(result, kernels[-1])
+    if not kernels:  # The passes cannot attach themselves in this process.
+        return result
+    if hasattr(kernels[-1].metadata, PLAN):  # The static launcher applies none.
+        through_triton = sys.modules[stock.__module__].TritonCompileResult
+        result = through_triton(kernels[-1], result.config, result.compile_meta, result.inductor_meta)
+    attach_note(result, kernels[-1])
+    if schedules.OPTION in tuner.inductor_meta:
+        tuner.warpweave_kernel = kernels[-1]
     return result
 
 

@@ -31,9 +31,7 @@ class PlannedKernel(CompiledKernel):  # type: ignore[misc]
             return
         plan, source = plan_of(self.metadata), self.src
         assert plan
-        # Triton makes the launcher from the source's signature.
-        self.src = copy.copy(source)
-        self.src.signature = {**source.signature, **plan.signature}
+        self.src = planned_source(self)
         try:
             super()._init_handles()
         finally:
@@ -41,14 +39,33 @@ class PlannedKernel(CompiledKernel):  # type: ignore[misc]
         self._run = self.planned = _PlannedLauncher(self, plan)
 
 
-def admitted(compiled: Any, grid: Sequence[int], arguments: Sequence[Any], otherwise: Any = None) -> Any:
+def planned_source(compiled: Any) -> Any:
+    """Triton makes the launcher from the source's signature, so that gets what the plan adds."""
+    source = copy.copy(compiled.src)
+    source.signature = {**source.signature, **(plan_of(compiled.metadata) or LaunchPlan()).signature}
+    return source
+
+
+def admitted(compiled: Any, grid: Sequence[int], arguments: Sequence[Any]) -> Any:
     """The kernel, which is loaded; or if the launch cannot take its plan, the one that runs instead."""
     try:
         if isinstance(compiled, PlannedKernel):
-            compiled.planned.prepare(grid, arguments)
+            compiled.planned.planner.prepare(grid, arguments)
     except Refusal as refusal:
-        return otherwise or compiled.planned.plainer(refusal)
+        return compiled.planned.plainer(refusal)
     return compiled
+
+
+def first_to_admit(following: Callable[[Any], Any], grid: Sequence[int], arguments: Sequence[Any]) -> Any:
+    """`following` takes the kernel that was refused last, and gives the next or None. None need be loaded."""
+    other = following(None)
+    while other and (plan := plan_of(other.metadata)):
+        try:
+            _Planner(other.src, plan).prepare(grid, arguments, must_pay=True)
+            break
+        except Refusal:
+            other = following(other)
+    return other
 
 
 class _TensorDescriptor(NamedTuple):
@@ -71,36 +88,20 @@ class _TensorDescriptor(NamedTuple):
 class _PlannedLauncher(Launcher):
     def __init__(self, compiled: Any, plan: LaunchPlan) -> None:
         super().__init__(compiled._run)
-        self._plan, self._name, self._origin = plan, compiled.name, origins.of_any(compiled)
-        self._integers = plan.integers
-        self._paths = paths_of(compiled.src) if plan.read or any(plan.guards) else []
-        self._arranged = functools.lru_cache(_MOST_SIZES)(self._arrange)
+        self.planner, self._name, self._origin = _Planner(compiled.src, plan), compiled.name, origins.of_any(compiled)
         self._plainer: Any = None
-        # Takes the grid, the stream and the rest of a launch that is refused, in place of the plainer binary.
-        self.otherwise: Callable[..., Any] | None = None
+        # Whether the caller has another binary, and catches a `Refusal`.
+        self.is_optional = False
 
     def __call__(self, x: int, y: int, z: int, stream: int, function: Any, packed: Any, *rest: Any) -> Any:
         try:
-            grid, added = self.prepare((x, y, z), rest[HOOK_ARGUMENTS:])
+            grid, added = self.planner.prepare((x, y, z), rest[HOOK_ARGUMENTS:], self.is_optional)
         except Refusal as refusal:
-            if self.otherwise:
-                return self.otherwise((x, y, z), stream, rest)
+            if self.is_optional:
+                raise
             plainer = self.plainer(refusal)
             return launch_instead(plainer, plainer._run, (x, y, z), stream, rest)
         return self.inner(*grid, stream, function, packed, *rest, *added)
-
-    def prepare(self, grid: Sequence[int], arguments: Sequence[Any]) -> tuple[list[int], list[Any]]:
-        """The grid to launch, and the arguments to add. Raises `Refusal` unless the launch may take the plan."""
-        if self._plan.read:
-            self._check_apart(arguments)
-        size = (*grid, *(int(self._argument(each, arguments)) for each in self._integers))
-        if isinstance(arranged := self._arranged(size), str):
-            raise Refusal(arranged)
-        descriptors = (
-            _TensorDescriptor(*each.place(_memory_of(self._argument(each.parameter, arguments))), each.strides)
-            for each in arranged.descriptors
-        )
-        return arranged.grid, [*descriptors, *arranged.last_arguments]
 
     def plainer(self, refusal: Refusal) -> Any:
         """The kernel under its schedule without the guarded parts."""
@@ -109,6 +110,28 @@ class _PlannedLauncher(Launcher):
         if self._plainer is None:
             raise ValueError(f"{self._name} cannot take its launch plan, or be compiled without it: {refusal}")
         return self._plainer
+
+
+class _Planner:
+    def __init__(self, source: Any, plan: LaunchPlan) -> None:
+        self._plan, self._integers = plan, plan.integers
+        self._paths = paths_of(source) if plan.read or any(plan.guards) else []
+        self._arranged = functools.lru_cache(_MOST_SIZES)(self._arrange)
+
+    def prepare(self, grid: Sequence[int], arguments: Sequence[Any], must_pay: bool = False) -> tuple[list[int], list[Any]]:
+        """The grid to launch, and the arguments to add. Raises `Refusal` unless the launch may take the plan."""
+        if self._plan.read:
+            self._check_apart(arguments)
+        size = (*grid, *(int(self._argument(each, arguments)) for each in self._integers))
+        if isinstance(arranged := self._arranged(size), str):
+            raise Refusal(arranged)
+        if must_pay and arranged.is_sparse:
+            raise Refusal("too many neighbouring programs load different tiles")
+        descriptors = (
+            _TensorDescriptor(*each.place(_memory_of(self._argument(each.parameter, arguments))), each.strides)
+            for each in arranged.descriptors
+        )
+        return arranged.grid, [*descriptors, *arranged.last_arguments]
 
     def _arrange(self, size: tuple[int, ...]) -> Arrangement | str:
         try:

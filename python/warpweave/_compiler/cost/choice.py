@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import importlib.util
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..schedules import DEFAULT, OBJECTION, PRODUCER, USAGE, joined
+from ..schedules import APART, DEFAULT, OBJECTION, PLANNED, PRODUCER, USAGE, joined
 from ..search import Rejection, search
 from ..targets import HOPPER, Usage
 from . import sizes, usage
@@ -14,7 +15,7 @@ from .fitted import COEFFICIENTS
 from .formulas import Facts, evaluate, parameters_in
 from .model import Model
 from .space import STOCK, Candidate, candidates
-from .work import Profile
+from .work import WGMMA_ROWS, Profile
 
 # The entry of a kernel's metadata with its profile, the known usages, its own schedule, and whether that varies.
 PROFILE = "warpweave_profile"
@@ -23,6 +24,11 @@ LARGE_LAUNCH = Facts((), {}, 132)
 # The least speed over Triton's schedule that must be expected. The model errs more on other depths, on mergers,
 # and on dots whose results are scaled in each iteration.
 LOW_MARGIN, MARGIN = 1.015, 1.10
+# In a plain GEMM with large tiles, TMA has not been seen to lose.
+_MARGIN_OF_TMA = 1.0
+# About 50 µs. Two descriptors take the host 7 µs, beside Triton's 16 to 27.
+_LEAST_GUARDED_CYCLES = 90_000
+_HAS_NUMPY = bool(importlib.util.find_spec("numpy"))
 # A trip count that only the data give may be short or long. Where it is short, little time is at stake.
 _SHORT, _LONG, _LEAST_IF_SHORT = 4, 32, 0.93
 # A binary that is compiled already stays, unless another is this much faster.
@@ -44,6 +50,11 @@ class Chooser:
         """`known` has the usage of the schedules that were compiled, or None for those that were declined."""
         self.profile, self.known, self._coefficients = profile, dict(known), coefficients
 
+    def after(self, refused: Candidate | None) -> Chooser:
+        """A copy. A launch that has refused a plan is offered only parts of it."""
+        others = (each.name for each in candidates(self.profile) if refused and not each.planned < refused.planned)
+        return Chooser(self.profile, self.known | dict.fromkeys(others))
+
     @classmethod
     def from_json(cls, profile: Sequence[Any], known: Mapping[str, Any]) -> Chooser:
         return cls(Profile.from_json(profile), {name: each and Usage(*each) for name, each in known.items()})
@@ -57,7 +68,7 @@ class Chooser:
     def estimates(self, facts: Facts) -> list[Estimate]:
         """Of the schedules other than Triton's, the fastest first. Only a launch with a known grid takes a plan."""
         others = [each for each in candidates(self.profile) if each != STOCK and self.known.get(each.name, True)]
-        found = [self.estimate(each, facts) for each in others if facts.grid or not each.has_plan]
+        found = [self.estimate(each, facts) for each in others if facts.grid or not each.planned]
         return sorted(found, key=lambda estimate: -estimate.speed * (1 - 0.02 * estimate.candidate.parts))
 
     def best(self, facts: Facts, compiled: Candidate = STOCK) -> Candidate:
@@ -65,7 +76,8 @@ class Chooser:
         if compiled == STOCK:
             return best.candidate
         own = self.estimate(compiled, facts)
-        return compiled if not own.objection and own.speed * _WORTH_A_COMPILE >= best.speed else best.candidate
+        worth = 1 if best.candidate.has_descriptors else _WORTH_A_COMPILE
+        return compiled if not own.objection and own.speed * worth >= best.speed else best.candidate
 
     def settle(self, facts: Facts, compiled: Candidate, build: Callable[[Candidate], Usage | None]) -> Candidate:
         """The best, once `build` has compiled it and it has proved to take what the model assumed."""
@@ -101,6 +113,8 @@ class Chooser:
             return f"it would take {taken.shared} bytes of shared memory"
         if taken.spilled > self._usage(STOCK).spilled + _MOST_SPILLED_BYTES:
             return f"{taken.spilled} bytes of registers would spill"
+        if candidate.planned - {APART, PLANNED} and not _HAS_NUMPY:
+            return "its guard needs NumPy"
         # Without a wgmma a merger gains too little to make up for a long program that waits for another.
         is_rare = sizes.run_of(work, facts) < (_LEAST_RUN if work.run else 2) or (work.run and not work.has_wgmma)
         return "too few programs are known to load the same tiles" if work.group[1] > 1 and is_rare else ""
@@ -120,6 +134,10 @@ class Chooser:
         is_sure = candidate.loader == PRODUCER or candidate == Candidate("prefetch-indices", STOCK.loader)
         is_scaled = any(loop.waits and not loop.chained for loop in work.loops)
         margin = LOW_MARGIN if is_sure and not is_scaled and work.group[1] == 1 else MARGIN
+        if candidate.has_descriptors and not is_scaled and work.group[1] == 1 and work.loops[0].rows > WGMMA_ROWS:
+            margin = _MARGIN_OF_TMA
+        if work.is_gemm and candidate.planned - {APART} and self.cycles(STOCK, facts, _SHORT) < _LEAST_GUARDED_CYCLES:
+            return Estimate(candidate, long, "the launch is too short to hide the host's work for its plan")
         if long < margin:
             return Estimate(
                 candidate, long, f"it is expected to give {long:.2f} of Triton's speed, and needs {margin:g}"
@@ -140,6 +158,14 @@ class Chooser:
             return usage.produced(work)
         stock = self.known.get(STOCK.name)
         return usage.pipelined(work, stages, stock.registers if stock and work.group[1] == 1 else 0)
+
+    def usage_of(self, candidate: Candidate, compiled: Any) -> Usage | None:
+        return self.usage_in(candidate, compiled.metadata._asdict())
+
+    @property
+    def may_reorder(self) -> bool:
+        """Whether its schedules may round differently under `fast` numerics."""
+        return any(loop.waits or loop.chained for loop in self.profile.variants[""].loops)
 
     def usage_in(self, candidate: Candidate, metadata: Mapping[str, Any]) -> Usage | None:
         """Of the candidate's compile. None if it was declined."""
@@ -162,7 +188,7 @@ class Chooser:
 
     def varies(self, chosen: Candidate) -> bool:
         """Whether another launch may want another schedule."""
-        if any(each.has_plan and self.known.get(each.name, True) for each in candidates(self.profile)):
+        if any(each.planned and self.known.get(each.name, True) for each in candidates(self.profile)):
             return True
         sms = LARGE_LAUNCH.sms
         grids = [(programs, 1, 1) for programs in (sms // 2, sms, 2 * sms, 4 * sms, 32 * sms)]
@@ -179,7 +205,7 @@ class Chooser:
 
         ranked = sorted(candidates(self.profile), key=cycles)
         names = [DEFAULT, STOCK.name]
-        if best := next((each for each in ranked if each.loader == PRODUCER and not each.has_plan), None):
+        if best := next((each for each in ranked if each.loader == PRODUCER and not each.planned), None):
             kinds = "", "-uneven", "-in-order", "-one-program", "-one-cta", "-two-ctas"
             names += [joined(best.variant, PRODUCER + kind) for kind in kinds]
         return list(dict.fromkeys([*names, *(each.name for each in ranked)]))[:_MOST_TUNED]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..schedules import APART, PLANNED, PRODUCER, TRITON, joined, named
+from ..schedules import GUARDED, PLANNED, PRODUCER, TRITON, joined, named
 from .work import Profile, Work, distance
 
 
@@ -24,11 +24,16 @@ class Candidate(NamedTuple):
     @property
     def parts(self) -> int:
         """Each rewrite takes time to compile, and has to earn its place."""
-        return self.name.count("+")
+        return self.name.count("+") - self.has_descriptors
 
     @property
-    def has_plan(self) -> bool:
-        return not {APART, PLANNED}.isdisjoint(self.variant.split("+"))
+    def planned(self) -> frozenset[str]:
+        """The parts that take a launch plan."""
+        return (GUARDED | {PLANNED}).intersection(self.variant.split("+"))
+
+    @property
+    def has_descriptors(self) -> bool:
+        return "tma" in self.planned
 
 
 STOCK = Candidate("", TRITON)

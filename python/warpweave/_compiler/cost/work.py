@@ -71,12 +71,17 @@ class Work(NamedTuple):
     def measured(cls, findings: Mapping[str, Sequence[int]], warps: int, applied: Sequence[str]) -> Work:
         *loops, outside = map(Counts._make, zip(*(findings[name] for name in Counts._fields), strict=True))
         merging = findings.get("group", (0, 1)), findings.get("run", ()), findings.get("period", ())
-        return cls(loops, outside, warps, "even" in findings, applied, *merging)
+        return cls(loops, outside, warps, "even" in findings or "keys" in findings, applied, *merging)
 
     @classmethod
     def from_json(cls, fields: Sequence[Any]) -> Work:
         loops, outside, *rest = fields
         return cls([Counts(*loop) for loop in loops], Counts(*outside), *rest)
+
+    @property
+    def is_gemm(self) -> bool:
+        """Whether its dots take tiles that were loaded, and not another dot's results."""
+        return self.has_wgmma and not any(loop.chained or loop.stored for loop in self.loops)
 
     @property
     def has_wgmma(self) -> bool:

@@ -25,7 +25,7 @@ class Planner:
         """`values` are those of the kernel's own parameters."""
         added: list[Any] = []
         try:
-            self.grid, layouts, last = self._plan.arrange(
+            self.grid, layouts, last, _ = self._plan.arrange(
                 self.grid, {at: int(values[at]) for at in self._plan.integers}
             )
             for layout, descriptor in zip(layouts, self._plan.descriptors, strict=True):

@@ -13,7 +13,6 @@ _PREFERRED_WIDTH = 8192
 _BACKWARD_WIDTH = 4096
 _LONGEST_WIDTH = 16384
 _SHARED_BYTES = 224 * 1024
-_ROUNDS, _SLOTS, _PER = 3, 3, 32
 
 LONGEST_ROW = _LARGEST_CLUSTER * _LONGEST_WIDTH
 
@@ -58,15 +57,17 @@ def sums_shape(x: Any, num_sms: int) -> tuple[int, ...]:
     """Of the fp32 tensor that gets each cluster's share of the weight's and the bias's gradients."""
     rows, columns = x.shape
     cluster, width = _divide(columns, _BACKWARD_WIDTH)
-    resident = max(1, num_sms * min(4, _LONGEST_WIDTH // next_power_of_2(width)) // cluster)
-    return min(rows, _ROUNDS * resident), 2, columns
+    # Two rounds of clusters, of which the second evens out the end. A short run would not pay for its sums.
+    resident = max(1, num_sms * min(8, _LONGEST_WIDTH // next_power_of_2(width)) // cluster)
+    return min(2 * resident, max(cdiv(rows, 16), min(rows, max(1, 2 * num_sms // cluster)))), 2, columns
 
 
 def backward(x: Any, dy: Any, weight: Any, mean: Any, rstd: Any, dx: Any, sums: Any) -> Any:
     (rows, columns), clusters = dx.shape, sums.shape[0]
     cluster, width = _divide(columns, _BACKWARD_WIDTH)
+    per_thread = 32 if width > _BACKWARD_WIDTH // 2 else 16
     room = _SHARED_BYTES // next_power_of_2(width) - (0 if weight is None else weight.element_size())
-    schedule, options = _schedule(columns, cluster, width, min(_SLOTS, room // (2 * x.element_size())), per_thread=_PER)
+    schedule, options = _schedule(columns, cluster, width, min(3, room // (2 * x.element_size())), per_thread)
     return layer_norm_backward[(clusters * cluster,)](
         *(x, dy, weight, mean, rstd, dx, sums, x.stride()[0], dy.stride()[0], rows),
         *(columns, width, 1, rows - clusters, schedule),

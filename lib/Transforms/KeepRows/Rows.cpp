@@ -4,7 +4,7 @@
 #include "warpweave/IR/Effects.h"
 #include "warpweave/Transforms/Iterations.h"
 
-namespace warpweave::nvidia {
+namespace warpweave::transforms {
 namespace {
 
 /// Compares values of two loops, in iterations with equal counters.
@@ -91,7 +91,7 @@ SmallVector<Row> findRows(FuncOp kernel) {
   SmallVector<Row> rows;
   kernel->walk([&](LoadOp load) {
     auto loop = dyn_cast<ForOp>(load->getParentOp());
-    if (!loop || loopAround(loop) || !transforms::Iterations::canCount(loop) ||
+    if (!loop || loopAround(loop) || !Iterations::canCount(loop) ||
         load.isVolatile() || !isa<RankedTensorType>(load.result().getType()))
       return;
     if (none_of(rows, [&](Row &row) { return join(row, load); }))
@@ -143,4 +143,4 @@ std::optional<int64_t> Sweep::blocks() const {
   return most;
 }
 
-} // namespace warpweave::nvidia
+} // namespace warpweave::transforms

@@ -5,7 +5,7 @@
 #include "warpweave/IR/Builder.h"
 #include "warpweave/Report.h"
 
-namespace warpweave::nvidia {
+namespace warpweave::transforms {
 
 /// The loops have one upper bound and one step, and counters that meet.
 struct Row {
@@ -42,6 +42,17 @@ struct Sweep {
   std::optional<int64_t> blocks() const;
 };
 
+struct Room {
+  /// A CTA has room for `blocks`, and takes a multiple of `batch`.
+  int64_t blocks, batch;
+  /// Of a cluster.
+  int64_t ctas;
+  bool isAsync;
+};
+
+/// With `isUnchanged` false, the program keeps nothing.
+void keepSweep(const Sweep &sweep, Room room, Value isUnchanged);
+
 /// The counter's values whose blocks a CTA keeps.
 struct Window {
   Value begin, end;
@@ -72,4 +83,4 @@ private:
   DenseSet<Operation *> divided;
 };
 
-} // namespace warpweave::nvidia
+} // namespace warpweave::transforms

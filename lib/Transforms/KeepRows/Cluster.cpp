@@ -9,7 +9,7 @@
 #include "warpweave/Transforms/Loops.h"
 #include "warpweave/Transforms/Sweeps.h"
 
-namespace warpweave::nvidia {
+namespace warpweave::transforms {
 namespace {
 
 bool isSingle(Type type) {
@@ -52,7 +52,7 @@ struct Fold {
 
 LogicalResult checkLoop(ForOp loop, Decline decline) {
   OwningOpRef<Operation *> copy = IRBuilder(loop).clone(*loop);
-  transforms::takeCarriedOutOfReductions(ForOp(*copy));
+  takeCarriedOutOfReductions(ForOp(*copy));
   if (Operation *obstacle = Fold(ForOp(*copy)).obstacle)
     return decline(obstacle, "not over a cluster: the loop carries more than "
                              "what a block's reductions give");
@@ -60,7 +60,7 @@ LogicalResult checkLoop(ForOp loop, Decline decline) {
   return failure(
       loop->walk([&](StoreOp store) -> WalkResult {
             if (++stores == 1 && store->getParentOp() == loop &&
-                transforms::movesByBlocks(store))
+                movesByBlocks(store))
               return success();
             return decline(
                 store,
@@ -117,7 +117,7 @@ ValueRange Cluster::combine(ForOp own, ForOp loop, const Window &window) {
   // No CTA may store to another before that has started.
   if (!std::exchange(hasMet, true))
     IRBuilder(own).waitForCluster();
-  transforms::takeCarriedOutOfReductions(own);
+  takeCarriedOutOfReductions(own);
   Fold fold(own);
   IRBuilder builder(loop), start(rank.getDefiningOp());
   if (!fold.partials.empty())
@@ -188,4 +188,4 @@ void Cluster::finish() {
   setClusterSize(kernel, ctas);
 }
 
-} // namespace warpweave::nvidia
+} // namespace warpweave::transforms
