@@ -9,7 +9,10 @@ COMMANDS = {
     "hopper": ("hopper.suite", "the example kernels, stock and with the passes, beside NVIDIA's libraries"),
     "serving": ("serving.suite", "the kernels of SGLang and vLLM, with the configs that they ship"),
     "corpus": ("corpus.suite", "the kernels of fla, FlagGems, Conch and torchao"),
-    "inductor": ("inductor.suite", "fused GEMMs, FlexAttention, reductions and a transformer block under torch.compile"),
+    "inductor": (
+        "inductor.suite",
+        "fused GEMMs, FlexAttention, reductions and a transformer block under torch.compile",
+    ),
     "layers": ("layers.suite", "whole layers: one of vLLM's kernels, and one of Hugging Face's under torch.compile"),
     "kernels": ("kernels.suite", "warpweave.kernels, beside NVIDIA's libraries"),
     "tlx": ("tlx.suite", "Meta's TLX tutorials, beside their fork of Triton"),

@@ -1,4 +1,4 @@
-"""Times fused GEMMs, FlexAttention, reductions and a transformer block under `torch.compile`, with warpweave off and on."""
+"""Times fused GEMMs, FlexAttention, reductions and a transformer block under `torch.compile`, off and on."""
 
 import functools
 import os

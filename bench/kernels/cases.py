@@ -84,8 +84,13 @@ def _layer_norm_backward(rows: int, length: int) -> Calls:
         "warpweave": kernels.layer_norm(x, weight, bias),
         "eager": torch.nn.functional.layer_norm(x, (length,), weight, bias),
     }
-    gradients = functools.partial(torch.autograd.grad, inputs=inputs, grad_outputs=_normal(rows, length), retain_graph=True)
-    return {**{name: functools.partial(gradients, y) for name, y in results.items()}, "copy": _normal(rows * 3 // 2, length).clone}
+    gradients = functools.partial(
+        torch.autograd.grad, inputs=inputs, grad_outputs=_normal(rows, length), retain_graph=True
+    )
+    return {
+        **{name: functools.partial(gradients, y) for name, y in results.items()},
+        "copy": _normal(rows * 3 // 2, length).clone,
+    }
 
 
 def _attention_label(heads: int, length: int, causal: int) -> str:

@@ -27,7 +27,9 @@ def sides(with_backward: bool, pick: Pick, names: list[str]) -> dict[str, Callab
     options = dict.fromkeys(cases.MAX_AUTOTUNE, False)
 
     def compiled(side: str) -> Callable[[], Any]:
-        forward = functools.partial(cases.compiled(layer, side != "off", options, side.replace("off", "exact")), **given)
+        forward = functools.partial(
+            cases.compiled(layer, side != "off", options, side.replace("off", "exact")), **given
+        )
         return functools.partial(cases.train, forward, layer, x, incoming) if with_backward else lambda: [forward(x)]
 
     return {side: compiled(side) for side in names}

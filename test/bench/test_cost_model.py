@@ -26,7 +26,7 @@ def test_the_results_are_those_of_this_model(records):
 
 def test_a_launch_that_is_not_known_takes_no_plan(records):
     chosen = [Chooser(each.profile, {}).settle(LARGE_LAUNCH, STOCK, each.usage_of) for each in records]
-    assert len(set(chosen)) > 4 and not any(each.has_plan for each in chosen)
+    assert len(set(chosen)) > 4 and not any(each.planned for each in chosen)
 
 
 def test_programs_are_not_merged_where_few_share_their_keys(records):

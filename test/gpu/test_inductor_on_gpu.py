@@ -8,7 +8,7 @@ from support import children
 
 pytest.importorskip("torch")
 
-from support.inductor import aot, flex, products
+from support.inductor import aot, flex, plans, products
 
 
 @pytest.mark.parametrize("name", products.PRODUCTS)
@@ -23,6 +23,11 @@ def test_dynamic_sizes(gpu_worker):
 @pytest.mark.parametrize("ours", [True, False], ids=["our template", "Inductor's template"])
 def test_cuda_graphs(gpu_worker, ours):
     gpu_worker.call(products.check_cuda_graphs, "cuda", ours)
+
+
+@pytest.mark.parametrize(("name", "plan"), [("rows", "apart"), ("product", "descriptors")])
+def test_a_graph_replays_a_plan(gpu_worker, name, plan):
+    assert gpu_worker.call(plans.taken, name, "cuda", 16) == [plan] * 2
 
 
 def test_a_transformer_block(gpu_worker):

@@ -9,7 +9,7 @@ from bench.harness.workers import Worker
 torch = pytest.importorskip("torch")
 
 from bench.inductor.cases import CASES  # noqa: E402
-from support.inductor import flex, products, simulated  # noqa: E402
+from support.inductor import flex, plans, products, simulated  # noqa: E402
 
 # Beyond the four warps that Inductor asks for: a second partition, and the producer's warp group.
 ADDED_WARPS = 8
@@ -86,6 +86,17 @@ def test_a_transformer_block(run, ours):
     assert compiled < min(2 * eager, 0.02)
     # Each of two layers has one product forward, and two backward.
     assert sum(launch["added"] == (ADDED_WARPS if ours else 4) for launch in launches) == 6
+
+
+@pytest.mark.parametrize(("name", "plan"), [("rows", "apart"), ("product", "descriptors")])
+def test_a_launch_takes_a_plan(run, name, plan):
+    found, launches = run(plans.taken, name, "cpu")
+    assert set(found) == {plan} and launches[-1]["launcher"] == "triton"
+
+
+def test_a_launch_that_refuses_its_plan_still_runs(run):
+    found, launches = run(plans.taken, "rows", "cpu", 1, True)
+    assert not found and len(launches) == 4
 
 
 @pytest.mark.parametrize("name", [name for name in flex.VARIANTS if name != "causal"])  # as two others are

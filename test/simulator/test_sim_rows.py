@@ -18,9 +18,18 @@ def quickly():
 
 
 @spread
-@pytest.mark.parametrize("first", range(0, 12, 3))
+@pytest.mark.parametrize("first", range(0, 14, 7))
 def test_generated(first):
-    assert "shared memory keeps" in [each for seed in range(first, first + 3) for each in rows.compare(seed)]
+    assert {*rows.KINDS[::2]} <= {each for seed in range(first, first + 7) for each in rows.compare(seed)}
+
+
+@spread
+@pytest.mark.parametrize(("fold", "extra"), [("squares", "statistic"), ("maximum", "first loop")])
+def test_a_cluster_folds_in_stocks_order(fold, extra):
+    """Its two CTAs keep 2,048 elements, and all run the rest."""
+    kernel = Reduction("fp32", 128, is_peeled=True, extra=extra, fold=fold)
+    reasons = rows.compare_on(kernel, [(0, None), (2560, 0), (1200, None), (2560, None)], "keep-4-kib+cluster-of-2")
+    assert "shared memory keeps 8 blocks of this row for 3 loops, in each of 2 CTAs" in reasons
 
 
 @spread
@@ -34,7 +43,8 @@ def test_a_store_may_feed_a_later_load(extra):
 @pytest.mark.parametrize(
     ("target", "schedule", "reads"),
     [
-        ("y", "default", 3),
+        ("y", "triton", 3),
+        ("y", "keep-4-kib+cluster-of-2", 1),
         ("y", "keep-16-kib", 1),
         ("x", "keep-16-kib", 1),
         ("y", "keep-4-kib", 2),
@@ -57,9 +67,12 @@ def test_how_often_a_row_is_read(target, schedule, reads, monkeypatch):
 
 
 @spread
-@pytest.mark.parametrize("target", ["sm_80", "sm_89", "sm_100", "sm_120"])
+@pytest.mark.parametrize("target", ["sm_80", "sm_89", "sm_100", "sm_120", "gfx942", "gfx950"])
 def test_other_targets(target):
     def running(seed):
         return launches(target, seed=seed)
 
-    assert any("keeps" in each for each in rows.compare_on(Reduction(), [(1200, None)], "keep-4-kib", running=running))
+    assert any(
+        "keeps" in each
+        for each in rows.compare_on(Reduction(), [(1200, None)], "keep-4-kib+batch-2-loads", running=running)
+    )

@@ -97,11 +97,13 @@ SmallVector<Row> findRows(FuncOp kernel) {
     if (none_of(rows, [&](Row &row) { return join(row, load); }))
       rows.push_back({{load}, loop.lower(), {}});
   });
-  // What all programs load stays in L2.
-  llvm::erase_if(rows, [](const Row &row) {
-    return row.loads.size() < 2 ||
-           !dependsOn<ProgramIdOp>(row.loads.front()->getOperand(0));
-  });
+  llvm::erase_if(rows, [](const Row &row) { return row.loads.size() < 2; });
+  // What all programs load, such as a weight, stays in L2.
+  auto isCommon = [](const Row &row) {
+    return !dependsOn<ProgramIdOp>(row.loads.front()->getOperand(0));
+  };
+  if (!all_of(rows, isCommon))
+    llvm::erase_if(rows, isCommon);
   return rows;
 }
 

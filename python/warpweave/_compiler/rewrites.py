@@ -34,7 +34,7 @@ class Rewritten(NamedTuple):
         axis, group = self.findings.get("group", (0, 1)) if schedule.planned else (0, 1)
         names = itertools.takewhile(self.findings.__contains__, map("descriptor{}".format, itertools.count()))
         descriptors = tuple(Descriptor.found(self.findings[name]) for name in names)
-        lists = {
+        lists: dict[str, Any] = {
             name: self.findings.get(name, ())
             for name in ("read", "written", "scale_guard", "tma_guard", "pair_guard", "tile_guard", "keys", "key_guard")
         }

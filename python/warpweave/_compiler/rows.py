@@ -33,7 +33,9 @@ def offer(backend: Any, ttir: Any, metadata: Metadata, options: Any, args: Any) 
     return ttgir
 
 
-def rewrite(stock: Any, backend: Any, ttir: Any, schedule: Schedule, metadata: Metadata, options: Any, args: Any) -> Any:
+def rewrite(
+    stock: Any, backend: Any, ttir: Any, schedule: Schedule, metadata: Metadata, options: Any, args: Any
+) -> Any:
     """None if no pass applies. Stock's bits stay also under `fast` numerics, which would gain nothing here."""
     is_nvidia, exact = stock.target.backend == "cuda", {"exact": options.enable_fp_fusion}
     # A cooperative launch counts on stock's CTAs per SM.
@@ -55,7 +57,9 @@ def rewrite(stock: Any, backend: Any, ttir: Any, schedule: Schedule, metadata: M
     elif "flattens" in analyze(ttir, "survey"):  # Only `backend` guards such a nest.
         return None
     else:
-        ttgir = stages.run_stage(stock.make_ttgir, exchange.clone(ttir), metadata, options, before={}, skip=_AMD_ADDRESSING)
+        ttgir = stages.run_stage(
+            stock.make_ttgir, exchange.clone(ttir), metadata, options, before={}, skip=_AMD_ADDRESSING
+        )
     module, decisions, findings = run_passes(ttgir, {name: settings for is_on, name, settings in wanted if is_on})
     add_decisions(metadata, decisions)
     applied = {entry["pass_name"] for entry in decisions if entry["applied"]} - {"assume-apart", "carry-scalars"}

@@ -29,7 +29,7 @@ def install() -> None:
 def _launch(stock: Any) -> Callable[..., Any]:
     @functools.wraps(stock)
     def run(self: Any, *args: Any, stream: int, **kwargs: Any) -> Any:
-        choice = vars(self.launchers[0]).get(_CHOICE, False) if self.launchers else False
+        choice: Any = vars(self.launchers[0]).get(_CHOICE, False) if self.launchers else False
         # Inductor's own benchmarks of choices and fusions are left alone.
         if choice is None or kwargs or _settings.current.tune or is_compiling():
             return stock(self, *args, stream=stream, **kwargs)
@@ -83,7 +83,9 @@ class _Choice:
         size, may_compile = self._size(args), self._decides_bits or not is_capturing()
         if 0 in size[:3]:
             return None
-        other = try_schedule(self._name, "for this size", lambda _: self._choices.other_for(size, may_compile, refused))[0]
+        other = try_schedule(
+            self._name, "for this size", lambda _: self._choices.other_for(size, may_compile, refused)
+        )[0]
         if len(self._by_size) >= _MOST_SIZES:
             self._by_size.clear()
         if may_compile:

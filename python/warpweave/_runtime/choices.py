@@ -40,7 +40,9 @@ class Offer(NamedTuple):
             chooser = Chooser.from_json(profile, known)
         paths, names = paths_of(compiled.src), list(compiled.src.signature)
         found = {each: paths[each] for each in sorted(chooser.parameters)}
-        return cls(chooser, Candidate(*own), {at: names[path[0]] for at, path in found.items() if path and len(path) == 1})
+        return cls(
+            chooser, Candidate(*own), {at: names[path[0]] for at, path in found.items() if path and len(path) == 1}
+        )
 
 
 class Choices:

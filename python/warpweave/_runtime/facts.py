@@ -68,7 +68,9 @@ class _ChoosingLauncher(Launcher):
         super().__init__(compiled._run)
         self._function, self._packed, self._name = compiled.function, compiled.packed_metadata, compiled.name
         self._origin, offer = origins.of(compiled), Offer.of(compiled)
-        self._decides_bits = offer.chooser.may_reorder and _settings.resolve(compiled.metadata.warpweave, _settings.OFF).is_fast
+        self._decides_bits = (
+            offer.chooser.may_reorder and _settings.resolve(compiled.metadata.warpweave, _settings.OFF).is_fast
+        )
         device = driver.active.utils.get_device_properties(driver.active.get_current_device())
         self._choices = Choices(offer, device["multiprocessor_count"], self._compile)
         self._positions = [HOOK_ARGUMENTS + list(compiled.src.signature).index(name) for name in offer.names.values()]
@@ -94,7 +96,9 @@ class _ChoosingLauncher(Launcher):
         # Stock would load no kernel there. With `fast`, another schedule could give the graph other bits.
         may_compile = self._decides_bits or not is_capturing()
         size = (*grid, *(rest[at] for at in self._positions))
-        other = try_schedule(self._name, "for this size", lambda _: self._choices.other_for(size, may_compile, refused))[0]
+        other = try_schedule(
+            self._name, "for this size", lambda _: self._choices.other_for(size, may_compile, refused)
+        )[0]
         if len(self._by_size) >= _MOST_SIZES:
             self._by_size.clear()
         if may_compile and refused is None:

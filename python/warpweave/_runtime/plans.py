@@ -118,7 +118,9 @@ class _Planner:
         self._paths = paths_of(source) if plan.read or any(plan.guards) else []
         self._arranged = functools.lru_cache(_MOST_SIZES)(self._arrange)
 
-    def prepare(self, grid: Sequence[int], arguments: Sequence[Any], must_pay: bool = False) -> tuple[list[int], list[Any]]:
+    def prepare(
+        self, grid: Sequence[int], arguments: Sequence[Any], must_pay: bool = False
+    ) -> tuple[list[int], list[Any]]:
         """The grid to launch, and the arguments to add. Raises `Refusal` unless the launch may take the plan."""
         if self._plan.read:
             self._check_apart(arguments)

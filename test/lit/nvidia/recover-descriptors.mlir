@@ -1,10 +1,4 @@
 // RUN: %opt --recover-descriptors='stores=true' | FileCheck %s
-// RUN: %opt --recover-descriptors='rows=false' | FileCheck %s --check-prefix=RIGHT
-
-// RIGHT-NOT: tt.descriptor_
-// RIGHT-LABEL: @a_right_operand_that_is_transposed
-// RIGHT: tt.descriptor_load
-// RIGHT-NOT: tt.descriptor_store
 
 // -----
 

@@ -1,4 +1,7 @@
 // RUN: %opt --merge-programs='planned=true exact=true rows=32' | FileCheck %s
+// RUN: %opt --merge-programs='rows=32' | FileCheck %s --check-prefix=UNPLANNED
+
+// UNPLANNED: found: period 2 3{{$}}
 
 // -----
 
@@ -7,7 +10,8 @@
 // CHECK-NOT: tt.get_num_programs
 // CHECK: tt.dot {{.*}} -> tensor<32x16xf32>
 // CHECK-DAG: found: group 0 2{{$}}
-// CHECK-DAG: found: period 2 3{{$}}
+// CHECK-DAG: found: key_guard
+// CHECK-DAG: found: keys
 module {
   tt.func @the_programs_come_as_an_argument(%b: !tt.ptr<f32>, %c: !tt.ptr<f32>, %n: i32, %g: i32) {
     %c0 = arith.constant 0 : i32

@@ -144,6 +144,8 @@ def _static_class():
 
 
 def _launch(compiled, x, y, z, stream, function, packed, *rest):
+    if planned := getattr(compiled, "planned", None):  # It may refuse. The simulator applies the plan.
+        planned.planner.prepare((x, y, z), rest[3:], planned.is_optional)
     _record(compiled, "triton", packed[0], packed[2])
     kinds = compiled.src.signature.values()
     _simulate(compiled, (x, y, z), [value for value, kind in zip(rest[3:], kinds, strict=True) if kind != "constexpr"])

@@ -14,6 +14,7 @@ from typing import Any
 from ... import _settings
 from ..._compat.patches import TUNING
 from ..._compiler import schedules
+from ..._compiler.guards import Refusal
 from .. import origins
 from ..launchers import HOOK_ARGUMENTS, Launcher, launch_instead
 from ..plans import PlannedKernel
@@ -61,7 +62,7 @@ def _build(origin: origins.Origin, default: Any, schedule: str) -> Variant | Non
         return None
     variant = _variant(compiled)
     if isinstance(compiled, PlannedKernel):
-        compiled.planned.otherwise = functools.partial(launch_instead, default, vars(default)[_TUNED].default.handle[1])
+        compiled.planned.is_optional = True
         return variant
     # A library may keep this one from a launch, and use it at other sizes.
     vars(compiled)[_TUNED] = vars(default)[_TUNED]
@@ -89,7 +90,10 @@ class _TunedLauncher(Launcher):
             _last.kernels = own, own if isinstance(compiled, PlannedKernel) else compiled
             if compiled is own:
                 return launcher(x, y, z, stream, function, packed, *rest)
-            return launch_instead(compiled, launcher, (x, y, z), stream, rest)
+            try:
+                return launch_instead(compiled, launcher, (x, y, z), stream, rest)
+            except Refusal:
+                return launch(self._tuned.default.handle)
 
         return self._tuned.launch((x, y, z, *map(_size, self._kinds, args)), stream, launch)
 

@@ -146,7 +146,7 @@ def layer_norm_backward(
         _fetch(dy_ring, dy_source, at, rows, length, S)
     lanes, inside = tl.arange(0, S.block), _inside(length, S)
     gains = None if weight is None else tlx.local_alloc((S.block,), tlx.dtype_of(weight), 1)
-    if weight is not None:
+    if gains is not None:
         tlx.local_store(gains[0], tl.load(weight + column + lanes, inside, 0.0))
     d_weight, d_bias = tl.zeros((S.block,), tl.float32), tl.zeros((S.block,), tl.float32)
     centre, factor = tl.load(mean + row), tl.load(rstd + row)

@@ -1,5 +1,14 @@
 // RUN: %opt --keep-rows='bytes=8192' | FileCheck %s
+// RUN: %opt --keep-rows='async=false' | FileCheck %s --check-prefix=PLAIN
+// RUN: %opt --measure-rows | FileCheck %s --check-prefix=SIZES
 // RUN: %opt --keep-rows='bytes=0' | FileCheck %s --check-prefix=HINTS
+
+// PLAIN: %[[BLOCK:.*]] = tt.load
+// PLAIN-NEXT: ttg.local_store %[[BLOCK]]
+// PLAIN-NOT: ttg.async
+
+// SIZES: found: blocks
+// SIZES: found: sweep 2048 2 1 1
 
 // HINTS-NOT: ttg.local_alloc
 // HINTS: tt.load {{.*}}evict_last
@@ -15,7 +24,9 @@
 // CHECK: ttg.async_copy_global_to_local
 // CHECK: ttg.async_wait
 // CHECK: %[[KEPT:.*]] = ttg.local_load
-// CHECK: tt.load %{{.*}}, %{{.*}}, %[[KEPT]]
+// CHECK: tt.store %{{.*}}, %[[KEPT]]
+// CHECK: scf.for
+// CHECK: tt.load {{.*}}evict_last
 // CHECK: ttg.local_load
 // CHECK: ttg.local_dealloc
 // CHECK: keeps 4 blocks of this row for 2 loops

@@ -1,0 +1,46 @@
+"""A launch chooses how its rows are read, by their length and number."""
+
+from types import SimpleNamespace
+
+import pytest
+import triton.language as tl
+from support import stub_gpu
+from support.generator import rows
+from support.generator.sources import kernel_of
+
+import warpweave
+from warpweave._compiler.cost.formulas import Facts
+from warpweave._compiler.cost.rows import RowChooser, RowProfile
+from warpweave._compiler.schedules import named
+from warpweave._compiler.targets import HOPPER
+
+
+def tensor(start, dtype=tl.float16):
+    storage = SimpleNamespace(data_ptr=lambda: start, nbytes=lambda: 1 << 20)
+    return SimpleNamespace(dtype=dtype, data_ptr=lambda: start, untyped_storage=lambda: storage)
+
+
+@pytest.mark.spread
+def test_the_length_and_the_tensors_decide(stub_driver):
+    kernel, x = kernel_of(rows.source_of(rows.Reduction(block=1024))), tensor(1 << 20)
+    rest = tensor(3 << 20, tl.float32), tensor(4 << 20, tl.float32)
+    with warpweave.enabled(strict=True):
+        for y, length in (tensor(2 << 20), 2048), (tensor(2 << 20), 8192), (x, 8192), (tensor(2 << 20), 1 << 17):
+            compiled = kernel[(4096,)](x, y, *rest, length)
+    assert list(map(stub_gpu.schedule_of, stub_driver.launches)) == [
+        "default",
+        "apart+keep-16-kib+batch-2-loads",
+        "keep-16-kib+batch-2-loads",
+        "keep-32-kib+cluster-of-8+batch-4-loads",
+    ]
+    assert compiled.kernel == kernel.warmup(x, x, *rest, 2048, grid=(1,), warpweave=False).kernel
+
+
+@pytest.mark.parametrize("warps", [1, 4, 16, 32])
+@pytest.mark.parametrize("programs", [1, 200, 1 << 16])
+def test_a_choice_fits_on_an_sm_and_a_cluster_holds_its_row(warps, programs):
+    for blocks in (1 << bit | bit for bit in range(14)):
+        profile = RowProfile((1, blocks), warps, 512 * warps, 2, True, True, True)
+        schedule = named(RowChooser(profile).best(Facts((programs, 1, 1), {}, 132)).name)
+        assert HOPPER.ctas_per_sm(warps, 0, schedule.row_bytes or 0) >= 1
+        assert schedule.cluster == 1 or schedule.cluster * schedule.row_bytes >= blocks * profile.block_bytes
