@@ -20,24 +20,12 @@ namespace {
 /// A producer that held more would spill.
 constexpr int64_t kMostRegisters = 16;
 
-/// Whether the loop computes the value with no load.
-bool needsNoLoad(Value value, ForOp loop, bool mayBeCarried) {
+/// Whether the counter alone gives the value, with no load in the loop.
+bool followsCounter(Value value, ForOp loop) {
   return all_of(dependenciesOf(value), [&](Value each) {
     Operation *op = each.getDefiningOp();
-    if (isDefinedOutside(each, loop) || each == loop.counter())
-      return true;
-    return op ? !op->getNumRegions() && effectOf(op) == Effect::None
-              : mayBeCarried && each.getParentBlock() == &loop.body();
-  });
-}
-
-/// What a consumer's dot loop loads itself, such as scales.
-SmallVector<LoadOp> vectorLoadsOf(ForOp loop) {
-  return llvm::filter_to_vector(loop.body().getOps<LoadOp>(), [&](LoadOp load) {
-    return isa<ShapedType>(load.result().getType()) &&
-           all_of(load->getOperands(), [&](Value operand) {
-             return needsNoLoad(operand, loop, /*mayBeCarried=*/true);
-           });
+    return isDefinedOutside(each, loop) || each == loop.counter() ||
+           (op && !op->getNumRegions() && effectOf(op) == Effect::None);
   });
 }
 
@@ -51,9 +39,8 @@ SmallVector<LoadOp> indexLoadsOf(ForOp loop) {
   });
   return llvm::filter_to_vector(loop.body().getOps<LoadOp>(), [&](LoadOp load) {
     return addressing.contains(load.result()) &&
-           all_of(load->getOperands(), [&](Value operand) {
-             return needsNoLoad(operand, loop, /*mayBeCarried=*/false);
-           });
+           all_of(load->getOperands(),
+                  [&](Value operand) { return followsCounter(operand, loop); });
   });
 }
 
@@ -69,13 +56,8 @@ int64_t registersFor(ArrayRef<LoadOp> loads) {
 
 /// The loads of the iteration `counter`, which are made only if it `runs`.
 SmallVector<Value> loadFor(IRBuilder &builder, ArrayRef<LoadOp> loads,
-                           ForOp loop, Value counter, Value runs,
-                           function_ref<Value(unsigned)> carriedAt) {
+                           ForOp loop, Value counter, Value runs) {
   IRMapping copies;
-  for (LoadOp load : loads)
-    for (Value value : dependenciesOf(load->getOperands()))
-      if (llvm::is_contained(loop.carried(), value) && !copies.contains(value))
-        copies.map(value, carriedAt(positionOf(value)));
   copies.map(Value(loop.counter()), counter);
   return llvm::map_to_vector(loads, [&](LoadOp load) {
     LoadOp copy(
@@ -92,17 +74,12 @@ SmallVector<Value> loadFor(IRBuilder &builder, ArrayRef<LoadOp> loads,
 void prefetch(ForOp loop, ArrayRef<LoadOp> loads) {
   IRBuilder ahead(loop), top(&loop.body().front());
   Value starts = ahead.compare(Compare::slt, loop.lower(), loop.upper());
-  SmallVector<Value> first =
-      loadFor(ahead, loads, loop, loop.lower(), starts,
-              [&](unsigned at) { return loop.inits()[at]; });
+  SmallVector<Value> first = loadFor(ahead, loads, loop, loop.lower(), starts);
   Value left = top.binary<SubIOp>(loop.upper(), loop.counter());
   Value following = top.binary<AddIOp>(loop.counter(), loop.step());
-  IRMapping updates;
-  SmallVector<Value> next = loadFor(
-      top, loads, loop, following, top.compare(Compare::ugt, left, loop.step()),
-      [&](unsigned at) {
-        return repeatInLoop(top, loop.yield()->getOperand(at), loop, updates);
-      });
+  SmallVector<Value> next =
+      loadFor(top, loads, loop, following,
+              top.compare(Compare::ugt, left, loop.step()));
   unsigned count = loop->getNumResults();
   loop = appendCarried(loop, first);
   loop.yield()->setOperands(count, next.size(), next);
@@ -111,18 +88,11 @@ void prefetch(ForOp loop, ArrayRef<LoadOp> loads) {
 }
 
 struct PrefetchIndicesPass : impl::PrefetchIndicesBase<PrefetchIndicesPass> {
-  using PrefetchIndicesBase::PrefetchIndicesBase;
-
   void runOnOperation() override {
     auto partitions = pipe::partitionsIn(getOperation());
     for (pipe::PartitionOp partition : partitions) {
-      partition.getProducer().walk([&](ForOp loop) {
-        (void)consider(loop, indexLoadsOf(loop), Decline::silently());
-      });
-      partition.getConsumer().walk([&](ForOp loop) {
-        if (vectors && !loop.body().getOps<WarpGroupDotOp>().empty())
-          (void)consider(loop, vectorLoadsOf(loop), Decline::silently());
-      });
+      partition.getProducer().walk(
+          [&](ForOp loop) { (void)consider(loop, Decline::silently()); });
       eraseDeadCode(partition);
     }
     FuncOp kernel = kernelOf(getOperation());
@@ -131,14 +101,15 @@ struct PrefetchIndicesPass : impl::PrefetchIndicesBase<PrefetchIndicesPass> {
     kernel->walk([&](ForOp loop) {
       Location location = loop.getLoc();
       if (containsMma(loop) &&
-          succeeded(consider(loop, indexLoadsOf(loop), Decline(getArgument()))))
+          succeeded(consider(loop, Decline(getArgument()))))
         report(getArgument(), /*applied=*/true, location,
                "a gather's indices are loaded one iteration ahead");
     });
     eraseDeadCode(kernel);
   }
 
-  LogicalResult consider(ForOp loop, ArrayRef<LoadOp> loads, Decline decline) {
+  LogicalResult consider(ForOp loop, Decline decline) {
+    SmallVector<LoadOp> loads = indexLoadsOf(loop);
     if (loads.empty() || isEdge(loop) || isRemainder(loop) ||
         isPersistent(loop) || registersFor(loads) > kMostRegisters)
       return failure();

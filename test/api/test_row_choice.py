@@ -40,7 +40,7 @@ def test_the_length_and_the_tensors_decide(stub_driver):
 @pytest.mark.parametrize("programs", [1, 200, 1 << 16])
 def test_a_choice_fits_on_an_sm_and_a_cluster_holds_its_row(warps, programs):
     for blocks in (1 << bit | bit for bit in range(14)):
-        profile = RowProfile((1, blocks), warps, 512 * warps, 2, True, True, True)
+        profile = RowProfile((1, blocks), warps, 512 * warps, 2, 0, True, True, True)
         schedule = named(RowChooser(profile).best(Facts((programs, 1, 1), {}, 132)).name)
         assert HOPPER.ctas_per_sm(warps, 0, schedule.row_bytes or 0) >= 1
         assert schedule.cluster == 1 or schedule.cluster * schedule.row_bytes >= blocks * profile.block_bytes

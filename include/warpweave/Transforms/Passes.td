@@ -100,7 +100,8 @@ def MeasureRows : Pass<"measure-rows", "mlir::ModuleOp"> {
   let description = [{
     It spoils the module. It finds `rows` if a loop loads what an earlier one did,
     also in TTIR. If a row can be kept, `blocks` is a formula for its
-    length, and `sweep` has the bytes of a block, the loops, whether a program can
+    length, and `sweep` has the bytes of a block, the loops, their transcendental
+    ops on a block, whether a program can
     test its addresses itself, and whether a cluster can divide it.
   }];
 }
@@ -367,10 +368,6 @@ def PrefetchIndices : Pass<"prefetch-indices", "mlir::ModuleOp"> {
     needs, each iteration makes the next one's, under a mask that the last one
     fails. It declines a loop that stores, or waits for the consumer's stores.
   }];
-  let options = [
-    Option<"vectors", "vectors", "bool", "false",
-           "Do the same for what a consumer's dot loop loads itself">,
-  ];
 }
 
 def GuardFlatten : Pass<"guard-flatten", "mlir::ModuleOp"> {

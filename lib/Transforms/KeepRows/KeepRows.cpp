@@ -140,11 +140,18 @@ struct MeasureRowsPass : impl::MeasureRowsBase<MeasureRowsPass> {
     setApart(kernel);
     if (!testSweep(kernel, sweep, /*exact=*/true, quiet))
       return;
+    int64_t special = 0;
+    for (ForOp loop : sweep.loops)
+      loop->walk([&](Operation *op) {
+        special +=
+            isTranscendental(op) && byteSize(op->getResult(0).getType()) >=
+                                        byteSize(sweep.first().type());
+      });
     addFinding(getOperation(), "blocks",
                Formula::ofTrips(sweep.loops.back()).code);
     addFinding(getOperation(), "sweep",
-               {sweep.blockBytes(), int64_t(sweep.loops.size()), isTestable,
-                succeeded(checkCluster(kernel, sweep, quiet))});
+               {sweep.blockBytes(), int64_t(sweep.loops.size()), special,
+                isTestable, succeeded(checkCluster(kernel, sweep, quiet))});
   }
 };
 

@@ -25,10 +25,10 @@ def offer(backend: Any, ttir: Any, metadata: Metadata, options: Any, args: Any) 
     # The stage spoils its module, which is needed again if the analysis fails.
     ttgir = backend.make_ttgir(exchange.clone(ttir), metadata, options, *args)
     if is_timed and "sweep" in (found := analyze(ttgir, "measure-rows")):
-        size, loops, may_test, may_spread = found["sweep"]
+        size, loops, special, may_test, may_spread = found["sweep"]
         is_apart = "read" in analyze(ttgir, "assume-apart")
         flags = bool(may_test), is_apart and bool(may_spread), is_apart
-        metadata[ROWS] = profile = RowProfile(found["blocks"], options.num_warps, size, loops, *flags)
+        metadata[ROWS] = profile = RowProfile(found["blocks"], options.num_warps, size, loops, special, *flags)
         metadata[CANDIDATES] = RowChooser(profile).for_tuning()
     return ttgir
 

@@ -50,7 +50,6 @@ class Schedule(NamedTuple):
     persistent: bool = True
     uneven: bool = False
     defer: bool = True
-    vectors: bool = True
     ctas: int = 0
     least_ctas: int = 1
     max_ring_bytes: int = 1 << 30
@@ -93,7 +92,6 @@ PARTS: dict[str, dict[str, Any]] = {
     "producer-one-program": {**_PRODUCER, "persistent": False},
     "producer-uneven": {**_PRODUCER, "uneven": True},
     "producer-in-order": {**_PRODUCER, "defer": False},
-    "producer-tiles-only": {**_PRODUCER, "vectors": False},
     "producer-spilling": {**_PRODUCER, "may_spill": True},
     "producer-one-cta": {**_PRODUCER, "ctas": 1},
     "producer-two-ctas": {**_PRODUCER, "ctas": 2},

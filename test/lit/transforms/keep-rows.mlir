@@ -8,7 +8,7 @@
 // PLAIN-NOT: ttg.async
 
 // SIZES: found: blocks
-// SIZES: found: sweep 2048 2 1 1
+// SIZES: found: sweep 2048 2 0 1 1
 
 // HINTS-NOT: ttg.local_alloc
 // HINTS: tt.load {{.*}}evict_last

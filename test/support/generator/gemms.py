@@ -19,7 +19,7 @@ SCHEDULES = [
     "tma-stores+uniform-scales",
     "apart+tma-stores+uniform-scales+producer",
     "tma+uniform-scales+producer-uneven",
-    "tma+uniform-scales+merge-128-rows+planned+producer-uneven+producer-tiles-only",
+    "tma+uniform-scales+merge-128-rows+planned",
     "tma+merge-128-rows",
     "spread-tiles+tma+merge-128-rows+planned+producer-uneven",
     "spread-tiles+uniform-scales",

@@ -12,7 +12,7 @@ from warpweave._runtime import plans
 _TEMPLATE = {
     "max_autotune": True,
     "test_configs.autotune_choice_name_regex": "triton_mm",
-    "test_configs.max_mm_configs": 1,
+    "test_configs.autotune_choice_desc_regex": "(?=.*BLOCK_K=64)(?=.*BLOCK_M=128)(?=.*BLOCK_N=128).*num_warps=8",
 }
 
 

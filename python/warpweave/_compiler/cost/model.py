@@ -67,8 +67,8 @@ class Model:
         moved = outside.loaded + outside.stored
         busy = k.outside_byte * moved + k.outside_op * (outside.arithmetic + outside.addressing) / _LANES
         busy += outside.products / _PRODUCTS
-        waits = k.start + k.outside_load * min(outside.vectors, 4) + k.merged_start * (work.group[1] - 1)
-        waits += k.lone_byte * moved
+        waits = k.start + k.outside_load * min(outside.vectors, 4) + (k.gemm_merged_start if work.is_gemm else k.merged_start) * (work.group[1] - 1)
+        waits += k.lone_byte * moved + k.descriptor_start * ("recover-descriptors" in work.applied)
         is_split = "split-loops" in work.applied
         if self._stages:
             fills = sum(self._ahead(loop) * (k.fill + k.fill_byte * loop.loaded) for loop in work.loops)
@@ -114,7 +114,7 @@ class Model:
             arithmetic += (
                 (self._ahead(loop) > 0)
                 * loop.vectors
-                * (k.scales if is_wgmma else k.indices * loop.multiplied * (loop.levels > 1))
+                * ((k.scales_beside_tma if loop.bulk else k.scales) if is_wgmma else k.indices * loop.multiplied * (loop.levels > 1))
             )
             # A copy that waits for memory holds up its warp.
             steps += k.blocked_copy * min(pointers, loop.indexed) / _LANES * is_gemm
@@ -154,7 +154,9 @@ class Model:
             overlap = k.chain_of_two if self._work.warps > 4 else alone
             consumer = overlap * (tensor + issue) + steps * k.consumer_steps
         else:
-            consumer = k.scaled * (tensor + issue) + steps * k.consumer_steps + k.consumer_vector * loop.vectors
+            # One warp group scales while the other multiplies.
+            overlap = k.scaled_of_two if loop.waits and loop.rows > WGMMA_ROWS and self._work.warps > 4 else k.scaled
+            consumer = overlap * (tensor + issue) + steps * k.consumer_steps + k.consumer_vector * loop.vectors
         producer = k.producer_step + k.producer_copy * copying + k.producer_load * (loop.vectors > 0)
         slots = max(1, min(8, (self._usage.shared - self._work.outside.loaded) / max(loop.loaded, 1)) - 1)
         return _peak(consumer, producer, k.ring * latency / slots)

@@ -21,9 +21,13 @@ ROWS = "warpweave_rows"
 UNTIMED = "batch-4-loads", "keep-16-kib+batch-2-loads", "keep-48-kib+batch-4-loads", "keep-96-kib+batch-8-loads"
 
 # The warps that hide an SM's waits, with a batch of loads each; and the fewest that a cluster may leave it.
-_WARPS, _FEWEST_WARPS = 32, 16
-# In a shorter row the code ahead of the loops costs more than the loops gain.
+_WARPS, _FEWEST_WARPS = 16, 12
+# In a shorter row the code ahead of the loops costs more than the loops gain. L2 holds such rows anyway.
 _FEWEST_BLOCKS, _FEWEST_BYTES_OF_THREAD = 4, 64
+# A larger block has loads enough in flight, and leaves no registers for a batch.
+_MOST_BLOCK_BYTES = 16 << 10
+# With so many transcendental ops on each element, issue slots are the limit, and a copy only takes more of them.
+_COMPUTE_BOUND = 3
 # A shorter launch may wait for the host, which a plan slows.
 _LEAST_MICROSECONDS = 15
 _BYTES_A_MICROSECOND, _MICROSECONDS_OF_LOAD = 3e6, 0.4
@@ -38,6 +42,7 @@ class RowProfile(NamedTuple):
     warps: int
     block_bytes: int
     loops: int
+    special: int  # transcendental ops on each element
     may_test: bool  # whether a program can find out by itself that its stores lie apart from its rows
     may_spread: bool  # over a cluster
     may_be_apart: bool
@@ -92,7 +97,8 @@ class RowChooser:
         size, waves = blocks * profile.block_bytes, math.ceil(share / self._fit(0))
         streaming = share * sms * size * (profile.loops + 1) / _BYTES_A_MICROSECOND
         waiting = waves * blocks * profile.loops * _MICROSECONDS_OF_LOAD
-        is_long = blocks >= _FEWEST_BLOCKS and size >= _FEWEST_BYTES_OF_THREAD * profile.warps * HOPPER.lanes
+        least = _FEWEST_BYTES_OF_THREAD * profile.warps * HOPPER.lanes * (2 if profile.special else 1)
+        is_long = blocks >= _FEWEST_BLOCKS and size >= least and profile.block_bytes <= _MOST_BLOCK_BYTES
         return is_long and max(streaming, waiting) >= _LEAST_MICROSECONDS
 
     def _fit(self, kib: int) -> int:
@@ -100,8 +106,8 @@ class RowChooser:
         return HOPPER.ctas_per_sm(self._profile.warps, 0, (kib + 1) << 10)
 
     def _room(self, warps: int, share: float) -> int:
-        """The most KiB that leave an SM so many warps, or all that it has work for."""
-        ctas = min(math.ceil(share), math.ceil(warps / self._profile.warps), self._fit(0))
+        """The most KiB that leave an SM so many warps and two CTAs, one of which loads under the other's work."""
+        ctas = min(math.ceil(share), max(2, math.ceil(warps / self._profile.warps)), self._fit(0))
         return max(kib for kib in KEPT_KIB if self._fit(kib) >= ctas)
 
     def _needed(self, blocks: int) -> float:
@@ -112,18 +118,19 @@ class RowChooser:
         for ctas in 1, *CLUSTERS:
             part = math.ceil(blocks / ctas / _CLUSTER_BATCH) * _CLUSTER_BATCH
             is_last = ctas == max(CLUSTERS)
-            is_enough = is_last or share * ctas >= 1 or part < 4 * _CLUSTER_BATCH
+            is_enough = is_last or share * ctas * self._profile.warps >= _WARPS or part < 4 * _CLUSTER_BATCH
             if is_enough and self._needed(part) <= self._room(_FEWEST_WARPS if is_last else _WARPS, share * ctas):
                 return _name(int(self._needed(part)), ctas, _CLUSTER_BATCH, "") * (ctas > 1)
         return ""
 
     def _in_one_cta(self, blocks: int, share: float, plan: str) -> str:
         kib = int(min(self._needed(blocks), self._room(_WARPS, share)))
-        if kib << 10 < _LEAST_SHARE * blocks * self._profile.block_bytes:
+        is_little = kib << 10 < _LEAST_SHARE * blocks * self._profile.block_bytes
+        if is_little or self._profile.special >= _COMPUTE_BOUND:
             kib = 0
         warps = min(self._fit(kib), math.ceil(share)) * self._profile.warps
         # With more warps, each has fewer registers.
-        batch = 4 if not kib else 2 if warps > _WARPS else 8 if blocks >= 16 else 4
+        batch = 4 if not kib else 2 if warps > 2 * _WARPS else 8 if blocks >= 16 else 4
         return _name(kib, 1, batch, plan)
 
 

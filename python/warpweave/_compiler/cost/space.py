@@ -48,10 +48,18 @@ def candidates(profile: Profile) -> Iterator[Candidate]:
         # More stages would take a gather's indices through shared memory, which is slower than prefetching them.
         is_gather = "prefetch-indices" in profile.variants
         if (profile.may_restage or variant) and not is_large and not is_gather:
-            loaders += [f"triton-{stages}-stages" for stages in _other_depths(work, profile.stages)]
+            depths = _other_depths(work, profile.stages)
+            loaders += [f"triton-{stages}-stages" for stages in depths if stages >= _fewest_stages(work, profile.stages)]
         if work.has_wgmma:
             loaders += [PRODUCER]
         yield from (Candidate(variant, loader) for loader in loaders[is_large:])
+
+
+def _fewest_stages(work: Work, own: int) -> int:
+    """The model overrates a shallow ring of TMA's. Only a scaled dot has given up its slot when the iteration ends."""
+    if "recover-descriptors" not in work.applied:
+        return 0
+    return 3 if any(loop.waits for loop in work.loops) else own
 
 
 def _other_depths(work: Work, own: int) -> list[int]:

@@ -43,7 +43,7 @@ _STOCK_SCHEDULING = (
 )
 
 _TWO_WARP_GROUPS = 8
-_PLANNER_OPTIONS = ("persistent", "uneven", "defer", "vectors", "ctas", "least_ctas", "max_ring_bytes", "refuse")
+_PLANNER_OPTIONS = ("persistent", "uneven", "defer", "ctas", "least_ctas", "max_ring_bytes", "refuse")
 
 
 class Candidate(NamedTuple):
