@@ -12,7 +12,7 @@ from ..harness.report import Report
 from .cases import CASES
 
 # Of the speed over stock's: a floor, and an aim.
-DEFAULT_GEOMEAN, TUNED_GEOMEAN, LEAST = (1.13, 1.16), (1.16, None), (0.98, 1.0)
+EXACT_GEOMEAN, FAST_GEOMEAN, LEAST = (1.30, None), (1.50, None), (0.98, 1.0)
 
 
 class _Speeds(NamedTuple):
@@ -60,7 +60,7 @@ def tabulate(report: Report, rows: dict[str, list[Row]], schedules: list[str]) -
     if len(speeds) == len(CASES):  # The geomeans' floors hold for the whole suite.
         counted = [each for name, each in speeds.items() if CASES[name].in_geomean]
         means = [statistics.geometric_mean(side) for side in zip(*counted, strict=True)]
-        verdicts += [_judge("geomean", means[0], *DEFAULT_GEOMEAN), _judge("geomean, tuned", means[1], *TUNED_GEOMEAN)]
+        verdicts += [_judge("geomean", means[0], *EXACT_GEOMEAN), _judge("geomean, fast", means[2], *FAST_GEOMEAN)]
     return all(verdicts)
 
 

@@ -211,12 +211,14 @@ class TuningRun:
             }
         return {entry: kernel for entry, kernel in found.items() if isinstance(kernel, WorkerError) or fits(kernel)}
 
-    def _compare_binaries(self, launch: Launch, title: str) -> None:
-        """No pass may touch a kernel without a dot, so it is not timed."""
+    def _record_if_stock(self, launch: Launch, title: str) -> bool:
+        """Most kernels without a dot get stock's binary, and need no timing."""
         stock, ours = self._precompile([launch], [(0, STOCK), (0, self._schedules[0])]).values()
-        faults = [] if stock.kernel == ours.kernel else [f"{launch.name} has no dot, yet differs from stock"]
-        results = [Result(title, side, decision(ours), not faults, _UNTIMED) for side in (STOCK, self._schedules[0])]
-        self.rows[launch.name] = Row(launch.name, False, results, results, faults)
+        if stock.kernel != ours.kernel:
+            return False
+        results = [Result(title, side, decision(ours), True, _UNTIMED) for side in (STOCK, self._schedules[0])]
+        self.rows[launch.name] = Row(launch.name, False, results, results, [])
+        return True
 
     def _time_stock(self, configs: Configs) -> dict[Entry, float]:
         """The time of each config that stock can run."""
@@ -263,8 +265,9 @@ class TuningRun:
         return twins
 
     def _measure(self, launches: Sequence[Launch], titles: list[str]) -> None:
-        if not self._every_launch and "dot(" not in _sources(launches[0].kernel):
-            return self._compare_binaries(launches[0], titles[0])
+        is_plain = not self._every_launch and "dot(" not in _sources(launches[0].kernel)
+        if is_plain and self._record_if_stock(launches[0], titles[0]):
+            return
         configs, faults = Configs(self._labels.next(launches[0]), launches, titles), list[str]()
         times = self._time_stock(configs)
         hopeful = [index for (index, _), seconds in times.items() if seconds < HOPELESS * min(times.values())]

@@ -67,7 +67,11 @@ class Model:
         moved = outside.loaded + outside.stored
         busy = k.outside_byte * moved + k.outside_op * (outside.arithmetic + outside.addressing) / _LANES
         busy += outside.products / _PRODUCTS
-        waits = k.start + k.outside_load * min(outside.vectors, 4) + (k.gemm_merged_start if work.is_gemm else k.merged_start) * (work.group[1] - 1)
+        waits = (
+            k.start
+            + k.outside_load * min(outside.vectors, 4)
+            + (k.gemm_merged_start if work.is_gemm else k.merged_start) * (work.group[1] - 1)
+        )
         waits += k.lone_byte * moved + k.descriptor_start * ("recover-descriptors" in work.applied)
         is_split = "split-loops" in work.applied
         if self._stages:
@@ -114,7 +118,11 @@ class Model:
             arithmetic += (
                 (self._ahead(loop) > 0)
                 * loop.vectors
-                * ((k.scales_beside_tma if loop.bulk else k.scales) if is_wgmma else k.indices * loop.multiplied * (loop.levels > 1))
+                * (
+                    (k.scales_beside_tma if loop.bulk else k.scales)
+                    if is_wgmma
+                    else k.indices * loop.multiplied * (loop.levels > 1)
+                )
             )
             # A copy that waits for memory holds up its warp.
             steps += k.blocked_copy * min(pointers, loop.indexed) / _LANES * is_gemm

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..schedules import GUARDED, PLANNED, PRODUCER, TRITON, joined, named
+from ..schedules import APART, GUARDED, PLANNED, PRODUCER, TRITON, joined, named
 from .work import Profile, Work, distance
 
 
@@ -23,8 +23,8 @@ class Candidate(NamedTuple):
 
     @property
     def parts(self) -> int:
-        """Each rewrite takes time to compile, and has to earn its place."""
-        return self.name.count("+") - self.has_descriptors
+        """Each rewrite takes time to compile, and has to earn its place. `apart` only states a fact."""
+        return self.name.count("+") - self.has_descriptors - (APART in self.planned)
 
     @property
     def planned(self) -> frozenset[str]:
@@ -49,7 +49,9 @@ def candidates(profile: Profile) -> Iterator[Candidate]:
         is_gather = "prefetch-indices" in profile.variants
         if (profile.may_restage or variant) and not is_large and not is_gather:
             depths = _other_depths(work, profile.stages)
-            loaders += [f"triton-{stages}-stages" for stages in depths if stages >= _fewest_stages(work, profile.stages)]
+            loaders += [
+                f"triton-{stages}-stages" for stages in depths if stages >= _fewest_stages(work, profile.stages)
+            ]
         if work.has_wgmma:
             loaders += [PRODUCER]
         yield from (Candidate(variant, loader) for loader in loaders[is_large:])
