@@ -57,7 +57,7 @@ BACKWARD = _flash((128, 64, 8, 3), (64, 64, 4, 2))
 def _headline() -> list[Case]:
     cases = [
         Case(f"gemm-{layout}-{size}", k.Gemm(size, size, size, layout=layout), GEMM, goals)
-        for layout, goals in (("nt", Goals(1.2, 0.93, 1.0)), ("nn", Goals(1.0, 0.95, 1.0)))
+        for layout, goals in (("nt", Goals(1.0, 0.97, 1.02)), ("nn", Goals(1.0, 0.97, 1.02)))
         for size in (4096, 8192)
     ]
     for causal in (False, True):
@@ -87,6 +87,8 @@ def _sweep() -> list[Case]:
         Case("short-k1024", k.Gemm(8192, 8192, 1024), LARGE),
         Case("long-k32768", k.Gemm(1024, 1024, 32768), SMALL),
         Case("ragged-by16", k.Gemm(4000, 4048, 4112), LARGE),
+        Case("ragged-large", k.Gemm(5008, 7184, 8208), LARGE, Goals(NO_LOSS, 0.93, 1.0)),
+        Case("ragged-large-nn", k.Gemm(5008, 7184, 8208, layout="nn"), LARGE, Goals(NO_LOSS, 0.93, 1.0)),
         Case("ragged-m", k.Gemm(4099, 4096, 4096), LARGE),
         Case("ragged-unaligned", k.Gemm(2001, 2003, 2005), SQUARE),
         Case("gemm-tn", k.Gemm(*cube, layout="tn"), LARGE),

@@ -12,7 +12,9 @@ from support.small_kernels import SM90, compile_matmul, matmul
 from triton.compiler import ASTSource
 
 import warpweave
+from warpweave._compiler.cost.choice import Chooser
 from warpweave._runtime import facts, origins, parameters
+from warpweave._runtime.choices import Offer
 
 HALF = triton.MockTensor(tl.float16)
 # A producer pays in a long loop with an SM to itself, and not among many CTAs.
@@ -25,7 +27,7 @@ class Tensor(triton.MockTensor):
         self.untyped_storage = lambda: SimpleNamespace(data_ptr=lambda: start, nbytes=lambda: size)
 
 
-def gemm(programs, depth=16384, **options):
+def gemm(programs, depth=4096, **options):
     return matmul[(programs,)](HALF, HALF, HALF, depth, num_warps=8, **options)
 
 
@@ -45,9 +47,15 @@ def ran(stub_driver):
 
 
 def test_the_grid_and_the_trip_count_decide(ran, stub_driver):
-    gemm(MANY), gemm(1), gemm(1, 64), gemm(2, 16400), gemm(0)
+    gemm(MANY), gemm(1), gemm(1, 64), gemm(2, 4112), gemm(0)
     assert [metadata.num_warps for metadata in stub_driver.launches] == [8, 12, 8, 12, 8]
-    assert ran() == [OWN, PRODUCER, OWN, PRODUCER, OWN]
+    assert ran() == ["tma+triton-4-stages", PRODUCER, OWN, PRODUCER, OWN]
+
+
+@pytest.mark.spread
+def test_only_a_launch_that_hides_the_hosts_work_gets_descriptors(ran):
+    gemm(1), gemm(1, 32768)
+    assert [name.startswith("tma") for name in ran()] == [False, True]
 
 
 @pytest.mark.spread
@@ -56,7 +64,7 @@ def test_each_schedule_is_compiled_once_however_many_sizes_come(ran, monkeypatch
     monkeypatch.setattr(origins.Origin, "compile", lambda origin, name: asked.append(name) or stock(origin, name))
     compiled = gemm(MANY)
     monkeypatch.setattr(compiled, "_init_handles", lambda: None)  # It would load the stub's anew.
-    for depth in range(8192, 16384, 16):
+    for depth in range(2048, 4096, 16):
         gemm(1, depth)
     assert set(ran()[1:]) == {PRODUCER} and len(asked) == len(set(asked))
 
@@ -82,10 +90,13 @@ def test_a_named_schedule_stands(ran):
 
 
 @pytest.mark.spread
-@pytest.mark.parametrize(("mode", "first"), [("exact", OWN), ("fast", PRODUCER)])
+@pytest.mark.parametrize(
+    ("mode", "may_reorder", "first"), [("exact", True, OWN), ("fast", False, OWN), ("fast", True, PRODUCER)]
+)
 def test_a_graph_that_is_captured_waits_for_a_compile_only_if_its_bits_may_differ(
-    ran, stub_driver, monkeypatch, mode, first
+    ran, stub_driver, monkeypatch, mode, may_reorder, first
 ):
+    monkeypatch.setattr(Chooser, "may_reorder", may_reorder)
     gpu = stub_gpu.Gpu(stub_driver.launches)
     stub_driver.get_device_interface = lambda: gpu
     monkeypatch.setitem(sys.modules, "torch.cuda.graphs", sys.modules.get("torch.cuda.graphs", SimpleNamespace()))
@@ -93,6 +104,13 @@ def test_a_graph_that_is_captured_waits_for_a_compile_only_if_its_bits_may_diffe
     for gpu.capturing in True, False, True:
         gemm(1, warpweave_numerics=mode)
     assert ran() == [first, PRODUCER, PRODUCER]
+
+
+@pytest.mark.spread
+def test_attentions_schedules_may_differ_in_their_bits_and_a_plain_gemms_do_not(ran):
+    attention = numerics.attend[(9, 2)](*[HALF] * 5, 1.0, 1.0, 100, 0, "plain", 16, warpweave_numerics="fast")
+    compiled = attention, gemm(MANY, warpweave_numerics="fast")
+    assert [Offer.of(each).chooser.may_reorder for each in compiled] == [True, False]
 
 
 @pytest.mark.spread
@@ -108,7 +126,7 @@ def test_a_kept_kernel_chooses_too(ran):
     signature = {"K": "i32", **dict.fromkeys(matmul.arg_names[:3], "*fp16")}
     aligned = {(index,): [["tt.divisibility", 16]] for index in range(4)}
     compiled = triton.compile(ASTSource(matmul, signature, attrs=aligned), SM90, {"num_warps": 8})
-    for depth in 64, 16384:
+    for depth in 64, 4096:
         compiled[(1, 1, 1)](depth, HALF, HALF, HALF)
     assert ran() == [OWN, PRODUCER]
 
