@@ -69,13 +69,13 @@ class Values:
     def most(self, expression: int) -> int:
         return sum(term.most for term in self._terms[expression])
 
-    def changes(self, expression: int, axis: int, group: int) -> float:
-        """The share of the groups of so many programs along the axis in which it has several values."""
+    def changes(self, expression: int, axis: int, group: int) -> bool:
+        """Whether it has several values in some group of so many programs along the axis."""
         if len(shape := _shape(every := self._whole(expression))) <= axis or shape[-1 - axis] < group:
-            return 0
+            return False
         along = np.moveaxis(every, -1 - axis, 0)
         groups = along[: len(along) // group * group].reshape(-1, group, along[0].size)
-        return float((groups != groups[:, :1]).any(axis=1).mean())
+        return bool((groups != groups[:, :1]).any())
 
     def _whole(self, expression: int) -> Any:
         return functools.reduce(operator.add, _checked_sizes([term.values for term in self._terms[expression]]))

@@ -10,8 +10,6 @@ from .guards import Guard, Refusal, parameters_in
 
 # The entry of a kernel's metadata that has its plan's fields.
 PLAN = "warpweave_plan"
-# The share of merged groups whose programs may run one after another.
-_MOST_APART = 0.06
 _MOST_CTAS = (1 << 31) - 1
 
 
@@ -71,7 +69,7 @@ class LaunchPlan(NamedTuple):
             layouts = [each.lay_out(tma) for each in self.descriptors]
             ctas[0] = tile.most(self.tiles) if self.tile_guard else ctas[0]
             keys = Values(self.key_guard, ctas, integers)
-            is_sparse = any(keys.changes(each, self.axis, self.group) > _MOST_APART for each in self.keys)
+            is_sparse = any(keys.changes(each, self.axis, self.group) for each in self.keys)
         ctas[0] *= self.cluster
         if ctas[0] > _MOST_CTAS:
             raise Refusal("the grid would have 2^31 CTAs or more")

@@ -127,8 +127,9 @@ class _Planner:
         size = (*grid, *(int(self._argument(each, arguments)) for each in self._integers))
         if isinstance(arranged := self._arranged(size), str):
             raise Refusal(arranged)
+        # Such programs run one after another. Even a few of them add a wave to the launch.
         if must_pay and arranged.is_sparse:
-            raise Refusal("too many neighbouring programs load different tiles")
+            raise Refusal("some neighbouring programs load different tiles")
         descriptors = (
             _TensorDescriptor(*each.place(_memory_of(self._argument(each.parameter, arguments))), each.strides)
             for each in arranged.descriptors

@@ -24,7 +24,7 @@ LARGE_LAUNCH = Facts((), {}, 132)
 # The least speed over Triton's schedule that must be expected. The model errs more on other depths, on mergers,
 # and on dots whose results are scaled in each iteration.
 LOW_MARGIN, MARGIN = 1.015, 1.10
-# In a GEMM with large tiles or with scales, TMA has not been seen to lose.
+# In a GEMM that fills the GPU, with large tiles or with scales, TMA has not been seen to lose.
 _MARGIN_OF_TMA = 1.0
 # About 50 µs. Two descriptors take the host 7 µs, beside Triton's 16 to 27.
 _LEAST_GUARDED_CYCLES = 90_000
@@ -115,7 +115,7 @@ class Chooser:
             return f"{taken.spilled} bytes of registers would spill"
         if candidate.planned - {APART, PLANNED} and not _HAS_NUMPY:
             return "its guard needs NumPy"
-        if candidate.has_descriptors and any(loop.converted or loop.staged for loop in work.loops):
+        if candidate.has_descriptors and any(loop.converted or loop.staged for loop in self.profile.variants[""].loops):
             return "TMA gains nothing for operands that pass through registers"
         # Without a wgmma a merger gains too little to make up for a long program that waits for another.
         is_rare = sizes.run_of(work, facts) < (_LEAST_RUN if work.run else 2) or (work.run and not work.has_wgmma)
@@ -136,7 +136,7 @@ class Chooser:
         is_sure = candidate.loader == PRODUCER or candidate == Candidate("prefetch-indices", STOCK.loader)
         is_scaled = any(loop.waits and not loop.chained for loop in work.loops)
         margin = LOW_MARGIN if is_sure and not is_scaled and work.group[1] == 1 else MARGIN
-        if candidate.has_descriptors and work.group[1] == 1:
+        if candidate.has_descriptors and work.group[1] == 1 and math.prod(facts.grid) >= facts.sms:
             is_large = all(loop.rows > WGMMA_ROWS for loop in work.loops)
             margin = _MARGIN_OF_TMA if is_scaled or is_large else margin
         if work.is_gemm and candidate.planned - {APART} and self.cycles(STOCK, facts, _SHORT) < _LEAST_GUARDED_CYCLES:
