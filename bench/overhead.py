@@ -25,6 +25,7 @@ COMPILED = (
     "gemm_small_tile",
     "gemm_skinny",
     "softmax",
+    "layer_norm",
 )
 # Over stock's time.
 REWRITTEN_LIMIT = 1.5

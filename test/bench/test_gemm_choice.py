@@ -16,7 +16,7 @@ def parts(problem, *config):
 @pytest.mark.parametrize(("rows", "is_merged"), [(4096, True), (4099, False)])
 def test_programs_merge_only_if_every_pair_shares_a_tile(rows, is_merged):
     found = parts(Gemm(rows, 4096, 4096), 128, 128, 64, 4, 3)
-    assert "tma" in found and ("merge-256-rows" in found) == is_merged
+    assert ("merge-256-rows" in found, "tma" in found) == (is_merged, is_merged)
 
 
 @pytest.mark.parametrize(("layout", "has_tma"), [("nt", True), ("nn", False)])

@@ -24,8 +24,6 @@ LARGE_LAUNCH = Facts((), {}, 132)
 # The least speed over Triton's schedule that must be expected. The model errs more on other depths, on mergers,
 # and on dots whose results are scaled in each iteration.
 LOW_MARGIN, MARGIN = 1.015, 1.10
-# In a GEMM that fills the GPU, with large tiles or with scales, TMA has not been seen to lose.
-_MARGIN_OF_TMA = 1.0
 # About 50 µs. Two descriptors take the host 7 µs, beside Triton's 16 to 27.
 _LEAST_GUARDED_CYCLES = 90_000
 _HAS_NUMPY = bool(importlib.util.find_spec("numpy"))
@@ -138,7 +136,7 @@ class Chooser:
         margin = LOW_MARGIN if is_sure and not is_scaled and work.group[1] == 1 else MARGIN
         if candidate.has_descriptors and work.group[1] == 1 and math.prod(facts.grid) >= facts.sms:
             is_large = all(loop.rows > WGMMA_ROWS for loop in work.loops)
-            margin = _MARGIN_OF_TMA if is_scaled or is_large else margin
+            margin = LOW_MARGIN if is_scaled or is_large else margin
         if work.is_gemm and candidate.planned - {APART} and self.cycles(STOCK, facts, _SHORT) < _LEAST_GUARDED_CYCLES:
             return Estimate(candidate, long, "the launch is too short to hide the host's work for its plan")
         if long < margin:
