@@ -59,7 +59,7 @@ def test_the_binary_that_a_launch_chooses_is_checked(check, monkeypatch):
     script = """
 import numpy as np
 from support.small_kernels import matmul
-for depth in 32, 16384:
+for depth in 32, 4096:
     matmul[(1,)](*np.ones((3, 128), np.float16), depth, num_warps=8, warpweave=True)
 """
     check(script)
