@@ -114,11 +114,14 @@ gpu.busy = False
 
 
 def test_with_tuning_each_schedule_has_its_launches_and_its_own_time(reported):
-    _, rows = reported("gemms(40)", "--tune")
+    _, rows = reported("gemms(60)", "--tune")
     assert {schedule: (row["launches"], round(row["milliseconds"])) for (_, schedule), row in rows.items()} == {
         "default": (6, 60),
         "producer-one-program": (5, 50),
-        "triton": (19, 114),
+        "tma+producer": (5, 50),
+        "tma+triton": (5, 30),
+        "tma+triton-4-stages": (5, 30),
+        "triton": (24, 144),
         "triton-2-stages": (5, 30),
         "triton-4-stages": (5, 30),
     }
