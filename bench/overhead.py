@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import math
 import statistics
 import sys
 import tempfile
@@ -59,16 +60,23 @@ def _paired_ratio(ours: list[float], theirs: list[float]) -> float:
     return statistics.median(a / b for a, b in zip(ours, theirs, strict=True))
 
 
-def _compile_row(name: str, rounds: int) -> tuple[bool, float, float]:
+def _compile_row(name: str, seconds: int) -> tuple[bool, float, float]:
     """Whether the cubin differs from stock's, stock's milliseconds, and the ratio."""
     import warpweave
+    from warpweave._compiler import exchange
 
-    watch(f"compiling {name}", 60.0 * (rounds + 1))
+    def compiled(side: str) -> Any:
+        exchange._latest = "", ""  # A user's next kernel is another one.
+        return compile_variant(name, warpweave=side == "on")
+
+    watch(f"compiling {name}", 120.0 + 3 * seconds)
     warpweave.enable(strict=True)
     triton.knobs.compilation.always_compile = True
-    builds = {side: functools.partial(compile_variant, name, warpweave=side == "on") for side in ("off", "on")}
+    builds = {side: functools.partial(compiled, side) for side in ("off", "on")}
     rewritten = builds["off"]().asm["cubin"] != builds["on"]().asm["cubin"]  # also pays for the imports
-    times = _alternate({side: functools.partial(_seconds, build) for side, build in builds.items()}, rounds)
+    timers: dict[str, Callable[[], float]] = {side: functools.partial(_seconds, builds[side]) for side in builds}
+    # A short compile needs many pairs to show a few percent.
+    times = _alternate(timers, math.ceil(seconds / sum(timer() for timer in timers.values())))
     return rewritten, 1e3 * statistics.median(times["off"]), _paired_ratio(times["on"], times["off"])
 
 
@@ -132,14 +140,14 @@ def _report_launches(report: Report) -> None:
     print(f"\nThe limit is {LAUNCH_LIMIT}.")
 
 
-def _report_compiles(report: Report, names: list[str], rounds: int) -> None:
-    method = f"Each ratio is the median of {rounds} pairs of neighbouring compiles."
+def _report_compiles(report: Report, names: list[str], seconds: int) -> None:
+    method = f"Each ratio is the median over pairs of neighbouring compiles, for about {seconds} s."
     report.start("compile", {"kernel": "", "stock, ms": ".0f", "ratio": ".2f"}, method)
     missed = []
     with tempfile.TemporaryDirectory() as cache, triton.knobs.cache.scope():
         triton.knobs.cache.dir = cache
         for name in names:  # The children keep warpweave out of this process.
-            rewritten, milliseconds, ratio = in_child(_compile_row, name, rounds)
+            rewritten, milliseconds, ratio = in_child(_compile_row, name, seconds)
             report.add(f"`{name}`" + ", untouched" * (not rewritten), milliseconds, ratio)
             missed += [name] * (ratio > (REWRITTEN_LIMIT if rewritten else UNTOUCHED_LIMIT))
     print(f"\nOver the limit of {REWRITTEN_LIMIT}, or {UNTOUCHED_LIMIT} if untouched: {', '.join(missed) or 'none'}.")
@@ -149,12 +157,12 @@ def main() -> int:
     parser = make_parser(__doc__)
     parser.add_argument("part", nargs="?", choices=["compile", "launch", "all"], default="all")
     parser.add_argument("--kernel", action="append", choices=VARIANTS, metavar="NAME", help="an example to compile")
-    parser.add_argument("--rounds", type=positive, default=7, metavar="N", help="compiles of each kernel on each side")
+    parser.add_argument("--seconds", type=positive, default=60, metavar="N", help="to spend on each kernel")
     args = parser.parse_args()
     report = Report("overhead", args.json, describe_cpu(), partial=bool(args.kernel))
     try:
         if args.part != "launch":
-            _report_compiles(report, args.kernel or list(COMPILED), args.rounds)
+            _report_compiles(report, args.kernel or list(COMPILED), args.seconds)
         if args.part != "compile":
             if importlib.util.find_spec("torch"):
                 importlib.import_module("torch")  # once, for every child

@@ -11,7 +11,10 @@ from unittest import mock
 import pytest
 import triton
 from support import children
+from support.generator import rows
+from support.generator.sources import kernel_of
 from support.small_kernels import GFX942, SM90, compile_fill, compile_matmul, matmul
+from triton.compiler import ASTSource
 
 import warpweave
 from warpweave import _C
@@ -106,6 +109,17 @@ def test_the_next_compile_tries_again(target, passes, name, empty_cache, monkeyp
     for kernel in fallback, later:  # As Inductor finds it.
         folder = triton.runtime.cache.get_cache_manager(kernel.hash)
         assert Path(folder.get_file(f"matmul.{'cubin' if target is SM90 else 'hsaco'}")).read_bytes() == kernel.kernel
+
+
+@pytest.mark.parametrize("target", [SM90, GFX942], ids=["in TTGIR", "in TTIR"])
+def test_a_failed_look_at_rows_leaves_stock_s_binary(target, empty_cache):
+    kernel = kernel_of(rows.source_of(rows.Reduction(block=1024)))
+    source = ASTSource(kernel, dict(zip(kernel.arg_names, ["*fp16", "*fp16", "*fp32", "*fp32", "i32"], strict=True)))
+    stock = triton.compile(source, target=target)
+    warpweave.enable()
+    with failing("measure-rows"):
+        fallback = triton.compile(source, target=target)
+    assert fell_back(fallback) and fallback.kernel == stock.kernel
 
 
 def test_a_fallback_leaves_alone_what_another_compile_stores_meanwhile(empty_cache, forced):

@@ -88,6 +88,11 @@ def op_names(module: Any) -> list[str]:
     return [op.get_name() for op in operations(module)]
 
 
+def may_have_attribute(module: Any, name: str) -> bool:
+    """As cheap. Triton's bindings show a unit attribute only in the text, where a path may spell it too."""
+    return name in str(module)
+
+
 def tensor_type(value: Any) -> tuple[list[int], str]:
     """The shape and the element type. Triton's bindings give only a type's spelling."""
     *shape, element = str(value.get_type()).removeprefix("tensor<").partition(",")[0].rstrip(">").split("x")

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 from triton import knobs
 
 from .._settings import Settings
-from . import exchange, rows
+from . import exchange, rows, targets
 from .compilation import REPORT, Compilation, Metadata
 from .passes import DOTS, op_names
 from .schedules import DEFAULT, chosen_in, schedule_of
@@ -45,13 +46,19 @@ class _Compilation(Compilation):
         metadata.setdefault(REPORT, [])
         if not DOTS.isdisjoint(names):
             return self._guarded(PASS, metadata, ours, plain)
+        if options.num_ctas > 1:
+            return plain()
         schedule = schedule_of(options)
-
-        def with_rows() -> Any:
-            if schedule.row_bytes is not None or schedule.batch > 1:
-                return rows.rewrite(self._stock, self._backend, module, schedule, metadata, options, args) or plain()
-            if chosen_in(options) != DEFAULT or names.count("scf.for") < 2 or options.launch_cooperative_grid:
-                return plain()
-            return rows.offer(self._backend, module, metadata, options, args)
-
-        return plain() if options.num_ctas > 1 else self._guarded("keep-rows", metadata, with_rows, plain)
+        guarded = functools.partial(self._guarded, "keep-rows", metadata)
+        if schedule.row_bytes is not None or schedule.batch > 1:
+            inputs = self._stock, self._backend, module, schedule, metadata, options, args
+            return guarded(lambda: rows.rewrite(*inputs) or plain(), plain)
+        if chosen_in(options) != DEFAULT or names.count("scf.for") < 2 or options.launch_cooperative_grid:
+            return plain()
+        if targets.find(self._backend.target.arch) == targets.HOPPER:
+            ttgir = plain()
+            guarded(lambda: rows.offer(ttgir, metadata, options), dict)
+        else:  # The stage spoils its module, and starts the report.
+            ttir, ttgir = exchange.clone(module), plain()
+            guarded(lambda: rows.offer_for_tuning(ttir, metadata), dict)
+        return ttgir

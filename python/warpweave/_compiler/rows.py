@@ -6,7 +6,7 @@ from typing import Any
 
 from triton._C.libtriton import passes
 
-from . import exchange, stages, targets
+from . import exchange, stages
 from .compilation import Metadata, add_decisions
 from .cost.rows import ROWS, UNTIMED, RowChooser, RowProfile
 from .passes import analyze, run_passes, run_stock
@@ -17,20 +17,20 @@ from .schedules import CANDIDATES, DEFAULT, OBJECTION, Schedule
 _AMD_ADDRESSING = "add_canonicalize_pointers", "add_convert_to_buffer_ops"
 
 
-def offer(backend: Any, ttir: Any, metadata: Metadata, options: Any, args: Any) -> Any:
-    """Stock's TTGIR. The metadata get what a launch or the tuning mode may choose."""
-    is_timed = targets.find(backend.target.arch) == targets.HOPPER
-    if not is_timed and "rows" in analyze(ttir, "measure-rows"):
+def offer_for_tuning(ttir: Any, metadata: Metadata) -> None:
+    """On a target that the rule was not timed for."""
+    if "rows" in analyze(ttir, "measure-rows"):
         metadata[CANDIDATES] = [DEFAULT, *UNTIMED]
-    # The stage spoils its module, which is needed again if the analysis fails.
-    ttgir = backend.make_ttgir(exchange.clone(ttir), metadata, options, *args)
-    if is_timed and "sweep" in (found := analyze(ttgir, "measure-rows")):
+
+
+def offer(ttgir: Any, metadata: Metadata, options: Any) -> None:
+    """The metadata get what a launch or the tuning mode may choose in place of stock's `ttgir`."""
+    if "sweep" in (found := analyze(ttgir, "measure-rows")):
         size, loops, special, may_test, may_spread = found["sweep"]
         is_apart = "read" in analyze(ttgir, "assume-apart")
         flags = bool(may_test), is_apart and bool(may_spread), is_apart
-        metadata[ROWS] = profile = RowProfile(found["blocks"], options.num_warps, size, loops, special, *flags)
-        metadata[CANDIDATES] = RowChooser(profile).for_tuning()
-    return ttgir
+        profile = RowProfile(found["blocks"], options.num_warps, size, loops, special, *flags)
+        metadata.update({ROWS: profile, CANDIDATES: RowChooser(profile).for_tuning()})
 
 
 def rewrite(

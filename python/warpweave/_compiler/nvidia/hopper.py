@@ -16,6 +16,7 @@ from ..passes import (
     analyze,
     decision,
     foresee,
+    may_have_attribute,
     op_names,
     require_global_order,
     run_pass,
@@ -78,7 +79,8 @@ def least_ctas(backend: Any, stock_ttgir: Any, metadata: Metadata, options: Any)
 class Scheduler:
     def __init__(self, backend: Any, ahead: Lookahead, ttir: Any, metadata: Metadata, options: Any) -> None:
         self._backend, self._ahead, self._metadata, self._options = backend, ahead, metadata, options
-        self._ttir, self._survey = ttir, analyze(ttir, "survey")
+        self._ttir = ttir
+        self._specializes = may_have_attribute(ttir, "tt.warp_specialize") and "specializes" in analyze(ttir, "survey")
         self._first = schedule_of(options)
         self._may_widen = not self._first.refuse and not options.launch_cooperative_grid
         self._least_ctas: int | None = None
@@ -94,7 +96,7 @@ class Scheduler:
     def least_ctas(self) -> int:
         if self._least_ctas is None:
             self._least_ctas = 0
-            if self._options.launch_cooperative_grid or "may_wait" in self._survey:
+            if self._options.launch_cooperative_grid or "may_wait" in analyze(self._ttir, "survey"):
                 refused = self._first._replace(refuse="stock's binary is wanted")
                 stock = search([refused], lambda each: self._schedule(self._ttir, each), self._inspect)[-1].result
                 self._least_ctas = least_ctas(self._backend, stock.ttgir, stock.metadata, self._options)
@@ -236,11 +238,11 @@ class Scheduler:
     def _run_passes(self, module: Any, schedule: Schedule, decisions: Decisions, findings: Findings) -> Any:
         """The module with a producer, or else one that Triton's pipeliner can take."""
         stock_stages, has_wgmma = {"num-stages": self._options.num_stages}, "ttng.warp_group_dot" in op_names(module)
-        if not has_wgmma and "specializes" not in self._survey:  # The planner has only its reason to give.
+        if not has_wgmma and not self._specializes:  # The planner has only its reason to give.
             decisions += foresee(module, _PASS)
             return module
         tidied = _without_conversions(exchange.clone(module)) if has_wgmma else exchange.clone(module)
-        hint = analyze(tidied, "judge-hint", stock_stages) if "specializes" in self._survey else {}
+        hint = analyze(tidied, "judge-hint", stock_stages) if self._specializes else {}
         is_sound = "sound_hint" in hint and schedule.follows_hint
         if is_sound and not schedule.loader:
             why = "`warp_specialize=True` has Triton add a producer, and a second warp group for the dots"
