@@ -10,7 +10,7 @@ from typing import Any
 
 from . import byte_shuffles, exchange, stages
 from .compilation import REPORT, Compilation, Metadata, add_decisions
-from .passes import Decisions, analyze, may_have_attribute, op_names, run_pass
+from .passes import Decisions, has_hint, op_names, run_pass
 from .search import Rejection, search
 
 _FUSION = "add_fuse_nested_loops"
@@ -57,10 +57,8 @@ class _Flattening(Compilation):
 
     def make_ttgir(self, module: Any, metadata: Metadata, *args: Any) -> Any:
         metadata.setdefault(REPORT, [])
-        is_hinted = op_names(module).count("scf.for") > 1 and may_have_attribute(module, "tt.flatten")
-        if not is_hinted or "flattens" not in self._guarded(
-            "guard-flatten", metadata, lambda: analyze(module, "survey"), dict
-        ):
+        is_nest = op_names(module).count("scf.for") > 1
+        if not is_nest or not self._guarded("guard-flatten", metadata, lambda: has_hint(module, "flattens"), bool):
             return self._backend.make_ttgir(module, metadata, *args)
         decisions: Decisions = []
 

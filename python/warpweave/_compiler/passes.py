@@ -18,6 +18,8 @@ Findings = dict[str, list[int]]
 
 DOTS = frozenset({"tt.dot", "tt.dot_scaled"})
 _GLOBAL_ORDER = "ww.global_order"
+# A loop's attributes, by the finding of `survey`.
+_HINTS = {"flattens": "tt.flatten", "specializes": "tt.warp_specialize"}
 
 
 class Outcome(NamedTuple):
@@ -88,9 +90,9 @@ def op_names(module: Any) -> list[str]:
     return [op.get_name() for op in operations(module)]
 
 
-def may_have_attribute(module: Any, name: str) -> bool:
-    """As cheap. Triton's bindings show a unit attribute only in the text, where a path may spell it too."""
-    return name in str(module)
+def has_hint(module: Any, finding: str) -> bool:
+    """Whether `survey` finds a loop with the hint. A module whose text does not spell it is spared the trip."""
+    return _HINTS[finding] in str(module) and finding in analyze(module, "survey")
 
 
 def tensor_type(value: Any) -> tuple[list[int], str]:

@@ -9,7 +9,7 @@ from triton._C.libtriton import passes
 from . import exchange, stages
 from .compilation import Metadata, add_decisions
 from .cost.rows import ROWS, UNTIMED, RowChooser, RowProfile
-from .passes import analyze, run_passes, run_stock
+from .passes import analyze, has_hint, run_passes, run_stock
 from .plans import PLAN, LaunchPlan
 from .schedules import CANDIDATES, DEFAULT, OBJECTION, Schedule
 
@@ -54,7 +54,7 @@ def rewrite(
     ]
     if is_nvidia:
         ttgir = backend.make_ttgir(exchange.clone(ttir), metadata, options, *args)
-    elif "flattens" in analyze(ttir, "survey"):  # Only `backend` guards such a nest.
+    elif has_hint(ttir, "flattens"):  # Only `backend` guards such a nest.
         return None
     else:
         ttgir = stages.run_stage(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ..._compat import versions
 from .. import exchange, stages
 from ..compilation import REPORT, Compilation, Metadata
-from ..passes import DOTS, Decisions, Findings, analyze, decision, op_names, run_pass
+from ..passes import DOTS, Decisions, Findings, decision, has_hint, op_names, run_pass
 from ..search import Rejection, search
 
 _PASS = "check-schedule"
@@ -60,7 +60,7 @@ class _Compilation(Compilation):
 
     def _first_sound(self, ttir: Any, metadata: Metadata, options: Any, capability: int) -> Any:
         """The TTGIR of the boldest schedule without a fault, or the error to raise."""
-        specializes = "specializes" in analyze(ttir, "survey")
+        specializes = has_hint(ttir, "specializes")
         fallbacks, earlier = [_AS_WRITTEN, *[_UNSPECIALIZED] * specializes, _UNPIPELINED], list(metadata[REPORT])
 
         def build(at: int) -> tuple[Any, Decisions]:

@@ -16,7 +16,7 @@ from ..passes import (
     analyze,
     decision,
     foresee,
-    may_have_attribute,
+    has_hint,
     op_names,
     require_global_order,
     run_pass,
@@ -79,8 +79,7 @@ def least_ctas(backend: Any, stock_ttgir: Any, metadata: Metadata, options: Any)
 class Scheduler:
     def __init__(self, backend: Any, ahead: Lookahead, ttir: Any, metadata: Metadata, options: Any) -> None:
         self._backend, self._ahead, self._metadata, self._options = backend, ahead, metadata, options
-        self._ttir = ttir
-        self._specializes = may_have_attribute(ttir, "tt.warp_specialize") and "specializes" in analyze(ttir, "survey")
+        self._ttir, self._specializes = ttir, has_hint(ttir, "specializes")
         self._first = schedule_of(options)
         self._may_widen = not self._first.refuse and not options.launch_cooperative_grid
         self._least_ctas: int | None = None
