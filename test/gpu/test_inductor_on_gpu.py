@@ -48,8 +48,10 @@ def test_launchers_in_cpp(gpu_worker, launcher):
 def test_ranks_share_a_cache(gpu_worker, tmp_path):
     """The second job finds both kinds of kernel in the cache, and each rank needs the one that the other made."""
     job = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
-    caches = {"TORCHINDUCTOR_CACHE_DIR": str(tmp_path), "TORCHINDUCTOR_COMPILE_THREADS": "1"}
+    environment = children.environment(
+        TORCHINDUCTOR_CACHE_DIR=str(tmp_path), TORCHINDUCTOR_COMPILE_THREADS="1", WARPWEAVE_FORCE="1"
+    )
     for rank in "01":
         command = [*job, "-m", "support.gpu.ranks", rank]
-        done = subprocess.run(command, env=children.environment(**caches), capture_output=True, text=True, timeout=300)
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
         assert done.returncode == 0, done.stderr
