@@ -51,6 +51,18 @@ def test_spills_are_judged_against_tritons(records):
     assert chosen.loader == "producer" and built[:2] == [chosen.name, "triton"]
 
 
+def test_nothing_more_is_compiled_once_tritons_schedule_proves_hopeless(records):
+    prefill = next(each for each in records if each.kernel == "_fwd_kernel" and not each.is_fast)
+    built = []
+
+    def spilling(candidate):
+        built.append(candidate.name)
+        return prefill.usage_of(candidate)._replace(spilled=2500 if candidate == STOCK else 5000)
+
+    chooser = Chooser(prefill.profile, {})
+    assert chooser.settle(LARGE_LAUNCH, STOCK, spilling) == STOCK and built[1:] == ["triton"]
+
+
 def test_of_two_bounds_the_known_one_counts():
     unknown, parameter, programs, divide, minimum = (0, 0), (2, 5), (3, 1), (7, 0), (8, 0)
     facts = Facts((1, 8, 1), {5: 100}, 132)

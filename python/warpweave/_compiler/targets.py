@@ -10,6 +10,7 @@ from .. import _C
 QUADRANTS = 4
 _SHARED_STEP = 128
 _MOST_REGISTERS = 255
+_HOPELESS_BYTES = 1024
 
 
 class Usage(NamedTuple):
@@ -19,6 +20,11 @@ class Usage(NamedTuple):
     registers: int
     shared: int
     spilled: int  # bytes
+
+    @property
+    def is_hopeless(self) -> bool:
+        """Whether it spills more than any schedule can mend. Each try would take `ptxas` seconds."""
+        return self.spilled > _HOPELESS_BYTES
 
 
 class Target(NamedTuple):

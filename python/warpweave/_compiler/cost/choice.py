@@ -109,6 +109,8 @@ class Chooser:
         work, taken = self.profile.variants[candidate.variant], self._usage(candidate)
         if taken.shared > HOPPER.shared_bytes_per_cta():
             return f"it would take {taken.shared} bytes of shared memory"
+        if self._usage(STOCK).is_hopeless and candidate.name not in self.known:
+            return f"{self._usage(STOCK).spilled} bytes of registers spill under Triton's schedule; use a smaller tile"
         if taken.spilled > self._usage(STOCK).spilled + _MOST_SPILLED_BYTES:
             return f"{taken.spilled} bytes of registers would spill"
         if candidate.planned - {APART, PLANNED} and not _HAS_NUMPY:

@@ -185,7 +185,9 @@ class Scheduler:
             return stock._replace(ttgir=ttgir, decisions=[*stock.decisions, *decisions])
 
         def inspect(_: object, candidate: Candidate) -> Rejection[dict[str, bool]] | None:
-            code = candidate is not stock and self._build(candidate).log.serialization
+            if candidate is stock or (binary := self._build(candidate)).usage.is_hopeless:
+                return None
+            code = binary.log.serialization
             return Rejection(f"ptxas still serialises the MMAs ({code})") if code else None
 
         trials = search(plans, build, inspect)
