@@ -3,6 +3,7 @@
 #include "warpweave/IR/Blackwell.h"
 #include "warpweave/IR/Hints.h"
 #include "warpweave/Report.h"
+#include "warpweave/Transforms/Fusion.h"
 #include "warpweave/Transforms/Passes.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/xxhash.h"
@@ -98,6 +99,8 @@ struct SurveyPass : impl::SurveyBase<SurveyPass> {
       report(getArgument(), /*applied=*/true, wait->getLoc(),
              "a program may wait for another here");
     }
+    if (findFoldable(module))
+      addFinding(module, "folds");
     module->walk([&](Operation *op) {
       if (isa<FlattenedLoop>(op))
         addFinding(module, "flattens");

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 import triton.language as tl
-from support import stub_gpu
+from support import row_numerics, stub_gpu
 from support.generator import rows
 from support.generator.sources import kernel_of
 
@@ -44,3 +44,16 @@ def test_a_choice_fits_on_an_sm_and_a_cluster_holds_its_row(warps, programs):
         schedule = named(RowChooser(profile).best(Facts((programs, 1, 1), {}, 132)).name)
         assert HOPPER.ctas_per_sm(warps, 0, schedule.row_bytes or 0) >= 1
         assert schedule.cluster == 1 or schedule.cluster * schedule.row_bytes >= blocks * profile.block_bytes
+
+
+@pytest.mark.spread
+@pytest.mark.parametrize(("blocks", "welford"), [(16, True), (0, False)])
+def test_fast_numerics_offer_rows_that_could_round_differently(stub_driver, blocks, welford):
+    tensors = tensor(1 << 20, tl.float32), tensor(2 << 20, tl.float32)
+    with warpweave.enabled(strict=True):
+        exact, _ = (
+            row_numerics.centre[(4096,)](*tensors, 8192, blocks, welford, warpweave_numerics=numerics)
+            for numerics in ("exact", "fast")
+        )
+    assert ["keep" in stub_gpu.schedule_of(each) for each in stub_driver.launches] == [False, True]
+    assert "it takes `fast` numerics" in warpweave.report(exact)[0].reason

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from support import row_numerics
 from support.generator import rows
 from support.generator.rows import Reduction
 from support.generator.sources import kernel_of
@@ -20,7 +21,7 @@ def quickly():
 @spread
 @pytest.mark.parametrize("first", range(0, 14, 7))
 def test_generated(first):
-    assert {*rows.KINDS[::2]} <= {each for seed in range(first, first + 7) for each in rows.compare(seed)}
+    assert {*rows.KINDS[:4:2]} <= {each for seed in range(first, first + 7) for each in rows.compare(seed)}
 
 
 @spread
@@ -76,3 +77,18 @@ def test_other_targets(target):
         "keeps" in each
         for each in rows.compare_on(Reduction(), [(1200, None)], "keep-4-kib+batch-2-loads", running=running)
     )
+
+
+@spread
+@pytest.mark.parametrize(("scaled", "schedule"), [(False, "default"), (False, "batch-2-loads"), (True, "default")])
+def test_one_exponential_gives_the_sum_of_two(scaled, schedule):
+    assert (row_numerics.SHARED in row_numerics.check_sum_of_exps(scaled, schedule)) != scaled
+
+
+@spread
+@pytest.mark.parametrize(("blocks", "welford", "is_safe"), [(0, True, True), (64, True, False), (0, False, False)])
+def test_what_could_round_differently_takes_fast_numerics(blocks, welford, is_safe):
+    """A count that unrolling makes a constant, and a quotient from ahead of the loop that subtracts it."""
+    for numerics in "exact", "fast":
+        keeps = any("shared memory keeps" in each for each in row_numerics.check_centring(blocks, welford, numerics))
+        assert keeps == (is_safe or numerics == "fast")

@@ -15,6 +15,7 @@ inline std::vector<mlir::PassAllocatorFunction> allPasses() {
           [] { return createAssumeApart(); },
           [] { return createBatchLoads(); },
           [] { return createCarryScalars(); },
+          [] { return createShareExps(); },
           [] { return createKeepRows(); },
           [] { return createMeasureRows(); },
           [] { return createNestReturns(); },

@@ -11,6 +11,7 @@ def Survey : Pass<"survey", "mlir::ModuleOp"> {
       an extern function that is not libdevice's.
     - `flattens`, `specializes`: a loop has that hint of `tl.range`.
     - `loads_beside_stores`: Triton's pipeliner could move a load across a store.
+    - `folds`: an op rounds numbers that are constants once a loop is unrolled.
   }];
   let options = [
     Option<"rounding", "rounding", "bool", "false",
@@ -102,7 +103,8 @@ def MeasureRows : Pass<"measure-rows", "mlir::ModuleOp"> {
     also in TTIR. If a row can be kept, `blocks` is a formula for its
     length, and `sweep` has the bytes of a block, the loops, their transcendental
     ops on a block, whether a program can
-    test its addresses itself, and whether a cluster can divide it.
+    test its addresses itself, and whether a cluster can divide it. It finds
+    `fickle` if a copy of a loop could fuse other products with sums.
   }];
 }
 
@@ -111,6 +113,15 @@ def CarryScalars : Pass<"carry-scalars", "mlir::ModuleOp"> {
   let description = [{
     Such is the count in Welford's algorithm. LLVM keeps a copy for each element
     of a thread, and so divides by each anew.
+  }];
+}
+
+def ShareExps : Pass<"share-exps", "mlir::ModuleOp"> {
+  let summary = "Compute one exponential where an online softmax has two";
+  let description = [{
+    In `total * exp(a - m) + exp(b - m)`, where `m` is `a` or `b`, one of them
+    is 1. It takes the form whose exponentials are libdevice's and have a common
+    guard, and keeps its bits.
   }];
 }
 

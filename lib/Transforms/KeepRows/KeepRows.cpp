@@ -136,10 +136,12 @@ struct MeasureRowsPass : impl::MeasureRowsBase<MeasureRowsPass> {
     Sweep sweep = Sweep::of(rows, AxisInfo(kernel), quiet);
     if (sweep.rows.empty())
       return;
-    bool isTestable = bool(testSweep(kernel, sweep, /*exact=*/true, quiet));
+    bool isTestable = bool(testSweep(kernel, sweep, /*exact=*/false, quiet));
     setApart(kernel);
-    if (!testSweep(kernel, sweep, /*exact=*/true, quiet))
+    if (!testSweep(kernel, sweep, /*exact=*/false, quiet))
       return;
+    if (any_of(sweep.loops, findFickleSum))
+      addFinding(getOperation(), "fickle");
     int64_t special = 0;
     for (ForOp loop : sweep.loops)
       loop->walk([&](Operation *op) {

@@ -17,6 +17,8 @@ Decisions = list[dict[str, Any]]
 Findings = dict[str, list[int]]
 
 DOTS = frozenset({"tt.dot", "tt.dot_scaled"})
+# Why a kernel in which `survey` finds `folds` stays as it is.
+FOLDS = "it takes `fast` numerics: `ptxas` may unroll a loop in full, and round what then are constants in its own way"
 _GLOBAL_ORDER = "ww.global_order"
 # A loop's attributes, by the finding of `survey`.
 _HINTS = {"flattens": "tt.flatten", "specializes": "tt.warp_specialize"}

@@ -48,17 +48,24 @@ class _Compilation(Compilation):
             return self._guarded(PASS, metadata, ours, plain)
         if options.num_ctas > 1:
             return plain()
-        schedule = schedule_of(options)
+        schedule, is_fast = schedule_of(options), self._settings.is_fast
         guarded = functools.partial(self._guarded, "keep-rows", metadata)
         if schedule.row_bytes is not None or schedule.batch > 1:
-            inputs = self._stock, self._backend, module, schedule, metadata, options, args
+            inputs = self._stock, self._backend, module, metadata, options, args, is_fast
             return guarded(lambda: rows.rewrite(*inputs) or plain(), plain)
-        if chosen_in(options) != DEFAULT or names.count("scf.for") < 2 or options.launch_cooperative_grid:
+        if chosen_in(options) != DEFAULT or options.launch_cooperative_grid:
             return plain()
+        may_have_rows = names.count("scf.for") > 1
         if targets.find(self._backend.target.arch) == targets.HOPPER:
-            ttgir = plain()
-            guarded(lambda: rows.offer(ttgir, metadata, options), dict)
-        else:  # The stage spoils its module, and starts the report.
-            ttir, ttgir = exchange.clone(module), plain()
-            guarded(lambda: rows.offer_for_tuning(ttir, metadata), dict)
+            stock = plain()
+            ttgir = self._guarded(
+                "share-exps", metadata, lambda: rows.share_exps(stock, metadata, is_fast), lambda: stock
+            )
+            if may_have_rows:
+                guarded(lambda: rows.offer(ttgir, metadata, options, is_fast), dict)
+            return ttgir
+        if not may_have_rows:
+            return plain()
+        ttir, ttgir = exchange.clone(module), plain()  # The stage spoils its module, and starts the report.
+        guarded(lambda: rows.offer_for_tuning(ttir, metadata), dict)
         return ttgir

@@ -9,12 +9,13 @@ from triton._C.libtriton import passes
 from . import exchange, stages
 from .compilation import Metadata, add_decisions
 from .cost.rows import ROWS, UNTIMED, RowChooser, RowProfile
-from .passes import analyze, has_hint, run_passes, run_stock
+from .passes import FOLDS, analyze, decision, has_hint, run_pass, run_passes, run_stock
 from .plans import PLAN, LaunchPlan
-from .schedules import CANDIDATES, DEFAULT, OBJECTION, Schedule
+from .schedules import CANDIDATES, DEFAULT, OBJECTION, schedule_of
 
 # The passes know no buffer ops.
 _AMD_ADDRESSING = "add_canonicalize_pointers", "add_convert_to_buffer_ops"
+_FICKLE = "it takes `fast` numerics: a copy of a loop could fuse a sum with another product"
 
 
 def offer_for_tuning(ttir: Any, metadata: Metadata) -> None:
@@ -23,21 +24,38 @@ def offer_for_tuning(ttir: Any, metadata: Metadata) -> None:
         metadata[CANDIDATES] = [DEFAULT, *UNTIMED]
 
 
-def offer(ttgir: Any, metadata: Metadata, options: Any) -> None:
-    """The metadata get what a launch or the tuning mode may choose in place of stock's `ttgir`."""
-    if "sweep" in (found := analyze(ttgir, "measure-rows")):
-        size, loops, special, may_test, may_spread = found["sweep"]
-        is_apart = "read" in analyze(ttgir, "assume-apart")
-        flags = bool(may_test), is_apart and bool(may_spread), is_apart
-        profile = RowProfile(found["blocks"], options.num_warps, size, loops, special, *flags)
-        metadata.update({ROWS: profile, CANDIDATES: RowChooser(profile).for_tuning()})
+def offer(ttgir: Any, metadata: Metadata, options: Any, is_fast: bool) -> None:
+    """The metadata get what a launch or the tuning mode may choose in place of the default's `ttgir`."""
+    if "sweep" not in (found := analyze(ttgir, "measure-rows")):
+        return
+    reason = _FICKLE if "fickle" in found and options.enable_fp_fusion else FOLDS * _folds(ttgir)
+    if reason and not is_fast:
+        add_decisions(metadata, [decision("keep-rows", reason)])
+        return
+    size, loops, special, may_test, may_spread = found["sweep"]
+    is_apart = "read" in analyze(ttgir, "assume-apart")
+    flags = bool(may_test), is_apart and bool(may_spread), is_apart, bool(reason)
+    profile = RowProfile(found["blocks"], options.num_warps, size, loops, special, *flags)
+    metadata.update({ROWS: profile, CANDIDATES: RowChooser(profile).for_tuning()})
 
 
-def rewrite(
-    stock: Any, backend: Any, ttir: Any, schedule: Schedule, metadata: Metadata, options: Any, args: Any
-) -> Any:
-    """None if no pass applies. Stock's bits stay also under `fast` numerics, which would gain nothing here."""
-    is_nvidia, exact = stock.target.backend == "cuda", {"exact": options.enable_fp_fusion}
+def share_exps(ttgir: Any, metadata: Metadata, is_fast: bool) -> Any:
+    """It pays at any size, so no launch has to choose it. `ttgir` stays as it is."""
+    if str(ttgir).count("__nv_expf") < 2 or (not is_fast and _folds(ttgir)):
+        return ttgir
+    module, decisions, _ = run_pass(exchange.clone(ttgir), "share-exps")
+    add_decisions(metadata, decisions)
+    return module if any(entry["applied"] for entry in decisions) else ttgir
+
+
+def _folds(module: Any) -> bool:
+    return "folds" in analyze(module, "survey")
+
+
+def rewrite(stock: Any, backend: Any, ttir: Any, metadata: Metadata, options: Any, args: Any, is_fast: bool) -> Any:
+    """Under the schedule that `options` name. None if no pass applies."""
+    schedule, is_nvidia = schedule_of(options), stock.target.backend == "cuda"
+    exact = {"exact": options.enable_fp_fusion and not is_fast}
     # A cooperative launch counts on stock's CTAs per SM.
     is_cooperative = options.launch_cooperative_grid
     keeping = {
@@ -48,10 +66,15 @@ def rewrite(
     }
     wanted: list[tuple[object, str, dict[str, Any]]] = [
         (schedule.apart, "assume-apart", {"every-load": schedule.cluster > 1}),
+        (is_nvidia, "share-exps", {}),
         (schedule.batch > 1, "carry-scalars", {}),
         (schedule.row_bytes is not None, "keep-rows", keeping | exact),
         (schedule.batch > 1 and not is_cooperative, "batch-loads", {"count": schedule.batch} | exact),
     ]
+    if not is_fast and _folds(ttir):
+        add_decisions(metadata, [decision("keep-rows", FOLDS)])
+        metadata[OBJECTION] = FOLDS
+        return None
     if is_nvidia:
         ttgir = backend.make_ttgir(exchange.clone(ttir), metadata, options, *args)
     elif has_hint(ttir, "flattens"):  # Only `backend` guards such a nest.
@@ -62,7 +85,7 @@ def rewrite(
         )
     module, decisions, findings = run_passes(ttgir, {name: settings for is_on, name, settings in wanted if is_on})
     add_decisions(metadata, decisions)
-    applied = {entry["pass_name"] for entry in decisions if entry["applied"]} - {"assume-apart", "carry-scalars"}
+    applied = any(entry["applied"] and entry["pass_name"] in ("keep-rows", "batch-loads") for entry in decisions)
     if not applied or (schedule.cluster > 1 and "ctas" not in findings):
         metadata[OBJECTION] = "a pass declines"
     if not applied:

@@ -10,7 +10,7 @@ from . import exchange, footprint, schedules, targets
 from .compilation import REPORT, Metadata, add_decisions
 from .cost.choice import LARGE_LAUNCH, PROFILE, Chooser
 from .cost.space import STOCK, Candidate
-from .passes import Decisions, analyze, decision, foresee, op_names, require_global_order, run_pass, with_options
+from .passes import FOLDS, Decisions, analyze, decision, foresee, op_names, require_global_order, run_pass, with_options
 from .plans import PLAN, LaunchPlan
 from .profiling import profile_of
 from .rewrites import Rewriter
@@ -29,6 +29,7 @@ _OBSTACLES = {
     "loads_beside_stores": "Triton's pipeliner would move loads across the loop's stores",
     "flattens": "a loop has `flatten=True`",
     "specializes": "a loop has `warp_specialize=True`",
+    "folds": FOLDS,
 }
 # These change accesses, and leave the loops as they are.
 _KEEP_LOOPS = {"assume-apart", "uniform-scales", "recover-descriptors", "pair-programs"}
@@ -66,7 +67,8 @@ class Kernel:
         return self._obstacles_in(self._ttir)
 
     def _obstacles_in(self, ttir: Any) -> set[str]:
-        return {*analyze(ttir, "survey"), *["may_wait"] * self._options.launch_cooperative_grid}
+        found = {*analyze(ttir, "survey"), *["may_wait"] * self._options.launch_cooperative_grid}
+        return found - {"folds"} if self._is_fast else found
 
     @functools.cached_property
     def _chooser(self) -> Chooser:
@@ -156,7 +158,9 @@ class Kernel:
 
     def _lower(self, ttir: Any, schedule: Schedule, options: Any, metadata: Metadata, made: Decisions) -> _Compiled:
         later = dict(metadata)
-        if not schedule.is_open and schedule.loader != PRODUCER:
+        if self._has_wgmma and "folds" in self._obstacles:
+            schedule = schedule._replace(loader=TRITON, refuse=FOLDS)
+        elif not schedule.is_open and schedule.loader != PRODUCER:
             schedule = schedule._replace(loader=TRITON, refuse=schedule.refuse or _NOT_ASKED)
         ttgir = self._backend.make_ttgir(
             ttir, later, with_options(options, **{schedules.OPTION: schedule}), *self._args

@@ -23,6 +23,12 @@ FOLDS = {
         "most = higher",
     ],
     "welford": ["count += 1", "each += (values - each) / count"],
+    "two exponentials": [
+        "peak = tl.where(each > values, each, values)",
+        "shrink = tl.where(peak == 2, 1.0, tl.extra.cuda.libdevice.exp(each - peak))",
+        "count = count * shrink + tl.where(peak == 2, 1.0, tl.extra.cuda.libdevice.exp(values - peak))",
+        "each = peak",
+    ],
 }
 SCHEDULES = (
     "keep-4-kib",
@@ -33,7 +39,7 @@ SCHEDULES = (
     "keep-4-kib+cluster-of-4+batch-2-loads",
     "keep-8-kib+cluster-of-8",
 )
-KINDS = "shared memory keeps", "in each of", "start their loads", "carries one number"
+KINDS = "shared memory keeps", "in each of", "start their loads", "carries one number", "one exponential"
 
 
 class Reduction(NamedTuple):
@@ -90,7 +96,7 @@ def source_of(kernel):
             *[f"moving += {block}"] * kernel.is_carried,
         ]
         if is_last:
-            body += [f"tl.store({kernel.target} + at, (values + total + most + each) % 7, inside)"]
+            body += [f"tl.store({kernel.target} + at, (values + total + most + each + count) % 7, inside)"]
         else:
             body += FOLDS[kernel.fold]
             body += ["tl.store(y + at, values + 1, inside)"] * (kernel.extra == "first loop")

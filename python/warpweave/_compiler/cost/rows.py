@@ -46,13 +46,16 @@ class RowProfile(NamedTuple):
     may_test: bool  # whether a program can find out by itself that its stores lie apart from its rows
     may_spread: bool  # over a cluster
     may_be_apart: bool
+    may_reorder: bool = False  # whether its schedules may round differently, and so need `fast` numerics
 
 
 class RowChooser:
-    may_reorder = False
-
     def __init__(self, profile: RowProfile, refused: Candidate | None = None) -> None:
         self._profile, self._refused = profile, refused
+
+    @property
+    def may_reorder(self) -> bool:
+        return self._profile.may_reorder
 
     @property
     def parameters(self) -> set[int]:

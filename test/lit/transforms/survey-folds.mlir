@@ -1,0 +1,172 @@
+// RUN: %opt --survey | FileCheck %s
+
+// -----
+
+// CHECK-LABEL: @a_division_by_a_count
+// CHECK: folds
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
+  tt.func @a_division_by_a_count(%x: !tt.ptr<f32>, %n: i32, %s: f32) {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %c64 = arith.constant 64 : i32
+    %one = arith.constant 1.0 : f32
+    %all = scf.for %i = %c0 to %c64 step %c1 iter_args(%count = %one) -> (f32) : i32 {
+      %block = tt.load %x : !tt.ptr<f32>
+      %next = arith.addf %count, %one : f32
+      %r = arith.divf %block, %next : f32
+      tt.store %x, %r : !tt.ptr<f32>
+      scf.yield %next : f32
+    }
+    tt.return
+  }
+}
+
+// -----
+
+// CHECK-LABEL: @an_exponential_of_the_counter
+// CHECK: folds
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
+  tt.func @an_exponential_of_the_counter(%x: !tt.ptr<f32>, %n: i32, %s: f32) {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %c64 = arith.constant 64 : i32
+    %one = arith.constant 1.0 : f32
+    %all = scf.for %i = %c0 to %c64 step %c1 iter_args(%count = %one) -> (f32) : i32 {
+      %block = tt.load %x : !tt.ptr<f32>
+      %next = arith.addf %count, %one : f32
+      %f = arith.sitofp %i : i32 to f32
+      %r = math.exp %f : f32
+      tt.store %x, %r : !tt.ptr<f32>
+      scf.yield %next : f32
+    }
+    tt.return
+  }
+}
+
+// -----
+
+// CHECK-LABEL: @a_product_of_counts
+// CHECK: folds
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
+  tt.func @a_product_of_counts(%x: !tt.ptr<f32>, %n: i32, %s: f32) {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %c64 = arith.constant 64 : i32
+    %one = arith.constant 1.0 : f32
+    %all = scf.for %i = %c0 to %c64 step %c1 iter_args(%count = %one) -> (f32) : i32 {
+      %block = tt.load %x : !tt.ptr<f32>
+      %next = arith.addf %count, %one : f32
+      %r = arith.mulf %count, %next : f32
+      tt.store %x, %r : !tt.ptr<f32>
+      scf.yield %next : f32
+    }
+    tt.return
+  }
+}
+
+// -----
+
+// CHECK-LABEL: @a_division_after_the_loop
+// CHECK: folds
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
+  tt.func @a_division_after_the_loop(%x: !tt.ptr<f32>, %n: i32, %s: f32) {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %c64 = arith.constant 64 : i32
+    %one = arith.constant 1.0 : f32
+    %all = scf.for %i = %c0 to %c64 step %c1 iter_args(%count = %one) -> (f32) : i32 {
+      %block = tt.load %x : !tt.ptr<f32>
+      %next = arith.addf %count, %one : f32
+      %r = arith.addf %block, %next : f32
+      tt.store %x, %r : !tt.ptr<f32>
+      scf.yield %next : f32
+    }
+    %mean = arith.divf %s, %all : f32
+    tt.store %x, %mean : !tt.ptr<f32>
+    tt.return
+  }
+}
+
+// -----
+
+// CHECK-LABEL: @a_bound_that_is_an_argument
+// CHECK-NOT: folds
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
+  tt.func @a_bound_that_is_an_argument(%x: !tt.ptr<f32>, %n: i32, %s: f32) {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %c64 = arith.constant 64 : i32
+    %one = arith.constant 1.0 : f32
+    %all = scf.for %i = %c0 to %n step %c1 iter_args(%count = %one) -> (f32) : i32 {
+      %block = tt.load %x : !tt.ptr<f32>
+      %next = arith.addf %count, %one : f32
+      %r = arith.divf %block, %next : f32
+      tt.store %x, %r : !tt.ptr<f32>
+      scf.yield %next : f32
+    }
+    tt.return
+  }
+}
+
+// -----
+
+// CHECK-LABEL: @a_step_that_is_an_argument
+// CHECK-NOT: folds
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
+  tt.func @a_step_that_is_an_argument(%x: !tt.ptr<f32>, %n: i32, %s: f32) {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %c64 = arith.constant 64 : i32
+    %one = arith.constant 1.0 : f32
+    %all = scf.for %i = %c0 to %c64 step %c1 iter_args(%count = %one) -> (f32) : i32 {
+      %block = tt.load %x : !tt.ptr<f32>
+      %next = arith.addf %count, %s : f32
+      %r = arith.divf %block, %next : f32
+      tt.store %x, %r : !tt.ptr<f32>
+      scf.yield %next : f32
+    }
+    tt.return
+  }
+}
+
+// -----
+
+// CHECK-LABEL: @a_product_with_data
+// CHECK-NOT: folds
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
+  tt.func @a_product_with_data(%x: !tt.ptr<f32>, %n: i32, %s: f32) {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %c64 = arith.constant 64 : i32
+    %one = arith.constant 1.0 : f32
+    %all = scf.for %i = %c0 to %c64 step %c1 iter_args(%count = %one) -> (f32) : i32 {
+      %block = tt.load %x : !tt.ptr<f32>
+      %next = arith.addf %count, %one : f32
+      %r = arith.mulf %block, %next : f32
+      tt.store %x, %r : !tt.ptr<f32>
+      scf.yield %next : f32
+    }
+    tt.return
+  }
+}
+
+// -----
+
+// CHECK-LABEL: @a_division_by_a_constant
+// CHECK-NOT: folds
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
+  tt.func @a_division_by_a_constant(%x: !tt.ptr<f32>, %n: i32, %s: f32) {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %c64 = arith.constant 64 : i32
+    %one = arith.constant 1.0 : f32
+    %all = scf.for %i = %c0 to %c64 step %c1 iter_args(%count = %one) -> (f32) : i32 {
+      %block = tt.load %x : !tt.ptr<f32>
+      %next = arith.addf %count, %one : f32
+      %r = arith.divf %block, %one : f32
+      tt.store %x, %r : !tt.ptr<f32>
+      scf.yield %next : f32
+    }
+    tt.return
+  }
+}
