@@ -4,6 +4,7 @@ import os
 from unittest import mock
 
 import torch
+from bench.inductor import cases
 
 import warpweave
 from support.inductor import products
@@ -48,3 +49,15 @@ def taken(name, device, scale=1, overlaps=False):
             torch.compiler.cudagraph_mark_step_begin()
             assert torch.equal(compiled(*inputs), wanted)
     return found
+
+
+@mock.patch.dict(os.environ, WARPWEAVE_FORCE="0")
+def reduction_keeps_bits(name, rows, length):
+    """In fp32, where each rounding shows. On a GPU: Inductor has no online softmax for the simulator's device."""
+    products.start()
+    x, other = 8 * torch.randn(2, rows, length, device="cuda")
+    inputs = x, other, other[0], other[1], torch.randint(length, (rows,), device="cuda")
+    options = dict.fromkeys(cases.MAX_AUTOTUNE, False)
+    off, on = (cases.compiled(cases.REDUCTIONS[name], is_on, options) for is_on in (False, True))
+    wanted = off(*inputs)
+    return all(torch.equal(on(*inputs), wanted) for _ in range(3))
