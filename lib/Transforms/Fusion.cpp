@@ -1,7 +1,6 @@
 #include "warpweave/Transforms/Fusion.h"
 
 #include "warpweave/Analysis/Dependence.h"
-#include "warpweave/Analysis/Programs.h"
 #include "warpweave/IR/Effects.h"
 #include "warpweave/Transforms/Intervals.h"
 
@@ -40,49 +39,6 @@ Operation *findFickleSum(ForOp loop) {
   loop->walk([&](Operation *op) {
     if (isa<AddFOp, SubFOp>(op) && any_of(op->getOperands(), crosses))
       found = op;
-  });
-  return found;
-}
-
-/// Whether the values are computed from constants alone, through a loop whose
-/// trip count is one too.
-static bool becomeConstants(ValueRange values) {
-  SetVector<Value> sources(llvm::from_range, values);
-  bool passesLoop = false;
-  for (size_t i = 0; i < sources.size(); ++i) {
-    Value value = sources[i];
-    auto argument = dyn_cast<BlockArgument>(value);
-    Operation *op =
-        argument ? argument.getOwner()->getParentOp() : value.getDefiningOp();
-    if (auto loop = dyn_cast<ForOp>(op)) {
-      if (!tripCount(loop))
-        return false;
-      passesLoop = true;
-      if (value == loop.counter())
-        sources.insert(loop.lower());
-    } else if (isa<ReduceOp>(op) && argument) {
-      sources.insert(
-          op->getOperand(argument.getArgNumber() % op->getNumOperands()));
-    } else if (isa<IfOp>(op) ||
-               (isHoistable(op) && !mayReadSpecialRegister(op) &&
-                !isa<ProgramIdOp, NumProgramsOp>(op))) {
-      sources.insert_range(op->getOperands());
-    } else {
-      return false;
-    }
-    sources.insert_range(incomingValues(value));
-  }
-  return passesLoop;
-}
-
-Operation *findFoldable(Operation *root) {
-  Operation *found = nullptr;
-  root->walk([&](Operation *op) {
-    if (isa<MulFOp>(op) ? becomeConstants(op->getOperands())
-                        : isTranscendental(op) &&
-                              becomeConstants(op->getOperands().take_back()))
-      found = op;
-    return WalkResult(failure(found));
   });
   return found;
 }

@@ -47,7 +47,7 @@ def test_a_choice_fits_on_an_sm_and_a_cluster_holds_its_row(warps, programs):
 
 
 @pytest.mark.spread
-@pytest.mark.parametrize(("blocks", "welford"), [(16, True), (0, False)])
+@pytest.mark.parametrize(("blocks", "welford"), [(64, True), (0, False)])
 def test_fast_numerics_offer_rows_that_could_round_differently(stub_driver, blocks, welford):
     tensors = tensor(1 << 20, tl.float32), tensor(2 << 20, tl.float32)
     with warpweave.enabled(strict=True):

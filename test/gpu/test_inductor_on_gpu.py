@@ -30,7 +30,7 @@ def test_a_graph_replays_a_plan(gpu_worker, name, plan):
     assert gpu_worker.call(plans.taken, name, "cuda", 16) == [plan] * 2
 
 
-@pytest.mark.parametrize("size", [(300, 50257), (2048, 65536), (4096, 131072)], ids=str)
+@pytest.mark.parametrize("size", [(300, 50257), (2048, 65536), (4096, 65536), (4096, 131072)], ids=str)
 @pytest.mark.parametrize("name", ["layer norm", "softmax", "cross-entropy"])
 def test_a_reduction_has_stocks_bits(gpu_worker, name, size):
     """Inductor masks both dimensions, the rows alone, or neither."""

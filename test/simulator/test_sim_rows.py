@@ -86,7 +86,9 @@ def test_one_exponential_gives_the_sum_of_two(scaled, schedule):
 
 
 @spread
-@pytest.mark.parametrize(("blocks", "welford", "is_safe"), [(0, True, True), (64, True, False), (0, False, False)])
+@pytest.mark.parametrize(
+    ("blocks", "welford", "is_safe"), [(0, True, True), (32, True, True), (64, True, False), (0, False, False)]
+)
 def test_what_could_round_differently_takes_fast_numerics(blocks, welford, is_safe):
     """A count that unrolling makes a constant, and a quotient from ahead of the loop that subtracts it."""
     for numerics in "exact", "fast":

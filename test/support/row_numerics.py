@@ -61,8 +61,8 @@ def check_sum_of_exps(scaled, schedule="default", running=launches):
 
 
 def check_centring(blocks, welford, numerics, running=launches):
-    """Over 64 blocks: stock's bits, or with `fast` its error. Returns the report's reasons."""
-    x = 3 + normal((2, 64, 512), "fp32")
+    """Stock's bits, or with `fast` its error. Returns the report's reasons."""
+    x = 3 + normal((2, blocks or 64, 512), "fp32")
     want, got, sizes = np.zeros_like(x), np.zeros_like(x), (x[0].size, blocks, welford)
     with running(), warpweave.enabled(strict=True, numerics=numerics):
         centre[(2,)](x, want, *sizes, warpweave=False)

@@ -71,10 +71,6 @@ def rewrite(stock: Any, backend: Any, ttir: Any, metadata: Metadata, options: An
         (schedule.row_bytes is not None, "keep-rows", keeping | exact),
         (schedule.batch > 1 and not is_cooperative, "batch-loads", {"count": schedule.batch} | exact),
     ]
-    if not is_fast and _folds(ttir):
-        add_decisions(metadata, [decision("keep-rows", FOLDS)])
-        metadata[OBJECTION] = FOLDS
-        return None
     if is_nvidia:
         ttgir = backend.make_ttgir(exchange.clone(ttir), metadata, options, *args)
     elif has_hint(ttir, "flattens"):  # Only `backend` guards such a nest.
@@ -83,6 +79,10 @@ def rewrite(stock: Any, backend: Any, ttir: Any, metadata: Metadata, options: An
         ttgir = stages.run_stage(
             stock.make_ttgir, exchange.clone(ttir), metadata, options, before={}, skip=_AMD_ADDRESSING
         )
+    if not is_fast and _folds(ttgir):
+        add_decisions(metadata, [decision("keep-rows", FOLDS)])
+        metadata[OBJECTION] = FOLDS
+        return None
     module, decisions, findings = run_passes(ttgir, {name: settings for is_on, name, settings in wanted if is_on})
     add_decisions(metadata, decisions)
     applied = any(entry["applied"] and entry["pass_name"] in ("keep-rows", "batch-loads") for entry in decisions)

@@ -170,3 +170,183 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
     tt.return
   }
 }
+
+// -----
+
+// CHECK-LABEL: @a_count_whose_reciprocals_are_exact
+// CHECK-NOT: folds
+#row = #ttg.blocked<{sizePerThread = [4], threadsPerWarp = [32], warpsPerCTA = [4], order = [0]}>
+!row = tensor<512xf32, #row>
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
+  tt.func @a_count_whose_reciprocals_are_exact(%x: !row) {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %trips = arith.constant 32 : i32
+    %zero = arith.constant dense<0.0> : !row
+    %one = arith.constant dense<1.0> : !row
+    %all = scf.for %i = %c0 to %trips step %c1 iter_args(%count = %zero) -> (!row) : i32 {
+      %more = arith.addf %count, %one : !row
+      %share = arith.divf %x, %more : !row
+      %first = arith.cmpi eq, %i, %c0 : i32
+      %next = arith.select %first, %one, %more : !row
+      scf.yield %next : !row
+    }
+    %total = "tt.reduce"(%all) <{axis = 0 : i32}> ({
+    ^bb0(%a: f32, %b: f32):
+      %c = arith.addf %a, %b : f32
+      %part = arith.divf %b, %c : f32
+      tt.reduce.return %c : f32
+    }) : (!row) -> f32
+    tt.return
+  }
+}
+
+// -----
+
+// CHECK-LABEL: @a_higher_count
+// CHECK: folds
+#row = #ttg.blocked<{sizePerThread = [4], threadsPerWarp = [32], warpsPerCTA = [4], order = [0]}>
+!row = tensor<512xf32, #row>
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
+  tt.func @a_higher_count(%x: !row) {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %trips = arith.constant 64 : i32
+    %zero = arith.constant dense<0.0> : !row
+    %one = arith.constant dense<1.0> : !row
+    %all = scf.for %i = %c0 to %trips step %c1 iter_args(%count = %zero) -> (!row) : i32 {
+      %more = arith.addf %count, %one : !row
+      %share = arith.divf %x, %more : !row
+      %first = arith.cmpi eq, %i, %c0 : i32
+      %next = arith.select %first, %one, %more : !row
+      scf.yield %next : !row
+    }
+    %total = "tt.reduce"(%all) <{axis = 0 : i32}> ({
+    ^bb0(%a: f32, %b: f32):
+      %c = arith.addf %a, %b : f32
+      %part = arith.divf %b, %c : f32
+      tt.reduce.return %c : f32
+    }) : (!row) -> f32
+    tt.return
+  }
+}
+
+// -----
+
+// CHECK-LABEL: @counts_whose_sums_may_be_inexact
+// CHECK: folds
+#row = #ttg.blocked<{sizePerThread = [4], threadsPerWarp = [32], warpsPerCTA = [4], order = [0]}>
+!row = tensor<512xf32, #row>
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
+  tt.func @counts_whose_sums_may_be_inexact(%x: !row) {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %trips = arith.constant 31 : i32
+    %zero = arith.constant dense<0.0> : !row
+    %one = arith.constant dense<1.0> : !row
+    %all = scf.for %i = %c0 to %trips step %c1 iter_args(%count = %zero) -> (!row) : i32 {
+      %more = arith.addf %count, %one : !row
+      %share = arith.divf %x, %more : !row
+      %first = arith.cmpi eq, %i, %c0 : i32
+      %next = arith.select %first, %one, %more : !row
+      scf.yield %next : !row
+    }
+    %total = "tt.reduce"(%all) <{axis = 0 : i32}> ({
+    ^bb0(%a: f32, %b: f32):
+      %c = arith.addf %a, %b : f32
+      %part = arith.divf %b, %c : f32
+      tt.reduce.return %c : f32
+    }) : (!row) -> f32
+    tt.return
+  }
+}
+
+// -----
+
+// CHECK-LABEL: @too_many_counts_in_a_thread
+// CHECK: folds
+#row = #ttg.blocked<{sizePerThread = [4], threadsPerWarp = [32], warpsPerCTA = [4], order = [0]}>
+!row = tensor<8192xf32, #row>
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
+  tt.func @too_many_counts_in_a_thread(%x: !row) {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %trips = arith.constant 32 : i32
+    %zero = arith.constant dense<0.0> : !row
+    %one = arith.constant dense<1.0> : !row
+    %all = scf.for %i = %c0 to %trips step %c1 iter_args(%count = %zero) -> (!row) : i32 {
+      %more = arith.addf %count, %one : !row
+      %share = arith.divf %x, %more : !row
+      %first = arith.cmpi eq, %i, %c0 : i32
+      %next = arith.select %first, %one, %more : !row
+      scf.yield %next : !row
+    }
+    %total = "tt.reduce"(%all) <{axis = 0 : i32}> ({
+    ^bb0(%a: f32, %b: f32):
+      %c = arith.addf %a, %b : f32
+      %part = arith.divf %b, %c : f32
+      tt.reduce.return %c : f32
+    }) : (!row) -> f32
+    tt.return
+  }
+}
+
+// -----
+
+// CHECK-LABEL: @a_count_that_starts_again
+// CHECK: folds
+#row = #ttg.blocked<{sizePerThread = [4], threadsPerWarp = [32], warpsPerCTA = [4], order = [0]}>
+!row = tensor<512xf32, #row>
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
+  tt.func @a_count_that_starts_again(%x: !row) {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %trips = arith.constant 32 : i32
+    %zero = arith.constant dense<0.0> : !row
+    %one = arith.constant dense<1.0> : !row
+    %all = scf.for %i = %c0 to %trips step %c1 iter_args(%count = %zero) -> (!row) : i32 {
+      %more = arith.addf %count, %one : !row
+      %share = arith.divf %x, %more : !row
+      %first = arith.cmpi eq, %i, %c1 : i32
+      %next = arith.select %first, %one, %more : !row
+      scf.yield %next : !row
+    }
+    %total = "tt.reduce"(%all) <{axis = 0 : i32}> ({
+    ^bb0(%a: f32, %b: f32):
+      %c = arith.addf %a, %b : f32
+      %part = arith.divf %b, %c : f32
+      tt.reduce.return %c : f32
+    }) : (!row) -> f32
+    tt.return
+  }
+}
+
+// -----
+
+// CHECK-LABEL: @other_hardware
+// CHECK: folds
+#row = #ttg.blocked<{sizePerThread = [4], threadsPerWarp = [32], warpsPerCTA = [4], order = [0]}>
+!row = tensor<512xf32, #row>
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:80"} {
+  tt.func @other_hardware(%x: !row) {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %trips = arith.constant 32 : i32
+    %zero = arith.constant dense<0.0> : !row
+    %one = arith.constant dense<1.0> : !row
+    %all = scf.for %i = %c0 to %trips step %c1 iter_args(%count = %zero) -> (!row) : i32 {
+      %more = arith.addf %count, %one : !row
+      %share = arith.divf %x, %more : !row
+      %first = arith.cmpi eq, %i, %c0 : i32
+      %next = arith.select %first, %one, %more : !row
+      scf.yield %next : !row
+    }
+    %total = "tt.reduce"(%all) <{axis = 0 : i32}> ({
+    ^bb0(%a: f32, %b: f32):
+      %c = arith.addf %a, %b : f32
+      %part = arith.divf %b, %c : f32
+      tt.reduce.return %c : f32
+    }) : (!row) -> f32
+    tt.return
+  }
+}

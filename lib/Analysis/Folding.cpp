@@ -1,0 +1,111 @@
+#include "warpweave/Analysis/Folding.h"
+
+#include "warpweave/Analysis/Dependence.h"
+#include "warpweave/Analysis/Programs.h"
+#include "warpweave/IR/Effects.h"
+
+namespace warpweave {
+namespace {
+
+/// sm_90's reciprocals of the integers up to this are correctly rounded.
+constexpr int64_t kExactReciprocals = 32;
+
+/// Whether the values are computed from constants alone, through a loop whose
+/// trip count is one too.
+bool becomeConstants(ValueRange values) {
+  SetVector<Value> sources(llvm::from_range, values);
+  bool passesLoop = false;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    Value value = sources[i];
+    auto argument = dyn_cast<BlockArgument>(value);
+    Operation *op =
+        argument ? argument.getOwner()->getParentOp() : value.getDefiningOp();
+    if (auto loop = dyn_cast<ForOp>(op)) {
+      if (!tripCount(loop))
+        return false;
+      passesLoop = true;
+      if (value == loop.counter())
+        sources.insert(loop.lower());
+    } else if (isa<ReduceOp>(op) && argument) {
+      sources.insert(
+          op->getOperand(argument.getArgNumber() % op->getNumOperands()));
+    } else if (isa<IfOp>(op) ||
+               (isHoistable(op) && !mayReadSpecialRegister(op) &&
+                !isa<ProgramIdOp, NumProgramsOp>(op))) {
+      sources.insert_range(op->getOperands());
+    } else {
+      return false;
+    }
+    sources.insert_range(incomingValues(value));
+  }
+  return passesLoop;
+}
+
+bool isIncrement(Value value, Value count) {
+  auto sum = value.getDefiningOp<AddFOp>();
+  return sum && sum->getOperand(0) == count &&
+         constantReal(sum->getOperand(1)) == 1.0;
+}
+
+/// Whether what the loop carries there is the number of iterations so far.
+bool countsIterations(ForOp loop, unsigned at) {
+  Value next = loop.yield()->getOperand(at);
+  if (Operation *choice = next.getDefiningOp();
+      isa_and_nonnull<IfOp, SelectOp>(choice)) {
+    auto isFirst = choice->getOperand(0).getDefiningOp<CmpIOp>();
+    SmallVector<Value> sides = incomingValues(next);
+    if (!isFirst || isFirst.predicate() != Compare::eq ||
+        isFirst->getOperand(0) != loop.counter() ||
+        isFirst->getOperand(1) != loop.lower() ||
+        constantReal(sides.front()) != 1.0)
+      return false;
+    next = sides.back();
+  }
+  return isZeroBits(loop.inits()[at]) && isIncrement(next, loop.carried()[at]);
+}
+
+/// Whether the divisor is a small count of iterations; or, in a reduction, the
+/// sum of a few such counts that are a power of 2.
+bool hasExactReciprocal(Operation *division) {
+  auto sum = division->getOperand(1).getDefiningOp<AddFOp>();
+  auto count = sum ? dyn_cast<BlockArgument>(sum->getOperand(0)) : nullptr;
+  if (!count || !hasMma(division, Mma::WarpGroup))
+    return false;
+  Block *body = count.getOwner();
+  if (auto loop = dyn_cast<ForOp>(body->getParentOp()))
+    return isIncrement(sum.result(), count) &&
+           countsIterations(loop, positionOf(count)) &&
+           *tripCount(loop) <= kExactReciprocals;
+  unsigned at = count.getArgNumber(), width = body->getNumArguments() / 2;
+  if (at >= width || sum->getOperand(1) != body->getArgument(width + at) ||
+      body->back().getOperand(at) != sum.result())
+    return false;
+  Value counts = body->getParentOp()->getOperand(at);
+  auto loop = counts.getDefiningOp<ForOp>();
+  // A thread adds its own one by one. From there the sums only double.
+  return loop && countsIterations(loop, positionOf(counts)) &&
+         llvm::isPowerOf2_64(*tripCount(loop)) &&
+         cast<RankedTensorType>(counts.getType()).getNumElements() <=
+             kExactReciprocals * kWarpSize * numWarpsAt(loop);
+}
+
+bool isFoldable(Operation *op) {
+  if (isa<MulFOp>(op))
+    return becomeConstants(op->getOperands());
+  return isTranscendental(op) &&
+         becomeConstants(op->getOperands().take_back()) &&
+         !(isa<DivFOp>(op) && hasExactReciprocal(op));
+}
+
+} // namespace
+
+Operation *findFoldable(Operation *root) {
+  Operation *found = nullptr;
+  root->walk([&](Operation *op) {
+    found = isFoldable(op) ? op : nullptr;
+    return WalkResult(failure(found));
+  });
+  return found;
+}
+
+} // namespace warpweave
