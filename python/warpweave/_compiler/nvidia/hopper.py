@@ -185,12 +185,12 @@ class Scheduler:
             return stock._replace(ttgir=ttgir, decisions=[*stock.decisions, *decisions])
 
         def inspect(_: object, candidate: Candidate) -> Rejection[dict[str, bool]] | None:
-            if candidate is stock or (binary := self._build(candidate)).usage.is_hopeless:
+            if candidate is stock or not (binary := self._build(candidate)).log.serialization:
                 return None
-            code = binary.log.serialization
-            return Rejection(f"ptxas still serialises the MMAs ({code})") if code else None
+            following = plans.pop(0) if plans and not binary.usage.is_hopeless else None
+            return Rejection(f"ptxas still serialises the MMAs ({binary.log.serialization})", following)
 
-        trials = search(plans, build, inspect)
+        trials = search([plans.pop(0)], build, inspect)
         if trials[-1].result is stock:
             return stock
         if guard and self._loses_ctas(trials[-1].result, stock):
