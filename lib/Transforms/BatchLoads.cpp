@@ -4,6 +4,7 @@
 #include "warpweave/Analysis/ControlFlow.h"
 #include "warpweave/Analysis/Dependence.h"
 #include "warpweave/IR/Effects.h"
+#include "warpweave/Transforms/Folding.h"
 #include "warpweave/Transforms/Fusion.h"
 #include "warpweave/Transforms/Iterations.h"
 #include "warpweave/Transforms/Loops.h"
@@ -214,6 +215,8 @@ struct BatchLoadsPass : impl::BatchLoadsBase<BatchLoadsPass> {
     Value isApart = testApart(loop, pairs, decline);
     if (!isApart)
       return failure();
+    if (exact)
+      hideVanishingInits(loop);
     IRBuilder builder(loop);
     // A barrier of the first iteration may be what orders the second's load.
     if (!loads.empty() && mayStoreBefore(loop))

@@ -2,6 +2,7 @@
 
 #include "warpweave/Analysis/Dependence.h"
 #include "warpweave/IR/Effects.h"
+#include "warpweave/Transforms/Folding.h"
 #include "warpweave/Transforms/Intervals.h"
 
 namespace warpweave::transforms {
@@ -28,6 +29,8 @@ static bool mayEndInProduct(Value value) {
 }
 
 Operation *findFickleSum(ForOp loop) {
+  if (isForAmd(moduleOf(loop)) && hasVanishingInit(loop))
+    return loop;
   Operation *found = findSumOfTwoProducts(loop);
   auto crosses = [&](Value addend) {
     while (addend.getDefiningOp() && keepsElements(addend.getDefiningOp()))

@@ -25,3 +25,8 @@ def test_one_exponential_gives_the_sum_of_two(gpu_worker, scaled, schedule):
 @pytest.mark.parametrize(("blocks", "welford"), [(0, True), (32, True), (64, True), (0, False)])
 def test_rounding_that_ptxas_decides(gpu_worker, blocks, welford, numerics):
     gpu_worker.call(row_numerics.check_centring, blocks, welford, numerics, on_gpu)
+
+
+@pytest.mark.parametrize("blocks", [0, 6])
+def test_a_sum_of_squares(gpu_worker, blocks):
+    assert bool(gpu_worker.call(row_numerics.check_squares, blocks, on_gpu)) == (not blocks)

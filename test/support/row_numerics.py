@@ -44,6 +44,18 @@ def centre(x, out, n, BLOCKS: tl.constexpr, WELFORD: tl.constexpr):
         tl.store(out + start + lanes, tl.load(x + start + lanes) - middle)
 
 
+@triton.jit
+def sum_squares(x, out, n, BLOCKS: tl.constexpr):
+    """Each sum has one product, until LLVM drops the 0 from the first."""
+    length = BLOCKS * 512 if BLOCKS else n
+    lanes, total = tl.arange(0, 512), tl.zeros((512,), tl.float32)
+    for start in range(0, length, 512):
+        values = tl.load(x + start + lanes)
+        total += values * values
+    for start in range(0, length, 512):
+        tl.store(out + start + lanes, tl.load(x + start + lanes) + total)
+
+
 def _reasons(compiled):
     return [each.reason for each in warpweave.report(compiled)]
 
@@ -71,3 +83,14 @@ def check_centring(blocks, welford, numerics, running=launches):
     assert np.linalg.norm(got - right) <= 1.1 * np.linalg.norm(want - right) < 1e-5 * np.linalg.norm(right)
     assert numerics == "fast" or np.array_equal(got, want)
     return _reasons(compiled)
+
+
+def check_squares(blocks, running=launches):
+    """The row's kept part is one batch, and so no loop. Returns the PTX, if the row is kept."""
+    x = normal((blocks or 6, 512), "fp32")
+    want, got = np.zeros_like(x), np.zeros_like(x)
+    with running(), warpweave.enabled(strict=True):
+        sum_squares[(1,)](x, want, x.size, blocks, warpweave=False)
+        compiled = sum_squares[(1,)](x, got, x.size, blocks, warpweave_schedule="apart+keep-8-kib+batch-4-loads")
+    np.testing.assert_array_equal(got, want)
+    return compiled.asm["ptx"] * any("shared memory keeps" in reason for reason in _reasons(compiled))

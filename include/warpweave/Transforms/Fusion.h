@@ -14,7 +14,8 @@ bool isProduct(Value value);
 Operation *findSumOfTwoProducts(Operation *loop);
 
 /// That, or a sum whose product comes from outside its iteration. Unrolling
-/// decides whether those two are fused.
+/// decides whether those two are fused. On AMD, also a loop whose vanishing
+/// init cannot be hidden.
 Operation *findFickleSum(ForOp loop);
 
 } // namespace warpweave::transforms

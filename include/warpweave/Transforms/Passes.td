@@ -11,7 +11,7 @@ def Survey : Pass<"survey", "mlir::ModuleOp"> {
       an extern function that is not libdevice's.
     - `flattens`, `specializes`: a loop has that hint of `tl.range`.
     - `loads_beside_stores`: Triton's pipeliner could move a load across a store.
-    - `folds`: an op rounds numbers that are constants once a loop is unrolled.
+    - `folds`: a loop with a constant trip count may round differently unrolled.
   }];
   let options = [
     Option<"rounding", "rounding", "bool", "false",

@@ -4,6 +4,7 @@
 #include "warpweave/Analysis/Programs.h"
 #include "warpweave/IR/Effects.h"
 #include "warpweave/IR/Loads.h"
+#include "warpweave/Transforms/Folding.h"
 #include "warpweave/Transforms/Fusion.h"
 #include "warpweave/Transforms/Loops.h"
 #include "warpweave/Transforms/Passes.h"
@@ -120,6 +121,8 @@ struct KeepRowsPass : impl::KeepRowsBase<KeepRowsPass> {
                     : ""));
     if (sharers > 1)
       addFinding(getOperation(), "ctas", sharers);
+    if (exact)
+      for_each(sweep.loops, hideVanishingInits);
     keepSweep(sweep, {blocks, batch, sharers, isAsync}, isUnchanged);
     return isWhole;
   }

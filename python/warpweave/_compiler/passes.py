@@ -18,7 +18,7 @@ Findings = dict[str, list[int]]
 
 DOTS = frozenset({"tt.dot", "tt.dot_scaled"})
 # Why a kernel in which `survey` finds `folds` stays as it is.
-FOLDS = "it takes `fast` numerics: `ptxas` may unroll a loop in full, and round what then are constants in its own way"
+FOLDS = "it takes `fast` numerics: a loop has a constant trip count, and may round differently if it is unrolled"
 _GLOBAL_ORDER = "ww.global_order"
 # A loop's attributes, by the finding of `survey`.
 _HINTS = {"flattens": "tt.flatten", "specializes": "tt.warp_specialize"}

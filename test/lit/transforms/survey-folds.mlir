@@ -350,3 +350,148 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
     tt.return
   }
 }
+
+// -----
+
+// CHECK-LABEL: @squares_from_zero
+// CHECK: folds
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
+  tt.func @squares_from_zero(%x: !tt.ptr<f32>, %n: i32, %s: f32) {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %c8 = arith.constant 8 : i32
+    %init = arith.constant 0.0 : f32
+    %all = scf.for %i = %c0 to %c8 step %c1 iter_args(%total = %init) -> (f32) : i32 {
+      %block = tt.load %x : !tt.ptr<f32>
+      %p = arith.mulf %block, %block : f32
+      %next = arith.addf %total, %p : f32
+      scf.yield %next : f32
+    }
+    tt.return
+  }
+}
+
+// -----
+
+// CHECK-LABEL: @squares_up_to_an_argument
+// CHECK-NOT: folds
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
+  tt.func @squares_up_to_an_argument(%x: !tt.ptr<f32>, %n: i32, %s: f32) {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %c8 = arith.constant 8 : i32
+    %init = arith.constant 0.0 : f32
+    %all = scf.for %i = %c0 to %n step %c1 iter_args(%total = %init) -> (f32) : i32 {
+      %block = tt.load %x : !tt.ptr<f32>
+      %p = arith.mulf %block, %block : f32
+      %next = arith.addf %total, %p : f32
+      scf.yield %next : f32
+    }
+    tt.return
+  }
+}
+
+// -----
+
+// CHECK-LABEL: @products_of_either_sign
+// CHECK-NOT: folds
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
+  tt.func @products_of_either_sign(%x: !tt.ptr<f32>, %n: i32, %s: f32) {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %c8 = arith.constant 8 : i32
+    %init = arith.constant 0.0 : f32
+    %all = scf.for %i = %c0 to %c8 step %c1 iter_args(%total = %init) -> (f32) : i32 {
+      %block = tt.load %x : !tt.ptr<f32>
+      %p = arith.mulf %block, %s : f32
+      %next = arith.addf %total, %p : f32
+      scf.yield %next : f32
+    }
+    tt.return
+  }
+}
+
+// -----
+
+// CHECK-LABEL: @products_from_minus_zero
+// CHECK: folds
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
+  tt.func @products_from_minus_zero(%x: !tt.ptr<f32>, %n: i32, %s: f32) {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %c8 = arith.constant 8 : i32
+    %init = arith.constant -0.0 : f32
+    %all = scf.for %i = %c0 to %c8 step %c1 iter_args(%total = %init) -> (f32) : i32 {
+      %block = tt.load %x : !tt.ptr<f32>
+      %p = arith.mulf %block, %s : f32
+      %next = arith.addf %total, %p : f32
+      scf.yield %next : f32
+    }
+    tt.return
+  }
+}
+
+// -----
+
+// CHECK-LABEL: @a_maximum_of_products
+// CHECK: folds
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
+  tt.func @a_maximum_of_products(%x: !tt.ptr<f32>, %n: i32, %s: f32) {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %c8 = arith.constant 8 : i32
+    %init = arith.constant 0xFF800000 : f32
+    %all = scf.for %i = %c0 to %c8 step %c1 iter_args(%total = %init) -> (f32) : i32 {
+      %block = tt.load %x : !tt.ptr<f32>
+      %p = arith.mulf %block, %s : f32
+      %next = arith.maximumf %total, %p : f32
+      scf.yield %next : f32
+    }
+    tt.return
+  }
+}
+
+// -----
+
+// CHECK-LABEL: @a_mask_on_the_counter
+// CHECK: folds
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
+  tt.func @a_mask_on_the_counter(%x: !tt.ptr<f32>, %n: i32, %s: f32) {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %c8 = arith.constant 8 : i32
+    %init = arith.constant 0.0 : f32
+    %all = scf.for %i = %c0 to %c8 step %c1 iter_args(%total = %init) -> (f32) : i32 {
+      %block = tt.load %x : !tt.ptr<f32>
+      %p = arith.mulf %block, %block : f32
+      %sum = arith.addf %total, %p : f32
+      %mask = arith.cmpi slt, %i, %c8 : i32
+      %next = arith.select %mask, %sum, %total : f32
+      scf.yield %next : f32
+    }
+    tt.return
+  }
+}
+
+// -----
+
+// CHECK-LABEL: @a_mask_on_the_program
+// CHECK-NOT: folds
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
+  tt.func @a_mask_on_the_program(%x: !tt.ptr<f32>, %n: i32, %s: f32) {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %c8 = arith.constant 8 : i32
+    %init = arith.constant 0.0 : f32
+    %all = scf.for %i = %c0 to %c8 step %c1 iter_args(%total = %init) -> (f32) : i32 {
+      %block = tt.load %x : !tt.ptr<f32>
+      %p = arith.mulf %block, %block : f32
+      %sum = arith.addf %total, %p : f32
+      %id = tt.get_program_id x : i32
+      %mask = arith.cmpi slt, %id, %c8 : i32
+      %next = arith.select %mask, %sum, %total : f32
+      scf.yield %next : f32
+    }
+    tt.return
+  }
+}

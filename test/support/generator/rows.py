@@ -16,6 +16,7 @@ PROGRAMS, PITCH = 2, 2560
 FOLDS = {
     "sum": ["total = tl.sum(values, axis, keep_dims=True) - total"],
     "squares": ["total += tl.sum(values * values, axis, keep_dims=True)"],
+    "a tile of squares": ["each += values * values"],
     "maximum": ["most = tl.max(tl.maximum(values, most))"],
     "online": [
         "higher = tl.maximum(most, tl.max(values))",

@@ -1,10 +1,12 @@
-#include "warpweave/Analysis/Folding.h"
+#include "warpweave/Transforms/Folding.h"
 
 #include "warpweave/Analysis/Dependence.h"
 #include "warpweave/Analysis/Programs.h"
+#include "warpweave/IR/Builder.h"
 #include "warpweave/IR/Effects.h"
+#include "warpweave/Transforms/Fusion.h"
 
-namespace warpweave {
+namespace warpweave::transforms {
 namespace {
 
 /// sm_90's reciprocals of the integers up to this are correctly rounded.
@@ -89,7 +91,51 @@ bool hasExactReciprocal(Operation *division) {
              kExactReciprocals * kWarpSize * numWarpsAt(loop);
 }
 
+/// As it is if one factor is loaded, and the other does not follow from that.
+bool mayBeNegativeZero(Value product) {
+  Operation *op = sourceOf(product);
+  return any_of(op->getOpOperands(), [&](OpOperand &factor) {
+    Operation *load = sourceOf(factor.get());
+    if (isa_and_nonnull<ExtFOp>(load))
+      load = sourceOf(load->getOperand(0));
+    return isa_and_nonnull<LoadOp>(load) &&
+           !dependenciesOf(op->getOperand(1 - factor.getOperandNumber()))
+                .contains(load->getResult(0));
+  });
+}
+
+/// Whether `next` may be a bare product, where `carried` is the constant.
+bool mayLeaveProduct(Value next, Value carried, double init) {
+  Operation *op = sourceOf(next);
+  if (isa_and_nonnull<SelectOp, IfOp>(op)) {
+    // Unrolling does not decide a mask that the launch does.
+    SetVector<Value> sources = dependenciesOf(op->getOperand(0));
+    if (!sources.contains(carried) && dependsOn<ProgramIdOp>(op->getOperand(0)))
+      return false;
+    return any_of(incomingValues(next), [&](Value side) {
+      return isProduct(side) || mayLeaveProduct(side, carried, init);
+    });
+  }
+  if (!isa_and_nonnull<AddFOp, SubFOp, MaxNumFOp, MaximumFOp, MinNumFOp,
+                       MinimumFOp>(op) ||
+      !llvm::is_contained(op->getOperands(), carried))
+    return false;
+  // 0 + -0 is not the product.
+  bool needsSign = isa<AddFOp>(op) && !std::signbit(init);
+  return any_of(op->getOperands(), [&](Value other) {
+    return isProduct(other) && !(needsSign && mayBeNegativeZero(other));
+  });
+}
+
+bool vanishes(ForOp loop, unsigned at) {
+  std::optional<double> init = constantReal(loop.inits()[at]);
+  return init && mayLeaveProduct(loop.yield()->getOperand(at),
+                                 loop.carried()[at], *init);
+}
+
 bool isFoldable(Operation *op) {
+  if (auto loop = dyn_cast<ForOp>(op))
+    return tripCount(loop) > 1 && hasVanishingInit(loop);
   if (isa<MulFOp>(op))
     return becomeConstants(op->getOperands());
   return isTranscendental(op) &&
@@ -108,4 +154,23 @@ Operation *findFoldable(Operation *root) {
   return found;
 }
 
-} // namespace warpweave
+bool hasVanishingInit(ForOp loop) {
+  return any_of(llvm::seq(loop->getNumResults()),
+                [&](unsigned at) { return vanishes(loop, at); });
+}
+
+void hideVanishingInits(ForOp loop) {
+  IRBuilder builder(loop);
+  for (unsigned at : llvm::seq(loop->getNumResults())) {
+    if (!vanishes(loop, at))
+      continue;
+    Value init = loop.inits()[at];
+    Value always =
+        builder.compare(Compare::eq, builder.opaqueZero(), builder.i32(0));
+    loop->setOperand(
+        ForOp::kBounds + at,
+        builder.select(always, init, builder.real(2, init.getType())));
+  }
+}
+
+} // namespace warpweave::transforms

@@ -1,0 +1,20 @@
+// What a compiler may compute itself, once it has unrolled a loop.
+#pragma once
+
+#include "warpweave/IR/Ops.h"
+
+namespace warpweave::transforms {
+
+/// An op whose rounding depends on whether a loop with a constant trip count is
+/// unrolled in full, so that no change to the kernel is safe; or null. Either
+/// its operands are constants then, and `ptxas` rounds otherwise than the
+/// hardware; or it is a loop with a vanishing init.
+Operation *findFoldable(Operation *root);
+
+/// Whether the first iteration may drop a constant init, as from `0 + x * x`,
+/// and so leave a bare product for the second to fuse with a sum.
+bool hasVanishingInit(ForOp loop);
+/// Hides those constants from LLVM. It takes PTX.
+void hideVanishingInits(ForOp loop);
+
+} // namespace warpweave::transforms
