@@ -111,6 +111,12 @@ Value IRBuilder::smCount() {
 
 Value IRBuilder::opaqueZero() { return scalarAsm(kOpaqueZero, /*pure=*/false); }
 
+Value IRBuilder::opaque(Value reals) {
+  Value program = programId(2);
+  Value always = compare(Compare::ne, program, numPrograms(2));
+  return select(always, reals, real(2, reals.getType()));
+}
+
 bool isOpaqueZero(Value value) {
   auto assembly = value.getDefiningOp<InlineAsmOp>();
   return assembly && assembly.text() == kOpaqueZero;

@@ -215,8 +215,7 @@ struct BatchLoadsPass : impl::BatchLoadsBase<BatchLoadsPass> {
     Value isApart = testApart(loop, pairs, decline);
     if (!isApart)
       return failure();
-    if (exact)
-      hideVanishingInits(loop);
+    hideVanishingInits(loop);
     IRBuilder builder(loop);
     // A barrier of the first iteration may be what orders the second's load.
     if (!loads.empty() && mayStoreBefore(loop))

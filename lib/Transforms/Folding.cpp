@@ -135,7 +135,9 @@ bool vanishes(ForOp loop, unsigned at) {
 
 bool isFoldable(Operation *op) {
   if (auto loop = dyn_cast<ForOp>(op))
-    return tripCount(loop) > 1 && hasVanishingInit(loop);
+    return tripCount(loop) > 1 &&
+           any_of(llvm::seq(loop->getNumResults()),
+                  [&](unsigned at) { return vanishes(loop, at); });
   if (isa<MulFOp>(op))
     return becomeConstants(op->getOperands());
   return isTranscendental(op) &&
@@ -154,23 +156,11 @@ Operation *findFoldable(Operation *root) {
   return found;
 }
 
-bool hasVanishingInit(ForOp loop) {
-  return any_of(llvm::seq(loop->getNumResults()),
-                [&](unsigned at) { return vanishes(loop, at); });
-}
-
 void hideVanishingInits(ForOp loop) {
-  IRBuilder builder(loop);
-  for (unsigned at : llvm::seq(loop->getNumResults())) {
-    if (!vanishes(loop, at))
-      continue;
-    Value init = loop.inits()[at];
-    Value always =
-        builder.compare(Compare::eq, builder.opaqueZero(), builder.i32(0));
-    loop->setOperand(
-        ForOp::kBounds + at,
-        builder.select(always, init, builder.real(2, init.getType())));
-  }
+  for (unsigned at : llvm::seq(loop->getNumResults()))
+    if (vanishes(loop, at))
+      loop->setOperand(ForOp::kBounds + at,
+                       IRBuilder(loop).opaque(loop.inits()[at]));
 }
 
 } // namespace warpweave::transforms

@@ -1,8 +1,8 @@
 #include "warpweave/Transforms/Fusion.h"
 
+#include "mlir/IR/TypeUtilities.h"
 #include "warpweave/Analysis/Dependence.h"
 #include "warpweave/IR/Effects.h"
-#include "warpweave/Transforms/Folding.h"
 #include "warpweave/Transforms/Intervals.h"
 
 namespace warpweave::transforms {
@@ -29,8 +29,6 @@ static bool mayEndInProduct(Value value) {
 }
 
 Operation *findFickleSum(ForOp loop) {
-  if (isForAmd(moduleOf(loop)) && hasVanishingInit(loop))
-    return loop;
   Operation *found = findSumOfTwoProducts(loop);
   auto crosses = [&](Value addend) {
     while (addend.getDefiningOp() && keepsElements(addend.getDefiningOp()))
@@ -44,6 +42,26 @@ Operation *findFickleSum(ForOp loop) {
       found = op;
   });
   return found;
+}
+
+SmallVector<Value> roundAddends(Operation *root) {
+  SetVector<Value> products;
+  root->walk([&](Operation *sum) {
+    Operation *loop = isa<AddFOp, SubFOp>(sum) ? loopAround(sum) : nullptr;
+    for (Value addend : loop ? ValueRange(sum->getOperands()) : ValueRange())
+      if (getElementTypeOrSelf(addend).isF32() && mayEndInProduct(addend) &&
+          !loop->isAncestor(sourceOf(addend)))
+        products.insert(sourceOf(addend)->getResult(0));
+  });
+  for (Value product : products) {
+    Operation *source = product.getDefiningOp();
+    Value hidden = IRBuilder::after(source).opaque(product);
+    product.replaceUsesWithIf(hidden, [&](OpOperand &use) {
+      return keepsElements(use.getOwner()) ||
+             loopAround(use.getOwner()) != loopAround(source);
+    });
+  }
+  return products.takeVector();
 }
 
 } // namespace warpweave::transforms

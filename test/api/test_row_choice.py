@@ -47,13 +47,13 @@ def test_a_choice_fits_on_an_sm_and_a_cluster_holds_its_row(warps, programs):
 
 
 @pytest.mark.spread
-@pytest.mark.parametrize(("blocks", "welford"), [(64, True), (0, False)])
-def test_fast_numerics_offer_rows_that_could_round_differently(stub_driver, blocks, welford):
+@pytest.mark.parametrize(("blocks", "welford"), [(64, True), (0, False), (63, False)])
+def test_rows_that_could_round_differently_take_fast_numerics(stub_driver, blocks, welford):
     tensors = tensor(1 << 20, tl.float32), tensor(2 << 20, tl.float32)
     with warpweave.enabled(strict=True):
         exact, _ = (
             row_numerics.centre[(4096,)](*tensors, 8192, blocks, welford, warpweave_numerics=numerics)
             for numerics in ("exact", "fast")
         )
-    assert ["keep" in stub_gpu.schedule_of(each) for each in stub_driver.launches] == [False, True]
-    assert "it takes `fast` numerics" in warpweave.report(exact)[0].reason
+    assert ["keep" in stub_gpu.schedule_of(each) for each in stub_driver.launches] == [not blocks, True]
+    assert any("it takes `fast` numerics" in each.reason for each in warpweave.report(exact)) == bool(blocks)

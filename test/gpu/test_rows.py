@@ -22,7 +22,7 @@ def test_one_exponential_gives_the_sum_of_two(gpu_worker, scaled, schedule):
 
 
 @pytest.mark.parametrize("numerics", ["exact", "fast"])
-@pytest.mark.parametrize(("blocks", "welford"), [(0, True), (32, True), (64, True), (0, False)])
+@pytest.mark.parametrize(("blocks", "welford"), [(0, True), (32, True), (63, True), (0, False), (63, False)])
 def test_rounding_that_ptxas_decides(gpu_worker, blocks, welford, numerics):
     gpu_worker.call(row_numerics.check_centring, blocks, welford, numerics, on_gpu)
 

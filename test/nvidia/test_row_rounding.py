@@ -13,3 +13,21 @@ def test_each_square_is_fused_with_its_own_sum():
 @pytest.mark.spread
 def test_squares_that_stock_may_unroll_are_left_alone():
     assert not row_numerics.check_squares(6)
+
+
+@pytest.mark.spread
+@pytest.mark.parametrize(
+    ("blocks", "welford", "is_safe"),
+    [(0, True, True), (32, True, True), (63, True, False), (0, False, True)],
+)
+def test_what_could_round_differently_takes_fast_numerics(blocks, welford, is_safe):
+    """A count that unrolling makes a constant, and a quotient from ahead of the loop that subtracts it."""
+    for numerics in "exact", "fast":
+        keeps = any("shared memory keeps" in each for each in row_numerics.check_centring(blocks, welford, numerics))
+        assert keeps == (is_safe or numerics == "fast")
+
+
+def test_a_quotient_that_stock_fuses_is_not_rounded():
+    """On each release's `ptxas`: if one saw through the rounding, the two binaries would always agree."""
+    (reason,) = row_numerics.check_centring(63, False, "exact")
+    assert "could fuse a sum with another product" in reason

@@ -83,14 +83,3 @@ def test_other_targets(target):
 @pytest.mark.parametrize(("scaled", "schedule"), [(False, "default"), (False, "batch-2-loads"), (True, "default")])
 def test_one_exponential_gives_the_sum_of_two(scaled, schedule):
     assert (row_numerics.SHARED in row_numerics.check_sum_of_exps(scaled, schedule)) != scaled
-
-
-@spread
-@pytest.mark.parametrize(
-    ("blocks", "welford", "is_safe"), [(0, True, True), (32, True, True), (64, True, False), (0, False, False)]
-)
-def test_what_could_round_differently_takes_fast_numerics(blocks, welford, is_safe):
-    """A count that unrolling makes a constant, and a quotient from ahead of the loop that subtracts it."""
-    for numerics in "exact", "fast":
-        keeps = any("shared memory keeps" in each for each in row_numerics.check_centring(blocks, welford, numerics))
-        assert keeps == (is_safe or numerics == "fast")

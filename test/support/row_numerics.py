@@ -39,7 +39,7 @@ def centre(x, out, n, BLOCKS: tl.constexpr, WELFORD: tl.constexpr):
         count += 1
         values = tl.load(x + start + lanes)
         mean += (values - mean) / count if WELFORD else values
-    middle = mean if WELFORD else tl.sum(mean) / n
+    middle = mean if WELFORD else tl.sum(mean) / length
     for start in range(0, length, 512):
         tl.store(out + start + lanes, tl.load(x + start + lanes) - middle)
 
@@ -74,7 +74,7 @@ def check_sum_of_exps(scaled, schedule="default", running=launches):
 
 def check_centring(blocks, welford, numerics, running=launches):
     """Stock's bits, or with `fast` its error. Returns the report's reasons."""
-    x = 3 + normal((2, blocks or 64, 512), "fp32")
+    x = 3 + normal((2, blocks or 63, 512), "fp32")
     want, got, sizes = np.zeros_like(x), np.zeros_like(x), (x[0].size, blocks, welford)
     with running(), warpweave.enabled(strict=True, numerics=numerics):
         centre[(2,)](x, want, *sizes, warpweave=False)

@@ -57,8 +57,10 @@ public:
   Value numPrograms(int axis);
   Value smCount();
   Value rankInCluster();
-  /// A zero that neither LLVM nor `ptxas` sees through, or moves.
+  /// A zero that LLVM neither sees through nor moves.
   Value opaqueZero();
+  /// The same floats, behind a select that neither LLVM nor `ptxas` can decide.
+  Value opaque(Value reals);
   /// A product in fp32 that neither LLVM nor `ptxas` fuses with an addition.
   Value roundedProduct(Value left, Value right);
   /// The 32-bit result of PTX with no operands.

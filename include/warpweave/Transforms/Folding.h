@@ -11,10 +11,8 @@ namespace warpweave::transforms {
 /// hardware; or it is a loop with a vanishing init.
 Operation *findFoldable(Operation *root);
 
-/// Whether the first iteration may drop a constant init, as from `0 + x * x`,
-/// and so leave a bare product for the second to fuse with a sum.
-bool hasVanishingInit(ForOp loop);
-/// Hides those constants from LLVM. It takes PTX.
+/// Hides each constant init that the first iteration could drop, as from
+/// `0 + x * x`, and so leave a bare product for the second to fuse with a sum.
 void hideVanishingInits(ForOp loop);
 
 } // namespace warpweave::transforms

@@ -14,8 +14,10 @@ bool isProduct(Value value);
 Operation *findSumOfTwoProducts(Operation *loop);
 
 /// That, or a sum whose product comes from outside its iteration. Unrolling
-/// decides whether those two are fused. On AMD, also a loop whose vanishing
-/// init cannot be hidden.
+/// decides whether those two are fused.
 Operation *findFickleSum(ForOp loop);
+
+/// Hides each product in fp32 from the sums of later loops, and returns them.
+SmallVector<Value> roundAddends(Operation *root);
 
 } // namespace warpweave::transforms

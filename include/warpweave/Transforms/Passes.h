@@ -16,6 +16,7 @@ inline std::vector<mlir::PassAllocatorFunction> allPasses() {
           [] { return createBatchLoads(); },
           [] { return createCarryScalars(); },
           [] { return createShareExps(); },
+          [] { return createRoundAddends(); },
           [] { return createKeepRows(); },
           [] { return createMeasureRows(); },
           [] { return createNestReturns(); },

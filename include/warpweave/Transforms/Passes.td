@@ -104,7 +104,8 @@ def MeasureRows : Pass<"measure-rows", "mlir::ModuleOp"> {
     length, and `sweep` has the bytes of a block, the loops, their transcendental
     ops on a block, whether a program can
     test its addresses itself, and whether a cluster can divide it. It finds
-    `fickle` if a copy of a loop could fuse other products with sums.
+    `fickle` if a copy of a loop could fuse other products with sums, with 1 if
+    `round-addends` may cure that; and `folds`, as `survey` does.
   }];
 }
 
@@ -122,6 +123,14 @@ def ShareExps : Pass<"share-exps", "mlir::ModuleOp"> {
     In `total * exp(a - m) + exp(b - m)`, where `m` is `a` or `b`, one of them
     is 1. It takes the form whose exponentials are libdevice's and have a common
     guard, and keeps its bits.
+  }];
+}
+
+def RoundAddends : Pass<"round-addends", "mlir::ModuleOp"> {
+  let summary = "Keep a product in fp32 from the sums of a later loop";
+  let description = [{
+    Such is `total / n` in `x - total / n`. `ptxas` may fuse it with them or not,
+    so this has stock's bits only if the machine code shows that stock's does not.
   }];
 }
 

@@ -121,8 +121,7 @@ struct KeepRowsPass : impl::KeepRowsBase<KeepRowsPass> {
                     : ""));
     if (sharers > 1)
       addFinding(getOperation(), "ctas", sharers);
-    if (exact)
-      for_each(sweep.loops, hideVanishingInits);
+    for_each(sweep.loops, hideVanishingInits);
     keepSweep(sweep, {blocks, batch, sharers, isAsync}, isUnchanged);
     return isWhole;
   }
@@ -143,8 +142,14 @@ struct MeasureRowsPass : impl::MeasureRowsBase<MeasureRowsPass> {
     setApart(kernel);
     if (!testSweep(kernel, sweep, /*exact=*/false, quiet))
       return;
-    if (any_of(sweep.loops, findFickleSum))
-      addFinding(getOperation(), "fickle");
+    if (findFoldable(kernel))
+      addFinding(getOperation(), "folds");
+    if (any_of(sweep.loops, findFickleSum)) {
+      roundAddends(kernel);
+      // With a constant length, `ptxas` does fuse the quotient.
+      bool isCured = !sweep.blocks() && none_of(sweep.loops, findFickleSum);
+      addFinding(getOperation(), "fickle", int64_t(isCured));
+    }
     int64_t special = 0;
     for (ForOp loop : sweep.loops)
       loop->walk([&](Operation *op) {

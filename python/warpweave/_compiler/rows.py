@@ -6,9 +6,10 @@ from typing import Any
 
 from triton._C.libtriton import passes
 
-from . import exchange, stages
+from . import exchange, stages, targets
 from .compilation import Metadata, add_decisions
 from .cost.rows import ROWS, UNTIMED, RowChooser, RowProfile
+from .nvidia.fusion import with_rounded_addends
 from .passes import FOLDS, analyze, decision, has_hint, run_pass, run_passes, run_stock
 from .plans import PLAN, LaunchPlan
 from .schedules import CANDIDATES, DEFAULT, OBJECTION, schedule_of
@@ -28,13 +29,13 @@ def offer(ttgir: Any, metadata: Metadata, options: Any, is_fast: bool) -> None:
     """The metadata get what a launch or the tuning mode may choose in place of the default's `ttgir`."""
     if "sweep" not in (found := analyze(ttgir, "measure-rows")):
         return
-    reason = _FICKLE if "fickle" in found and options.enable_fp_fusion else FOLDS * _folds(ttgir)
-    if reason and not is_fast:
-        add_decisions(metadata, [decision("keep-rows", reason)])
+    folds, is_fickle = "folds" in found, "fickle" in found and options.enable_fp_fusion
+    if not is_fast and (folds or (is_fickle and not found["fickle"][0])):
+        add_decisions(metadata, [decision("keep-rows", FOLDS if folds else _FICKLE)])
         return
     size, loops, special, may_test, may_spread = found["sweep"]
     is_apart = "read" in analyze(ttgir, "assume-apart")
-    flags = bool(may_test), is_apart and bool(may_spread), is_apart, bool(reason)
+    flags = bool(may_test), is_apart and bool(may_spread), is_apart, folds or is_fickle
     profile = RowProfile(found["blocks"], options.num_warps, size, loops, special, *flags)
     metadata.update({ROWS: profile, CANDIDATES: RowChooser(profile).for_tuning()})
 
@@ -50,6 +51,11 @@ def share_exps(ttgir: Any, metadata: Metadata, is_fast: bool) -> Any:
 
 def _folds(module: Any) -> bool:
     return "folds" in analyze(module, "survey")
+
+
+def _refuse(metadata: Metadata, reason: str) -> Any:
+    add_decisions(metadata, [decision("keep-rows", reason)])
+    metadata[OBJECTION] = reason
 
 
 def rewrite(stock: Any, backend: Any, ttir: Any, metadata: Metadata, options: Any, args: Any, is_fast: bool) -> Any:
@@ -80,9 +86,11 @@ def rewrite(stock: Any, backend: Any, ttir: Any, metadata: Metadata, options: An
             stock.make_ttgir, exchange.clone(ttir), metadata, options, before={}, skip=_AMD_ADDRESSING
         )
     if not is_fast and _folds(ttgir):
-        add_decisions(metadata, [decision("keep-rows", FOLDS)])
-        metadata[OBJECTION] = FOLDS
-        return None
+        return _refuse(metadata, FOLDS)
+    if exact["exact"] and targets.find(stock.target.arch) == targets.HOPPER:
+        ttgir = with_rounded_addends(stock, ttgir, metadata, options)
+        if ttgir is None:
+            return _refuse(metadata, _FICKLE)
     module, decisions, findings = run_passes(ttgir, {name: settings for is_on, name, settings in wanted if is_on})
     add_decisions(metadata, decisions)
     applied = any(entry["applied"] and entry["pass_name"] in ("keep-rows", "batch-loads") for entry in decisions)

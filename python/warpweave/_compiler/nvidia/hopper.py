@@ -69,11 +69,7 @@ def least_ctas(backend: Any, stock_ttgir: Any, metadata: Metadata, options: Any)
     """The CTAs that have to share an SM: as many as under stock if programs may wait for each other, or else 0."""
     if not (options.launch_cooperative_grid or "may_wait" in analyze(stock_ttgir, "survey")):
         return 0
-
-    def lower(module: Any, metadata: Metadata, options: Any, _: object) -> Any:
-        return backend.make_llir(module, metadata, options, backend.target.arch)
-
-    return Lookahead(backend, lower).build(stock_ttgir, metadata, options).ctas_per_sm
+    return Lookahead.of_stock(backend).build(stock_ttgir, metadata, options).ctas_per_sm
 
 
 class Scheduler:

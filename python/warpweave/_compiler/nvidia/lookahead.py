@@ -89,6 +89,15 @@ class Lookahead:
         self._checked: dict[str, Binary] = {}
         self._accepted: Binary | None = None
 
+    @classmethod
+    def of_stock(cls, backend: Any) -> Lookahead:
+        """It lowers as `backend` does."""
+
+        def lower(module: Any, metadata: Metadata, options: Any, _: object) -> Any:
+            return backend.make_llir(module, metadata, options, backend.target.arch)
+
+        return cls(backend, lower)
+
     @property
     def assembler(self) -> ptxas.Assembler:
         return ptxas.in_use(self._backend.target.arch)
