@@ -1,5 +1,6 @@
 """A launch chooses how its rows are read, by their length and number."""
 
+import re
 from types import SimpleNamespace
 
 import pytest
@@ -57,3 +58,13 @@ def test_rows_that_could_round_differently_take_fast_numerics(stub_driver, block
         )
     assert ["keep" in stub_gpu.schedule_of(each) for each in stub_driver.launches] == [not blocks, True]
     assert any("it takes `fast` numerics" in each.reason for each in warpweave.report(exact)) == bool(blocks)
+
+
+@pytest.mark.spread
+@pytest.mark.parametrize(("kib", "own", "limit"), [(96, None, ["64"]), (96, 48, ["48"]), (16, None, [])])
+def test_ptxas_may_use_the_registers_that_shared_memory_leaves(stub_driver, kib, own, limit):
+    tensors = tensor(1 << 20, tl.float32), tensor(2 << 20, tl.float32)
+    options = {"num_warps": 16, "maxnreg": own, "warpweave_schedule": f"keep-{kib}-kib"}
+    with warpweave.enabled(strict=True):
+        compiled = row_numerics.centre.warmup(*tensors, 8192, 0, True, grid=(1,), **options)
+    assert re.findall(r"\.maxnreg (\d+)", compiled.asm["ptx"]) == limit

@@ -17,7 +17,7 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 
 import warpweave
 from warpweave._compat.versions import triton_minor
-from warpweave._compiler.nvidia import ptxas, sass, wgmma_faults
+from warpweave._compiler.nvidia import fusion, ptxas, sass, wgmma_faults
 from warpweave._compiler.nvidia.cubin import Cubin
 from warpweave._runtime.facts import chosen_for
 from warpweave._runtime.plans import admitted
@@ -79,6 +79,7 @@ def without_code_generation():
         mock.patch.object(backend, "make_ptx", make_ptx),
         mock.patch.object(backend, "make_cubin", return_value=b""),
         mock.patch.object(ptxas, "assemble", return_value=(b"", ptxas.Log(""))),
+        mock.patch.object(fusion, "_arithmetic_of", return_value={}),
     ):
         yield
 

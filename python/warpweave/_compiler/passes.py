@@ -72,6 +72,10 @@ def require_global_order(module: Any) -> None:
     module.set_attr(_GLOBAL_ORDER, ir.builder(module.context).get_int32_attr(1))
 
 
+def limit_registers(module: Any, registers: int) -> None:
+    module.set_attr("ttg.maxnreg", ir.builder(module.context).get_int32_attr(registers))
+
+
 def needs_global_order(module: Any) -> bool:
     return bool(module.get_int_attr(_GLOBAL_ORDER))
 

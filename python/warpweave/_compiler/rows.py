@@ -8,9 +8,9 @@ from triton._C.libtriton import passes
 
 from . import exchange, stages, targets
 from .compilation import Metadata, add_decisions
-from .cost.rows import ROWS, UNTIMED, RowChooser, RowProfile
+from .cost.rows import ROWS, UNTIMED, RowChooser, RowProfile, registers_for
 from .nvidia.fusion import with_rounded_addends
-from .passes import FOLDS, analyze, decision, has_hint, run_pass, run_passes, run_stock
+from .passes import FOLDS, analyze, decision, has_hint, limit_registers, run_pass, run_passes, run_stock
 from .plans import PLAN, LaunchPlan
 from .schedules import CANDIDATES, DEFAULT, OBJECTION, schedule_of
 
@@ -87,7 +87,8 @@ def rewrite(stock: Any, backend: Any, ttir: Any, metadata: Metadata, options: An
         )
     if not is_fast and _folds(ttgir):
         return _refuse(metadata, FOLDS)
-    if exact["exact"] and targets.find(stock.target.arch) == targets.HOPPER:
+    is_hopper = targets.find(stock.target.arch) == targets.HOPPER
+    if exact["exact"] and is_hopper:
         ttgir = with_rounded_addends(stock, ttgir, metadata, options)
         if ttgir is None:
             return _refuse(metadata, _FICKLE)
@@ -101,6 +102,8 @@ def rewrite(stock: Any, backend: Any, ttir: Any, metadata: Metadata, options: An
     # Triton's lowering fails on a loop that it can tell to be empty.
     run_stock(module, passes.common.add_sccp)
     run_stock(module, passes.common.add_canonicalizer)
+    if is_hopper and not options.maxnreg and (registers := registers_for(options.num_warps, keeping["bytes"] or 0)):
+        limit_registers(module, registers)
     if "read" in findings:
         (ctas,) = findings.get("ctas", [1])
         metadata[PLAN] = LaunchPlan(read=findings["read"], written=findings["written"], cluster=ctas)

@@ -40,7 +40,7 @@ SCHEDULES = (
     "keep-4-kib+cluster-of-4+batch-2-loads",
     "keep-8-kib+cluster-of-8",
 )
-KINDS = "shared memory keeps", "in each of", "start their loads", "carries one number", "one exponential"
+KINDS = "shared memory keeps", "in each of", "start their loads", "carries one number", "one exponential", "is rounded"
 
 
 class Reduction(NamedTuple):
@@ -56,6 +56,7 @@ class Reduction(NamedTuple):
     extra: str = ""
     length: int | None = None  # if it is a constant
     fold: str = "sum"  # among `FOLDS`
+    is_centred: bool = False  # whether each later loop subtracts a mean
 
 
 def reduction_of(seed):
@@ -73,6 +74,7 @@ def reduction_of(seed):
         pick(["", "", "statistic", "first loop", "other mask"]),
         pick([None, None, 2048, 1200]),
         pick(list(FOLDS)),
+        dice.random() < 0.3,
     )
 
 
@@ -94,6 +96,7 @@ def source_of(kernel):
             f"at, inside = rows * {PITCH} + (start + lanes), start + lanes < {limit}",
             f"values = tl.load({pointers}, inside, {other}).to(tl.float32)",
             *["values += tl.load(z + at, inside, 0.0)"] * kernel.has_second_input,
+            *["values -= mean"] * (kernel.is_centred and number > 0),
             *[f"moving += {block}"] * kernel.is_carried,
         ]
         if is_last:
@@ -104,6 +107,7 @@ def source_of(kernel):
         lines += [f"moving = x + rows * {PITCH} + lanes"] * kernel.is_carried
         lines += [f"for start in range({block * (kernel.is_peeled and number == 0)}, n, {block}):"]
         lines += [f"    {line}" for line in body]
+        lines += ["mean = tl.sum(each + total) / (n + 3)"] * kernel.is_centred
         lines += ["tl.store(statistics + rows + tl.arange(0, 1), total)"] * (kernel.extra == "statistic" and not number)
     return "def reduce(x, y, z, statistics, n):\n" + "".join(f"    {line}\n" for line in lines)
 

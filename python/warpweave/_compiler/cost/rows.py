@@ -35,6 +35,7 @@ _BYTES_A_MICROSECOND, _MICROSECONDS_OF_LOAD = 3e6, 0.4
 _LEAST_SHARE = 1 / 3
 _CLUSTER_BATCH = 4
 _MOST_STACK_BYTES = 32
+_PLENTY_OF_REGISTERS = 64
 
 
 class RowProfile(NamedTuple):
@@ -105,8 +106,7 @@ class RowChooser:
         return is_long and max(streaming, waiting) >= _LEAST_MICROSECONDS
 
     def _fit(self, kib: int) -> int:
-        """The kernel's own reductions take some shared memory too."""
-        return HOPPER.ctas_per_sm(self._profile.warps, 0, (kib + 1) << 10)
+        return _ctas_per_sm(self._profile.warps, kib << 10)
 
     def _room(self, warps: int, share: float) -> int:
         """The most KiB that leave an SM so many warps and two CTAs, one of which loads under the other's work."""
@@ -135,6 +135,21 @@ class RowChooser:
         # With more warps, each has fewer registers.
         batch = 4 if not kib else 2 if warps > 2 * _WARPS else 8 if blocks >= 16 else 4
         return _name(kib, 1, batch, plan)
+
+
+def registers_for(warps: int, row_bytes: int) -> int:
+    """What a thread can have at no cost in CTAs, if that is plenty; or else 0.
+
+    `ptxas` does not know of the shared memory. Left alone, it may spread a batch's loads to save registers.
+    """
+    ctas = _ctas_per_sm(warps, row_bytes)
+    most = HOPPER.most_registers(warps, ctas)
+    return most if ctas < _ctas_per_sm(warps, 0) and most >= _PLENTY_OF_REGISTERS else 0
+
+
+def _ctas_per_sm(warps: int, row_bytes: int) -> int:
+    """The kernel's own reductions take some shared memory too."""
+    return HOPPER.ctas_per_sm(warps, 0, row_bytes + 1024)
 
 
 def _name(kib: int, ctas: int, batch: int, plan: str) -> str:

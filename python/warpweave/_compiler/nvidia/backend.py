@@ -6,12 +6,10 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from triton._C.libtriton import ir
-
 from ..._compat import versions
 from .. import exchange, stages, targets
 from ..compilation import REPORT, Compilation, Metadata, add_decisions
-from ..passes import DOTS, needs_global_order, op_names, run_pass
+from ..passes import DOTS, limit_registers, needs_global_order, op_names, run_pass
 from ..schedules import USAGE
 from ..search import Rejection, search
 from . import ptxas
@@ -95,7 +93,7 @@ class _Compilation(Compilation):
         def build(registers: int) -> Binary:
             limited = exchange.clone(ttgir) if registers else ttgir
             if registers:
-                limited.set_attr("ttg.maxnreg", ir.builder(ttgir.context).get_int32_attr(registers))
+                limit_registers(limited, registers)
             return self._ahead.check(limited, metadata, options)
 
         def inspect(registers: int, binary: Binary) -> Rejection[int] | None:

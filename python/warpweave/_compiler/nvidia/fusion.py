@@ -10,7 +10,7 @@ from ..compilation import Metadata, add_decisions
 from ..passes import run_pass
 from . import sass
 from .cubin import Cubin
-from .lookahead import Lookahead
+from .lookahead import Binary, Lookahead
 
 _ARITHMETIC = "FADD", "FMUL", "FFMA"
 
@@ -21,13 +21,13 @@ def with_rounded_addends(stock: Any, ttgir: Any, metadata: Metadata, options: An
     if not decisions:
         return ttgir
     ahead = Lookahead.of_stock(stock)
-
-    def arithmetic(module: Any) -> collections.Counter[str]:
-        binary = ahead.build(module, metadata, options)
-        blocks = sass.blocks_of(Cubin(binary.cubin, binary.metadata["name"])).values()
-        return collections.Counter(op.name for block in blocks for op in block.instructions if op.name in _ARITHMETIC)
-
-    if arithmetic(rounded) != arithmetic(ttgir):
+    ours, stocks = (_arithmetic_of(ahead.build(module, metadata, options)) for module in (rounded, ttgir))
+    if ours != stocks:
         return None
     add_decisions(metadata, decisions)
     return rounded
+
+
+def _arithmetic_of(binary: Binary) -> collections.Counter[str]:
+    blocks = sass.blocks_of(Cubin(binary.cubin, binary.metadata["name"])).values()
+    return collections.Counter(op.name for block in blocks for op in block.instructions if op.name in _ARITHMETIC)
