@@ -91,16 +91,22 @@ bool hasExactReciprocal(Operation *division) {
              kExactReciprocals * kWarpSize * numWarpsAt(loop);
 }
 
-/// As it is if one factor is loaded, and the other does not follow from that.
+/// As it is if one factor is loaded, and the other does not follow from that;
+/// or if one is a difference that follows from the other, as in Welford's
+/// algorithm.
 bool mayBeNegativeZero(Value product) {
   Operation *op = sourceOf(product);
   return any_of(op->getOpOperands(), [&](OpOperand &factor) {
-    Operation *load = sourceOf(factor.get());
-    if (isa_and_nonnull<ExtFOp>(load))
-      load = sourceOf(load->getOperand(0));
-    return isa_and_nonnull<LoadOp>(load) &&
-           !dependenciesOf(op->getOperand(1 - factor.getOperandNumber()))
-                .contains(load->getResult(0));
+    Value other = op->getOperand(1 - factor.getOperandNumber());
+    Operation *source = sourceOf(factor.get());
+    if (isa_and_nonnull<SubFOp>(source))
+      return other != factor.get() &&
+             isa_and_nonnull<SubFOp>(sourceOf(other)) &&
+             dependenciesOf(source->getOperand(1)).contains(other);
+    if (isa_and_nonnull<ExtFOp>(source))
+      source = sourceOf(source->getOperand(0));
+    return isa_and_nonnull<LoadOp>(source) &&
+           !dependenciesOf(other).contains(source->getResult(0));
   });
 }
 

@@ -495,3 +495,49 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
     tt.return
   }
 }
+
+// -----
+
+// CHECK-LABEL: @welfords_squares
+// CHECK-NOT: folds
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
+  tt.func @welfords_squares(%x: !tt.ptr<f32>, %n: i32, %s: f32) {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %c8 = arith.constant 8 : i32
+    %init = arith.constant 0.0 : f32
+    %all = scf.for %i = %c0 to %c8 step %c1 iter_args(%total = %init) -> (f32) : i32 {
+      %block = tt.load %x : !tt.ptr<f32>
+      %delta = arith.subf %block, %s : f32
+      %mean = arith.addf %s, %delta : f32
+      %rest = arith.subf %block, %mean : f32
+      %p = arith.mulf %delta, %rest : f32
+      %next = arith.addf %total, %p : f32
+      scf.yield %next : f32
+    }
+    tt.return
+  }
+}
+
+// -----
+
+// CHECK-LABEL: @a_difference_squared
+// CHECK: folds
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
+  tt.func @a_difference_squared(%x: !tt.ptr<f32>, %n: i32, %s: f32) {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %c8 = arith.constant 8 : i32
+    %init = arith.constant 0.0 : f32
+    %all = scf.for %i = %c0 to %c8 step %c1 iter_args(%total = %init) -> (f32) : i32 {
+      %block = tt.load %x : !tt.ptr<f32>
+      %delta = arith.subf %block, %s : f32
+      %mean = arith.addf %s, %delta : f32
+      %rest = arith.subf %block, %mean : f32
+      %p = arith.mulf %rest, %rest : f32
+      %next = arith.addf %total, %p : f32
+      scf.yield %next : f32
+    }
+    tt.return
+  }
+}
