@@ -27,7 +27,7 @@ def test_the_length_and_the_tensors_decide(stub_driver):
     rest = tensor(3 << 20, tl.float32), tensor(4 << 20, tl.float32)
     with warpweave.enabled(strict=True):
         for y, length in (tensor(2 << 20), 2048), (tensor(2 << 20), 8192), (x, 8192), (tensor(2 << 20), 1 << 17):
-            compiled = kernel[(4096,)](x, y, *rest, length)
+            compiled = kernel[(8192,)](x, y, *rest, length)
     assert list(map(stub_gpu.schedule_of, stub_driver.launches)) == [
         "default",
         "apart+keep-16-kib+batch-2-loads",
@@ -35,6 +35,12 @@ def test_the_length_and_the_tensors_decide(stub_driver):
         "keep-32-kib+cluster-of-8+batch-4-loads",
     ]
     assert compiled.kernel == kernel.warmup(x, x, *rest, 2048, grid=(1,), warpweave=False).kernel
+
+
+@pytest.mark.parametrize(("programs", "is_planned"), [(64, False), (512, False), (1 << 14, True)])
+def test_a_short_launch_takes_no_plan(programs, is_planned):
+    chosen = RowChooser(RowProfile((1, 14), 4, 2048, 3, 0, True, True, True)).best(Facts((programs, 1, 1), {}, 132))
+    assert "keep" in chosen.name and bool(chosen.planned) == is_planned
 
 
 @pytest.mark.parametrize("warps", [1, 4, 16, 32])

@@ -8,6 +8,7 @@ from bench.inductor import cases
 
 import warpweave
 from support.inductor import products
+from warpweave._compiler.cost import rows as row_costs
 from warpweave._runtime import plans
 
 _TEMPLATE = {
@@ -29,6 +30,7 @@ def _cases(make, scale):
 
 
 @mock.patch.dict(os.environ, WARPWEAVE_FORCE="0")
+@mock.patch.object(row_costs, "_LEAST_PLANNED_MICROSECONDS", 0)
 def taken(name, device, scale=1, overlaps=False):
     """The plans of three calls, which must give the bits of the passes off. On a GPU the last is a graph's replay."""
     products.start()

@@ -28,8 +28,8 @@ _FEWEST_BLOCKS, _FEWEST_BYTES_OF_THREAD = 4, 64
 _MOST_BLOCK_BYTES = 16 << 10
 # With so many transcendental ops on each element, issue slots are the limit, and a copy only takes more of them.
 _COMPUTE_BOUND = 3
-# A shorter launch may wait for the host, which a plan slows.
-_LEAST_MICROSECONDS = 15
+# Under stock. A shorter launch may wait for the host, which a plan slows by up to 20 µs.
+_LEAST_MICROSECONDS, _LEAST_PLANNED_MICROSECONDS = 15, 100
 _BYTES_A_MICROSECOND, _MICROSECONDS_OF_LOAD = 3e6, 0.4
 # What is not kept has to stay in L2, so keeping less than this share is no use.
 _LEAST_SHARE = 1 / 3
@@ -87,23 +87,27 @@ class RowChooser:
     def _ranked(self, facts: Facts) -> Iterator[Candidate]:
         profile, programs = self._profile, math.prod(facts.grid)
         blocks = round(evaluate(profile.blocks, facts) or 0)
-        if not self._is_worth_it(blocks, programs / facts.sms, facts.sms):
+        microseconds = self._microseconds(blocks, programs / facts.sms, facts.sms)
+        if not self._is_long(blocks) or microseconds < _LEAST_MICROSECONDS:
             return
         names = [self._in_cluster(blocks, programs / facts.sms)] * profile.may_spread
         plans: Sequence[str] = [APART] * profile.may_be_apart + [""] * profile.may_test
         names += [self._in_one_cta(blocks, programs / facts.sms, plan) for plan in plans]
         found = (Candidate(name, "") for name in names if name)
-        yield from (each for each in found if not self._refused or not each.planned)
+        may_plan = not self._refused and microseconds >= _LEAST_PLANNED_MICROSECONDS
+        yield from (each for each in found if may_plan or not each.planned)
 
-    def _is_worth_it(self, blocks: int, share: float, sms: int) -> bool:
+    def _microseconds(self, blocks: int, share: float, sms: int) -> float:
         """`share` has the programs for each SM."""
         profile = self._profile
         size, waves = blocks * profile.block_bytes, math.ceil(share / self._fit(0))
         streaming = share * sms * size * (profile.loops + 1) / _BYTES_A_MICROSECOND
-        waiting = waves * blocks * profile.loops * _MICROSECONDS_OF_LOAD
+        return max(streaming, waves * blocks * profile.loops * _MICROSECONDS_OF_LOAD)
+
+    def _is_long(self, blocks: int) -> bool:
+        profile, size = self._profile, blocks * self._profile.block_bytes
         least = _FEWEST_BYTES_OF_THREAD * profile.warps * HOPPER.lanes * (2 if profile.special else 1)
-        is_long = blocks >= _FEWEST_BLOCKS and size >= least and profile.block_bytes <= _MOST_BLOCK_BYTES
-        return is_long and max(streaming, waiting) >= _LEAST_MICROSECONDS
+        return blocks >= _FEWEST_BLOCKS and size >= least and profile.block_bytes <= _MOST_BLOCK_BYTES
 
     def _fit(self, kib: int) -> int:
         return _ctas_per_sm(self._profile.warps, kib << 10)
