@@ -39,28 +39,26 @@ def test_programs_are_not_merged_where_few_share_their_keys(records):
     assert "merge" not in chooser.best(facts._replace(arguments=dict.fromkeys(facts.arguments, facts.grid[0]))).name
 
 
-def test_spills_are_judged_against_tritons(records):
+def settle_with_spills(records, tritons, others):
+    """The choice for SGLang's prefill, and the names of what was compiled for it."""
     prefill = next(each for each in records if each.kernel == "_fwd_kernel" and not each.is_fast)
     built = []
 
     def spilling(candidate):
         built.append(candidate.name)
-        return prefill.usage_of(candidate)._replace(spilled=400 if candidate == STOCK else 600)
+        return prefill.usage_of(candidate)._replace(spilled=tritons if candidate == STOCK else others)
 
-    chosen = Chooser(prefill.profile, {}).settle(LARGE_LAUNCH, STOCK, spilling)
+    return Chooser(prefill.profile, {}).settle(LARGE_LAUNCH, STOCK, spilling), built
+
+
+def test_spills_are_judged_against_tritons(records):
+    chosen, built = settle_with_spills(records, 400, 600)
     assert chosen.loader == "producer" and built[:2] == [chosen.name, "triton"]
 
 
 def test_nothing_more_is_compiled_once_tritons_schedule_proves_hopeless(records):
-    prefill = next(each for each in records if each.kernel == "_fwd_kernel" and not each.is_fast)
-    built = []
-
-    def spilling(candidate):
-        built.append(candidate.name)
-        return prefill.usage_of(candidate)._replace(spilled=2500 if candidate == STOCK else 5000)
-
-    chooser = Chooser(prefill.profile, {})
-    assert chooser.settle(LARGE_LAUNCH, STOCK, spilling) == STOCK and built[1:] == ["triton"]
+    chosen, built = settle_with_spills(records, 2500, 5000)
+    assert chosen == STOCK and built[1:] == ["triton"]
 
 
 def test_of_two_bounds_the_known_one_counts():

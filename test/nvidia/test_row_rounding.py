@@ -1,7 +1,11 @@
 """Only the machine code shows which products are fused: the simulator never fuses."""
 
+import numpy as np
 import pytest
+import triton
+import triton.language as tl
 from support import row_numerics
+from support.harness import is_pipelined, launches
 
 
 @pytest.mark.spread
@@ -31,3 +35,21 @@ def test_a_quotient_that_stock_fuses_is_not_rounded():
     """On each release's `ptxas`: if one saw through the rounding, the two binaries would always agree."""
     (reason,) = row_numerics.check_centring(63, False, "exact")
     assert "could fuse a sum with another product" in reason
+
+
+@triton.jit
+def mean_of_products(x, out):
+    tile, mean = tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64), tl.zeros((64, 64), tl.float32)
+    for step in range(40):
+        block = tl.load(x + step * 4096 + tile)
+        mean += (tl.dot(block, block) - mean) / (step + 1)
+    tl.store(out + tile, mean)
+
+
+@pytest.mark.spread
+@pytest.mark.parametrize("numerics", ["exact", "fast"])
+def test_a_dot_loop_that_divides_by_its_counter(numerics):
+    x, options = np.zeros(40 * 4096, np.float16), {"warpweave_schedule": "producer", "warpweave_numerics": numerics}
+    with launches(run=False):
+        compiled = mean_of_products[(1,)](x, np.zeros(4096, np.float32), warpweave=True, **options)
+    assert is_pipelined(compiled) == (numerics == "fast")
