@@ -135,8 +135,16 @@ bool mayLeaveProduct(Value next, Value carried, double init) {
 
 bool vanishes(ForOp loop, unsigned at) {
   std::optional<double> init = constantReal(loop.inits()[at]);
-  return init && mayLeaveProduct(loop.yield()->getOperand(at),
-                                 loop.carried()[at], *init);
+  if (!init)
+    return false;
+  Value carried = loop.carried()[at];
+  // The next sum may be in the same iteration.
+  auto feedsSum = [&](Operation *step) {
+    return any_of(step->getUsers(), llvm::IsaPred<AddFOp, SubFOp>) &&
+           mayLeaveProduct(step->getResult(0), carried, *init);
+  };
+  return mayLeaveProduct(loop.yield()->getOperand(at), carried, *init) ||
+         any_of(carried.getUsers(), feedsSum);
 }
 
 bool isFoldable(Operation *op) {

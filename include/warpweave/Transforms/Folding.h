@@ -12,7 +12,7 @@ namespace warpweave::transforms {
 Operation *findFoldable(Operation *root);
 
 /// Hides each constant init that the first iteration could drop, as from
-/// `0 + x * x`, and so leave a bare product for the second to fuse with a sum.
+/// `0 + x * x`, and so leave a bare product to fuse with the next sum.
 void hideVanishingInits(ForOp loop);
 
 } // namespace warpweave::transforms

@@ -541,3 +541,25 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
     tt.return
   }
 }
+
+// -----
+
+// CHECK-LABEL: @two_sums_in_an_iteration
+// CHECK: folds
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
+  tt.func @two_sums_in_an_iteration(%x: !tt.ptr<f32>, %n: i32, %s: f32) {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %c8 = arith.constant 8 : i32
+    %init = arith.constant 0.0 : f32
+    %all = scf.for %i = %c0 to %c8 step %c1 iter_args(%total = %init) -> (f32) : i32 {
+      %block = tt.load %x : !tt.ptr<f32>
+      %p = arith.mulf %block, %block : f32
+      %half = arith.addf %total, %p : f32
+      %q = arith.mulf %block, %s : f32
+      %next = arith.addf %half, %q : f32
+      scf.yield %next : f32
+    }
+    tt.return
+  }
+}
