@@ -21,7 +21,8 @@ def quickly():
 @spread
 @pytest.mark.parametrize("first", range(0, 14, 7))
 def test_generated(first):
-    assert {*rows.KINDS[:4:2]} <= {each for seed in range(first, first + 7) for each in rows.compare(seed)}
+    seen = {each for seed in range(first, first + 7) for each in rows.compare(seed)}
+    assert {"shared memory keeps", "start their loads"} <= seen
 
 
 @spread

@@ -61,7 +61,7 @@ def _refuse(metadata: Metadata, reason: str) -> Any:
 def rewrite(stock: Any, backend: Any, ttir: Any, metadata: Metadata, options: Any, args: Any, is_fast: bool) -> Any:
     """Under the schedule that `options` name. None if no pass applies."""
     schedule, is_nvidia = schedule_of(options), stock.target.backend == "cuda"
-    exact = {"exact": options.enable_fp_fusion and not is_fast}
+    exact = options.enable_fp_fusion and not is_fast
     # A cooperative launch counts on stock's CTAs per SM.
     is_cooperative = options.launch_cooperative_grid
     keeping = {
@@ -69,13 +69,14 @@ def rewrite(stock: Any, backend: Any, ttir: Any, metadata: Metadata, options: An
         "ctas": schedule.cluster if is_nvidia and stock.target.arch >= 90 else 1,
         "batch": schedule.batch,
         "async": is_nvidia,
+        "exact": exact,
     }
     wanted: list[tuple[object, str, dict[str, Any]]] = [
         (schedule.apart, "assume-apart", {"every-load": schedule.cluster > 1}),
         (is_nvidia, "share-exps", {}),
         (schedule.batch > 1, "carry-scalars", {}),
-        (schedule.row_bytes is not None, "keep-rows", keeping | exact),
-        (schedule.batch > 1 and not is_cooperative, "batch-loads", {"count": schedule.batch} | exact),
+        (schedule.row_bytes is not None, "keep-rows", keeping),
+        (schedule.batch > 1 and not is_cooperative, "batch-loads", {"count": schedule.batch, "exact": exact}),
     ]
     if is_nvidia:
         ttgir = backend.make_ttgir(exchange.clone(ttir), metadata, options, *args)
@@ -88,7 +89,7 @@ def rewrite(stock: Any, backend: Any, ttir: Any, metadata: Metadata, options: An
     if not is_fast and _folds(ttgir):
         return _refuse(metadata, FOLDS)
     is_hopper = targets.find(stock.target.arch) == targets.HOPPER
-    if exact["exact"] and is_hopper:
+    if exact and is_hopper:
         ttgir = with_rounded_addends(stock, ttgir, metadata, options)
         if ttgir is None:
             return _refuse(metadata, _FICKLE)
